@@ -1,0 +1,1 @@
+"""The compiled maths. Nothing outside this package imports Numba."""

@@ -1,0 +1,45 @@
+"""Learning from one sample."""
+
+import math
+
+from online_lvq._kernels.budget import insert, is_duplicate, review_winner
+from online_lvq._kernels.jit import kernel
+from online_lvq._kernels.losses import assess
+from online_lvq._kernels.model import FARTHEST, NOBODY, TINY, Model
+from online_lvq._kernels.novelty import remember_strangeness
+from online_lvq._kernels.scaling import track_ranges
+from online_lvq._kernels.search import find_winners, search
+from online_lvq._kernels.steps import step
+from online_lvq._kernels.vote import fit_vote
+
+WEIGHT_MEMORY = 1000  # samples over which a class's weight is averaged
+
+
+@kernel
+def learn(m: Model, label: int, weight: float) -> None:
+    track_ranges(m)
+    search(m)
+    find_winners(m, label)
+    m.loss = math.nan
+    # A sample seen before is easier than a fresh one, and would make the model overconfident.
+    if m.informative and m.n_prototypes > 0 and not m.rehearsing:
+        remember_strangeness(m)
+        if m.voting and m.plus != NOBODY:
+            fit_vote(m, label, weight)
+    group, duplicate = m.classes[label], is_duplicate(m)
+    if group.prototypes < m.per_class and not duplicate:
+        insert(m, label, NOBODY)
+    elif m.informative:
+        assess(m)
+        if m.n_movers:
+            step(m, weight)
+        if m.budget:
+            review_winner(m, label, duplicate)
+    group.samples += 1
+    usable_weight = min(max(weight, TINY), FARTHEST)
+    if group.samples == 1:
+        group.mean_weight = usable_weight
+    else:
+        group.mean_weight += (usable_weight - group.mean_weight) / min(group.samples, WEIGHT_MEMORY)
+    m.clock += 1
+    m.searched = False

@@ -1,0 +1,194 @@
+"""The distance under each metric, and its gradients by a prototype and by the metric itself."""
+
+import math
+from typing import Any
+
+from online_lvq._kernels.jit import inlined, kernel, summing
+from online_lvq._kernels.model import (
+    DIAGONAL,
+    FARTHEST,
+    FEATURE_BLOCK,
+    LARGEST,
+    LOCAL_MATRIX,
+    MATRIX,
+    PLAIN,
+    Model,
+)
+
+WIDEST_GAP = math.sqrt(FARTHEST)
+
+
+@summing
+def dot(left: Any, right: Any, length: int) -> float:
+    result = 0.0
+    for j in range(length):
+        result += left[j] * right[j]
+    return result
+
+
+@summing
+def total(values: Any, length: int) -> float:
+    result = 0.0
+    for j in range(length):
+        result += values[j]
+    return result
+
+
+@inlined
+def matrix_of(m: Model, k: int) -> int:
+    return m.labels[k] if m.metric == LOCAL_MATRIX else 0
+
+
+@inlined
+def n_matrices(m: Model) -> int:
+    return m.n_classes if m.metric == LOCAL_MATRIX else 1
+
+
+@kernel
+def measure_gap(m: Model, k: int) -> None:
+    """`m.gap`: from prototype k to the sample, in units of each feature's range."""
+    gap, sample, positions, scale, present = m.gap, m.sample, m.positions, m.scale, m.present
+    for j in range(m.n_features):
+        scaled = (sample[j] - positions[j, k]) * (scale[j] * present[j])
+        gap[j] = min(max(scaled, -WIDEST_GAP), WIDEST_GAP)
+
+
+@kernel
+def _project_gap(m: Model, k: int) -> None:
+    omega = m.omega[matrix_of(m, k)]
+    for r in range(m.rank):
+        m.projection[r] = dot(omega[r], m.gap, m.n_features)
+
+
+@kernel
+def _weighted_distances(m: Model) -> None:
+    # Prototypes lie along the inner axis, so each instruction serves several of them. Taking the features
+    # in blocks saves most of the loads and stores of the running sums.
+    distances, x, w, stretch = m.distances, m.sample, m.positions, m.stretch
+    n_prototypes = m.n_prototypes
+    for k in range(n_prototypes):
+        distances[k] = 0.0
+    for block in range((m.n_features + FEATURE_BLOCK - 1) // FEATURE_BLOCK):
+        j = block * FEATURE_BLOCK
+        x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
+        s0, s1, s2, s3 = stretch[j], stretch[j + 1], stretch[j + 2], stretch[j + 3]
+        w0, w1, w2, w3 = w[j], w[j + 1], w[j + 2], w[j + 3]
+        for k in range(n_prototypes):
+            a, b, c, d = (x0 - w0[k]) * s0, (x1 - w1[k]) * s1, (x2 - w2[k]) * s2, (x3 - w3[k]) * s3
+            distances[k] += (a * a + b * b) + (c * c + d * d)
+
+
+@kernel
+def measure_distances(m: Model) -> None:
+    """`m.distances`: squared, from the sample to every prototype, leaving out missing features."""
+    stretch, scale, present, relevance = m.stretch, m.scale, m.present, m.relevance
+    diagonal = m.metric == DIAGONAL
+    for j in range(m.n_features):
+        stretch[j] = scale[j] * present[j] * (math.sqrt(relevance[j]) if diagonal else 1.0)
+    m.informative = total(stretch, m.n_features) > 0.0
+    if m.metric < MATRIX:
+        _weighted_distances(m)
+        return
+    for k in range(m.n_prototypes):
+        measure_gap(m, k)
+        _project_gap(m, k)
+        m.distances[k] = dot(m.projection, m.projection, m.rank)
+
+
+@kernel
+def weigh_gap(m: Model, k: int) -> None:
+    """`m.direction`: the gap times the metric, which is minus half the distance's gradient by prototype k."""
+    measure_gap(m, k)
+    direction, gap = m.direction, m.gap
+    if m.metric < MATRIX:
+        for j in range(m.n_features):
+            direction[j] = gap[j] if m.metric == PLAIN else gap[j] * m.relevance[j]
+        return
+    _project_gap(m, k)
+    omega = m.omega[matrix_of(m, k)]
+    for j in range(m.n_features):
+        direction[j] = 0.0
+    for r in range(m.rank):
+        along = m.projection[r]
+        for j in range(m.n_features):
+            direction[j] += along * omega[r, j]
+    for j in range(m.n_features):
+        direction[j] *= m.present[j]
+
+
+@kernel
+def add_metric_gradient(m: Model, k: int, slope: float) -> None:
+    """Add `slope` times the gradient of prototype k's distance by the metric."""
+    measure_gap(m, k)
+    gap = m.gap
+    if m.metric == DIAGONAL:
+        gradient = m.relevance_gradient
+        for j in range(m.n_features):
+            gradient[j] += slope * gap[j] * gap[j]
+        return
+    _project_gap(m, k)
+    gradient = m.omega_gradient[matrix_of(m, k)]
+    for r in range(m.rank):
+        along = 2.0 * slope * m.projection[r]
+        for j in range(m.n_features):
+            gradient[r, j] += along * gap[j]
+
+
+@kernel
+def squared_norm(m: Model, matrix: Any) -> float:
+    result = 0.0
+    for r in range(m.rank):
+        result += dot(matrix[r], matrix[r], m.n_features)
+    return result
+
+
+@kernel
+def replace_relevances(m: Model, proposal: Any) -> None:
+    """Take the proposal, scaled to a sum of 1, unless that cannot be done."""
+    size, relevance = total(proposal, m.n_features), m.relevance
+    if 1.0 / LARGEST < size < LARGEST:
+        shrink = 1.0 / size
+        for j in range(m.n_features):
+            relevance[j] = proposal[j] * shrink
+
+
+@kernel
+def replace_matrix(m: Model, index: int, proposal: Any) -> None:
+    """Take the proposal, scaled so that its metric has a trace of 1, unless that cannot be done."""
+    size, omega = squared_norm(m, proposal), m.omega[index]
+    if 1.0 / LARGEST < size < LARGEST:
+        shrink = 1.0 / math.sqrt(size)
+        for r in range(m.rank):
+            for j in range(m.n_features):
+                omega[r, j] = proposal[r, j] * shrink
+
+
+@kernel
+def _count_awake(m: Model) -> int:
+    count = 0
+    for j in range(m.n_features):
+        count += m.features[j].awake
+    return count
+
+
+@kernel
+def wake_feature(m: Model, j: int) -> None:
+    """Give an average share of the metric to a feature that has begun to vary. Until then it has none."""
+    share = 1.0 / max(_count_awake(m), 1)
+    m.features[j].awake = True
+    m.searched = False
+    if m.metric == DIAGONAL:
+        m.relevance[j] = share
+        replace_relevances(m, m.relevance)
+    elif m.metric >= MATRIX:
+        for index in range(n_matrices(m)):
+            if m.metric == MATRIX or m.classes[index].prototypes > 0:
+                m.omega[index, j % m.rank, j] = math.sqrt(share)
+                replace_matrix(m, index, m.omega[index])
+
+
+@kernel
+def start_local_matrix(m: Model, label: int) -> None:
+    for j in range(m.n_features):
+        m.omega[label, j % m.rank, j] = m.features[j].awake
+    replace_matrix(m, label, m.omega[label])

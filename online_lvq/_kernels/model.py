@@ -1,0 +1,127 @@
+"""Everything that a kernel knows about a model."""
+
+import numpy as np
+
+from online_lvq._kernels.fields import Header, Number, Role, Table
+
+SETTING, LEARNED, SCRATCH = Role.SETTING, Role.LEARNED, Role.SCRATCH
+
+GLVQ, LMLVQ = range(2)
+IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)
+PLAIN, DIAGONAL, MATRIX, LOCAL_MATRIX = range(4)
+UNSCALED, MINMAX, ROBUST = range(3)
+
+NOBODY = -1  # in place of a prototype's or a class's index
+LARGEST = 1e300  # readings are clipped here, so that the difference of two is finite
+FARTHEST = 1e100  # distances are clipped here, so that their squares are finite
+TINY = 1e-100
+FEATURE_BLOCK = 4  # features that the search takes at once; the tables are padded to a multiple
+
+RANGE = np.dtype(
+    [
+        ("count", "<i8"),
+        ("low", "<f8"),
+        ("high", "<f8"),
+        ("lowest", "<f8"),
+        ("second_lowest", "<f8"),
+        ("second_highest", "<f8"),
+        ("highest", "<f8"),
+        ("suspicion", "<f8"),
+        ("last_suspect", "<i8"),
+    ]
+)
+FEATURE = np.dtype([("mean", "<f8"), ("first_seen", "<i8"), ("declared", "<i8"), ("awake", "<i8")])
+HISTORY = np.dtype(
+    [("created", "<i8"), ("last_win", "<i8"), ("wins", "<f8"), ("use", "<f8"), ("error", "<f8")]
+)
+CLASS = np.dtype([("prototypes", "<i8"), ("samples", "<i8"), ("mean_weight", "<f8")])
+
+
+class Model(Header):
+    loss_kind = Number(int, SETTING)
+    lr = Number(float, SETTING)
+    relevance_lr = Number(float, SETTING)  # negative: follow lr
+    bounded = Number(int, SETTING)
+    activation = Number(int, SETTING)
+    beta = Number(float, SETTING)
+    rooted = Number(int, SETTING)  # Euclidean distances, not their squares
+    custom_discriminant = Number(int, SETTING)
+    margin = Number(float, SETTING)
+    softness = Number(float, SETTING)  # LMLVQ's C
+    relative_margin = Number(int, SETTING)
+    metric = Number(int, SETTING)
+    scaling = Number(int, SETTING)
+    budget = Number(int, SETTING)  # 0: fixed prototypes
+    per_class = Number(int, SETTING)
+    voting = Number(int, SETTING)
+    absent_value = Number(float, SETTING)
+    rehearsing = Number(int, SETTING)  # the samples have been seen before
+    n_features = Number(int, SETTING)
+    n_classes = Number(int, SETTING)
+    rank = Number(int, SETTING)
+
+    # Addresses of Python objects, which the schema and the classifier keep alive.
+    callback = Number(int, SETTING)
+    column_by_name = Number(int, SETTING)
+    number_types = Number(int, SETTING)
+    float_type = Number(int, SETTING)
+    none = Number(int, SETTING)
+    name_address = Table(np.int64, SETTING, "feature")  # in the order in which they arrived
+    name_column = Table(np.int64, SETTING, "feature")
+
+    clock = Number(int, LEARNED)  # samples learned
+    n_prototypes = Number(int, LEARNED)
+    n_remembered = Number(int, LEARNED)
+    positions = Table("<f8", LEARNED, "feature", "prototype")  # in the user's units
+    labels = Table("<i8", LEARNED, "prototype")
+    histories = Table(HISTORY, LEARNED, "prototype")
+    worth = Table("<f8", LEARNED, "prototype")
+    classes = Table(CLASS, LEARNED, "class")
+    features = Table(FEATURE, LEARNED, "feature")
+    ranges = Table(RANGE, LEARNED, "feature")
+    recent_ranges = Table(RANGE, LEARNED, "feature")
+    scale = Table("<f8", LEARNED, "feature")  # one over the range, or 0
+    relevance = Table("<f8", LEARNED, "feature")
+    omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
+    vote_weights = Table("<f8", LEARNED, "figure")
+    remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
+
+    # The sample at hand.
+    incoming = Table(np.float64, SCRATCH, "feature")
+    sample = Table(np.float64, SCRATCH, "feature")  # 0 where missing
+    present = Table(np.float64, SCRATCH, "feature")  # 1 or 0
+    trusted = Table(np.float64, SCRATCH, "feature")  # 0 where missing or a suspected spike
+
+    # Its search and its answer, which stay valid until the sample or the model changes.
+    searched = Number(int, SCRATCH)
+    tallied = Number(int, SCRATCH)
+    informative = Number(int, SCRATCH)
+    stretch = Table(np.float64, SCRATCH, "feature")
+    distances = Table(np.float64, SCRATCH, "prototype")  # squared
+    keys = Table(np.int64, SCRATCH, "prototype")
+    group_keys = Table(np.int64, SCRATCH, "group")
+    n_candidates = Number(int, SCRATCH)
+    candidates = Table(np.int64, SCRATCH, "neighbour")
+    figures = Table(np.float64, SCRATCH, "neighbour", "figure")
+    chances = Table(np.float64, SCRATCH, "neighbour")
+    outsider_chance = Number(float, SCRATCH)
+    probabilities = Table(np.float64, SCRATCH, "class")
+
+    # Its loss and its step.
+    plus = Number(int, SCRATCH)  # the nearest prototype of its own class
+    minus = Number(int, SCRATCH)  # and of any other
+    loss = Number(float, SCRATCH)
+    n_movers = Number(int, SCRATCH)
+    movers = Table(np.int64, SCRATCH, "prototype")
+    slopes = Table(np.float64, SCRATCH, "prototype")  # of the loss, by each mover's squared distance
+    gap = Table(np.float64, SCRATCH, "feature")
+    direction = Table(np.float64, SCRATCH, "feature")
+    projection = Table(np.float64, SCRATCH, "rank")
+    relevance_gradient = Table(np.float64, SCRATCH, "feature")
+    omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
+    exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
+    callback_failed = Number(int, SCRATCH)
+    tune = Table(np.float64, SCRATCH, "tune")
+
+
+Model.lay_out()

@@ -1,0 +1,139 @@
+"""Turning slopes into moves of the prototypes and of the metric."""
+
+import math
+
+from online_lvq._kernels.budget import averaging_share
+from online_lvq._kernels.jit import inlined, kernel
+from online_lvq._kernels.losses import activate, relative_distance
+from online_lvq._kernels.metrics import (
+    add_metric_gradient,
+    n_matrices,
+    replace_matrix,
+    replace_relevances,
+    squared_norm,
+    weigh_gap,
+)
+from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
+
+RELEVANCE_GAIN = 6.7
+RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
+MATRIX_GAIN = 0.1
+LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one bounded step
+MARGIN_SHARPNESS = 3.0
+
+
+@inlined
+def _clip(value: float, limit: float) -> float:
+    """Into [-limit, limit], and NaN to 0."""
+    return min(max(value, -limit), limit) if value == value else 0.0
+
+
+@kernel
+def _descend(m: Model, k: int, rate: float) -> None:
+    """The exact gradient step, taken in normalised coordinates."""
+    weigh_gap(m, k)
+    for j in range(m.n_features):
+        if m.scale[j] > 0.0 and m.trusted[j]:
+            moved = m.positions[j, k] + 2.0 * rate * m.direction[j] / m.scale[j]
+            if abs(moved) <= LARGEST:
+                m.positions[j, k] = moved
+
+
+@kernel
+def _close_gap(m: Model, k: int, share: float) -> None:
+    """Move by a share of the way to the sample. A push stops one width beyond the range."""
+    positions, sample, trusted, ranges = m.positions, m.sample, m.trusted, m.ranges
+    if share >= 0.0:
+        for j in range(m.n_features):
+            positions[j, k] += share * trusted[j] * (sample[j] - positions[j, k])
+        return
+    for j in range(m.n_features):
+        position, low, high = positions[j, k], ranges[j].low, ranges[j].high
+        floor = min(position, max(low - (high - low), -LARGEST))
+        ceiling = max(position, min(high + (high - low), LARGEST))
+        positions[j, k] = min(max(position + share * trusted[j] * (sample[j] - position), floor), ceiling)
+
+
+@kernel
+def _bounded_rate(m: Model, rate: float) -> float:
+    """The rate, made independent of how large the distances are."""
+    if m.loss_kind == GLVQ:
+        return rate * (m.distances[m.plus] + m.distances[m.minus])
+    # A step that would carry the linearised loss below zero is damped.
+    squared_gradient = 0.0
+    for i in range(m.n_movers):
+        squared_gradient += 4.0 * m.slopes[i] ** 2 * m.distances[m.movers[i]]
+    return 1.0 / (1.0 / rate + squared_gradient / (2.0 * m.loss)) if m.loss > TINY else 0.0
+
+
+@kernel
+def _gather_metric_gradient(m: Model) -> None:
+    if m.metric == DIAGONAL:
+        for j in range(m.n_features):
+            m.relevance_gradient[j] = 0.0
+    else:
+        for index in range(n_matrices(m)):
+            for r in range(m.rank):
+                for j in range(m.n_features):
+                    m.omega_gradient[index, r, j] = 0.0
+    if m.loss_kind == GLVQ or not m.bounded:
+        for i in range(m.n_movers):
+            add_metric_gradient(m, m.movers[i], m.slopes[i])
+    elif m.minus != NOBODY:
+        # LMLVQ's own loss is least when the metric collapses onto the quietest feature.
+        mu, by_plus, by_minus = relative_distance(m.distances[m.plus], m.distances[m.minus])
+        by_mu = activate(SIGMOID, MARGIN_SHARPNESS, mu)[1] * m.tune[20]
+        add_metric_gradient(m, m.plus, by_mu * by_plus)
+        add_metric_gradient(m, m.minus, by_mu * by_minus)
+
+
+@kernel
+def _step_relevances(m: Model, rate: float) -> None:
+    relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
+    if m.bounded:
+        floor = m.tune[1] / m.n_features
+        for j in range(m.n_features):
+            change = _clip(m.tune[0] * rate * (relevance[j] + m.tune[21] / m.n_features) * proposal[j], LARGEST_CHANGE)
+            proposal[j] = relevance[j] * (1.0 - change + change * change / 2.0) + (floor if relevance[j] > 0.0 else 0.0)
+    else:
+        for j in range(m.n_features):
+            proposal[j] = max(relevance[j] - rate * proposal[j], 0.0) * m.features[j].awake
+    replace_relevances(m, proposal)
+
+
+@kernel
+def _step_matrices(m: Model, rate: float) -> None:
+    for index in range(n_matrices(m)):
+        omega, proposal = m.omega[index], m.omega_gradient[index]
+        size = math.sqrt(squared_norm(m, proposal))
+        if size > 0.0:
+            length = min(m.tune[22] * rate, LARGEST_CHANGE) / (1.0 + size) if m.bounded else rate
+            for r in range(m.rank):
+                for j in range(m.n_features):
+                    proposal[r, j] = (omega[r, j] - length * proposal[r, j]) * m.features[j].awake
+            replace_matrix(m, index, proposal)
+
+
+@kernel
+def step(m: Model, weight: float) -> None:
+    """Move the movers and the metric, all from the gradients at their present values."""
+    rate = m.lr * weight
+    metric_rate = rate if m.relevance_lr < 0.0 else m.relevance_lr * weight
+    learning_metric = m.metric != PLAIN and metric_rate > 0.0
+    if learning_metric:
+        _gather_metric_gradient(m)
+    if m.bounded:
+        rate = _bounded_rate(m, rate)
+    for i in range(m.n_movers):
+        k = m.movers[i]
+        if not m.bounded:
+            _descend(m, k, rate * m.slopes[i])
+            continue
+        share = _clip(2.0 * rate * m.slopes[i], 1.0)
+        if m.budget and k == m.plus:
+            share = max(share, averaging_share(m, weight))
+        _close_gap(m, k, share)
+    if learning_metric and m.metric == DIAGONAL:
+        _step_relevances(m, metric_rate)
+    elif learning_metric:
+        _step_matrices(m, metric_rate)
