@@ -17,7 +17,7 @@ from online_lvq._kernels.search import accept_sample, find_winners
 from online_lvq._kernels.vote import answer
 
 UNREAD = -2  # the dict needs a look from Python
-ASSESS, STRANGENESS, WEIGH_GAP, ADOPT_RANGES = range(4)
+FIND_WINNERS, ASSESS, STRANGENESS, WEIGH_GAP, ADOPT_RANGES = range(5)
 
 
 def predict_one(address: int, x: int) -> int:
@@ -81,7 +81,8 @@ def examine(address: int, request: int, index: int) -> float:
     find_winners(m, index)
     if request == STRANGENESS:
         return strangeness(m)
-    assess(m)
+    if request == ASSESS:
+        assess(m)
     return m.loss
 
 

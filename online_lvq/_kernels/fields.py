@@ -136,7 +136,7 @@ def _load(context: Any, builder: Any, _: Any, header: Any, name: str) -> Any:
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
     data = builder.load(_pointer(builder, header, field.cell, array.data.type))
-    context.populate_array(array, data, shape, strides, itemsize=strides[-1], meminfo=None)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
     return array._getvalue()
 
 

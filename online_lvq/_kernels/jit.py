@@ -51,6 +51,11 @@ def compile_entry(function: Callable[..., Any], signature: Any, *, nogil: bool =
     return dispatcher
 
 
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
 def is_cached() -> bool:
     """Whether any entry point of this version is in the disk cache."""
     try:

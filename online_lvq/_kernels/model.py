@@ -58,6 +58,7 @@ class Model(Header):
     rehearsing = Number(int, SETTING)  # the samples have been seen before
     n_features = Number(int, SETTING)
     n_classes = Number(int, SETTING)
+    n_declared_classes = Number(int, SETTING)
     rank = Number(int, SETTING)
 
     # Addresses of Python objects, which the schema and the classifier keep alive.

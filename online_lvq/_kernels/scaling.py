@@ -74,8 +74,10 @@ def _review(m: Model, j: int) -> None:
 def _rescale(m: Model, j: int) -> None:
     span, feature = m.ranges[j], m.features[j]
     width = span.high - span.low
-    varies = width > 1.0 / LARGEST
-    scale = 1.0 if m.scaling == UNSCALED and not feature.declared else (1.0 / width if varies else 0.0)
+    varies = span.highest > span.lowest if feature.declared else width > 1.0 / LARGEST
+    scale = 1.0 / width if width > 1.0 / LARGEST else 0.0
+    if m.scaling == UNSCALED and not feature.declared:
+        scale = 1.0
     if scale != m.scale[j]:
         m.scale[j] = scale
         m.searched = False
@@ -103,8 +105,10 @@ def _track_closely(m: Model, j: int, value: float) -> None:
     span, recent, feature = m.ranges[j], m.recent_ranges[j], m.features[j]
     if span.count == 1:
         feature.first_seen = m.clock + 1
+        span.lowest = span.highest = value
     width = span.high - span.low
     if feature.declared:
+        span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
         m.trusted[j] = m.scaling != ROBUST or span.low - FENCE * width <= value <= span.high + FENCE * width
     elif m.scaling == ROBUST:
         m.trusted[j] = _widen_robustly(span, value)
@@ -135,7 +139,9 @@ def track_ranges(m: Model) -> None:
         value, span, recent = sample[j], ranges[j], recent_ranges[j]
         span.count += 1
         usual = span.count > WARM_UP and span.low <= value <= span.high
-        if robust:
+        if features[j].declared:
+            usual = usual and features[j].awake != 0
+        elif robust:
             recent.count += 1
             due = recent.count >= REVIEW or 2 * recent.count >= span.count
             usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high

@@ -108,9 +108,14 @@ def answer(m: Model) -> int:
     """Fill `m.probabilities` and return the first likeliest class."""
     shares = m.probabilities
     search(m)
-    if m.n_prototypes == 0 or not m.informative:
+    if m.n_prototypes == 0:
         for label in range(m.n_classes):
-            shares[label] = m.classes[label].samples if m.clock else 1.0
+            shares[label] = label < m.n_declared_classes
+        if m.n_declared_classes == 0:
+            return NOBODY
+    elif not m.informative:
+        for label in range(m.n_classes):
+            shares[label] = m.classes[label].samples if m.clock else m.classes[label].prototypes
     elif m.voting:
         _share_by_vote(m)
     else:

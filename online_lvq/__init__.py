@@ -1,0 +1,19 @@
+"""Learning vector quantisation for data streams, behind River's API."""
+
+from online_lvq._loading import from_bytes, load, warmup
+from online_lvq.checkpoint import CheckpointError
+from online_lvq.explain import Explanation, Prototype
+from online_lvq.glvq import GLVQClassifier
+from online_lvq.lmlvq import LMLVQClassifier
+
+__version__ = "0.1.0"
+__all__ = [
+    "CheckpointError",
+    "Explanation",
+    "GLVQClassifier",
+    "LMLVQClassifier",
+    "Prototype",
+    "from_bytes",
+    "load",
+    "warmup",
+]

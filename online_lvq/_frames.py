@@ -1,0 +1,124 @@
+"""Batches in and out: NumPy arrays, and pandas or polars frames through narwhals."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._kernels.model import FARTHEST, NOBODY
+from online_lvq._schema import as_reading, as_weight, check_label, is_missing
+
+_NUMERIC_KINDS = "biuf"
+
+
+class Rows(NamedTuple):
+    names: Sequence[Hashable]
+    values: NDArray[np.float64]
+
+
+class Targets(NamedTuple):
+    labels: list[Hashable]  # in order of first appearance
+    codes: NDArray[np.int64]  # each row's place in `labels`, or NOBODY
+
+
+def read_rows(X: Any, known: Mapping[Hashable, int], *, only_known: bool = False) -> Rows:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return _read_array(X, known)
+    columns = [column for column in frame.iter_columns() if not only_known or column.name in known]
+    values = np.empty((len(frame), len(columns)))
+    for j, column in enumerate(columns):
+        numeric = column.dtype.is_integer() or column.dtype.is_float()
+        array = column.to_numpy() if numeric or column.dtype == nw.Boolean else None
+        if array is not None and array.dtype.kind in _NUMERIC_KINDS:
+            values[:, j] = array
+        else:
+            values[:, j] = [as_reading(column.name, value) for value in column.to_list()]
+    return Rows([column.name for column in columns], values)
+
+
+def _read_array(X: Any, known: Mapping[Hashable, int]) -> Rows:
+    array = np.asanyarray(X)
+    if array.ndim != 2:
+        raise ValueError(f"X must be a data frame or a 2-D array, not a {array.ndim}-D {type(X).__name__}")
+    names = range(array.shape[1])
+    if known and not any(name in known for name in names):
+        raise ValueError(
+            f"the model's features have names, such as {next(iter(known))!r}, but an array's columns are "
+            "numbered. Pass a data frame with those names."
+        )
+    if array.dtype.kind not in _NUMERIC_KINDS:
+        readings = [[as_reading(j, value) for j, value in enumerate(row)] for row in array]
+        array = np.array(readings).reshape(array.shape)
+    values = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
+    return Rows(names, np.require(values, requirements=["ALIGNED", "ENSUREARRAY"]))
+
+
+def _read_column(name: str, column: Any, n_rows: int) -> Any:
+    """An array of numbers where possible, else a list."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        plain = (series.dtype.is_integer() or series.dtype.is_float()) and not series.null_count()
+        column = series.to_numpy() if plain else series.to_list()
+    if getattr(column, "ndim", 1) != 1 or not isinstance(column, np.ndarray | list | tuple | range):
+        raise TypeError(f"{name} must be a series, a list or a 1-D array, with one value for each row")
+    if len(column) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but {name} has {len(column)}")
+    return column
+
+
+def read_targets(y: Any, n_rows: int, *, allow_missing: bool = False) -> Targets:
+    column = _read_column("y", y, n_rows)
+    values = column.tolist() if isinstance(column, np.ndarray) else column
+    try:
+        distinct = dict.fromkeys(values, NOBODY)
+    except TypeError:
+        for value in values:
+            check_label(value)
+        raise
+    labels = [label for label in distinct if not is_missing(label)]
+    distinct.update(zip(labels, range(len(labels)), strict=True))
+    codes = np.fromiter(map(distinct.__getitem__, values), np.int64, n_rows)
+    if len(labels) < len(distinct) and not allow_missing:
+        raise ValueError(f"row {codes.argmin()} has no label; it can be predicted but not learned")
+    return Targets(labels, codes)
+
+
+def read_weights(w: Any, n_rows: int) -> NDArray[np.float64]:
+    if w is None or np.isscalar(w):
+        return np.full(n_rows, 1.0 if w is None else as_weight(w))
+    weights = np.asarray(_read_column("w", w, n_rows))
+    if weights.dtype.kind in _NUMERIC_KINDS and ((weights >= 0) & (weights < np.inf)).all():
+        return weights.astype(np.float64).clip(max=FARTHEST)
+    return np.array([as_weight(weight) for weight in weights.tolist()])
+
+
+def labels_like(X: Any, labels: Sequence[Hashable], codes: NDArray[np.int64]) -> Any:
+    """The coded labels as a series of the same library as X, or as an array. NOBODY becomes None."""
+    choices = np.fromiter([*labels, None], object)
+    kinds = {type(label) for label in labels}
+    if len(kinds) == 1 and issubclass(*kinds, int | float | np.number | np.bool_) and NOBODY not in codes:
+        choices = np.array(labels)
+    values = choices[codes]
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return values
+    if frame.implementation.is_pandas():
+        return nw.get_native_namespace(frame).Series(values, index=X.index, dtype=values.dtype)
+    listed = values.tolist() if values.dtype == object else values
+    return nw.new_series("", listed, backend=frame.implementation).to_native()
+
+
+def probabilities_like(X: Any, labels: Sequence[Hashable], probabilities: NDArray[np.float64]) -> Any:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return probabilities
+    if frame.implementation.is_pandas():
+        pandas = nw.get_native_namespace(frame)
+        return pandas.DataFrame(probabilities, X.index, pandas.Index(labels, tupleize_cols=False))
+    columns = {str(label): column for label, column in zip(labels, probabilities.T, strict=True)}
+    if len(columns) < len(labels):
+        raise ValueError(f"polars needs column names that differ as text, and the labels {labels} do not")
+    return nw.from_dict(columns, backend=frame.implementation).to_native()

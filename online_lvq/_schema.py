@@ -1,0 +1,77 @@
+"""What counts as a reading, a label and a weight, and the order that features and classes take."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from online_lvq._kernels.model import FARTHEST, LARGEST
+
+# The types that a kernel converts by itself, without running Python code.
+NUMBER_TYPES = dict.fromkeys([int, bool, Decimal, *(np.dtype(code).type for code in "?bBhHiIlLqQefd")], 0)
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas may not be installed
+        return True
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return isinstance(value, float | np.floating) and math.isnan(value)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64)
+
+
+def as_reading(name: Hashable, value: Any) -> float:
+    if is_missing(value):
+        return math.nan
+    if not is_number(value):
+        raise TypeError(
+            f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}, not a number. Parse it "
+            "with stream.iter_csv(converters=...), encode it with preprocessing.OneHotEncoder, "
+            "or drop it with compose.Discard."
+        )
+    try:
+        return float(value)
+    except OverflowError:
+        return LARGEST if value > 0 else -LARGEST
+
+
+def as_readings(x: Any, known: Mapping[Hashable, int] | None = None) -> dict[Hashable, float]:
+    """A plain dict of floats: of every feature, or only of the known ones."""
+    if not hasattr(x, "items"):
+        raise TypeError(f"x must be a dict from feature names to numbers, not a {type(x).__name__}")
+    return {name: as_reading(name, value) for name, value in x.items() if known is None or name in known}
+
+
+def check_label(y: Any) -> None:
+    if is_missing(y):
+        raise ValueError(f"the label is {y!r}; a sample without a label can be predicted but not learned")
+    try:
+        hash(y)
+    except TypeError:
+        raise TypeError(f"a label must be hashable, and {reprlib.repr(y)} is not") from None
+
+
+def as_weight(w: Any) -> float:
+    if not is_number(w):
+        raise TypeError(f"the weight w must be a number, not {w!r}")
+    if is_missing(w) or not 0 <= w < math.inf:
+        raise ValueError(f"the weight w must be finite and at least 0, not {w!r}")
+    return min(as_reading("w", w), FARTHEST)
+
+
+def in_canonical_order(names: Iterable[Hashable]) -> list[Hashable]:
+    """Sums depend on the order of their terms, so columns must not depend on the order of a dict."""
+
+    def sort_key(name: Any) -> tuple[int, Any]:
+        if isinstance(name, int | np.integer):
+            return 0, int(name)
+        return (1, name) if isinstance(name, str) else (2, repr(name))
+
+    return sorted(names, key=sort_key)
