@@ -3,6 +3,7 @@
 from online_lvq._loading import from_bytes, load, warmup
 from online_lvq.checkpoint import CheckpointError
 from online_lvq.explain import Explanation, Prototype
+from online_lvq.fleet import Fleet, KeyStats
 from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 
@@ -10,7 +11,9 @@ __version__ = "0.1.0"
 __all__ = [
     "CheckpointError",
     "Explanation",
+    "Fleet",
     "GLVQClassifier",
+    "KeyStats",
     "LMLVQClassifier",
     "Prototype",
     "from_bytes",

@@ -26,6 +26,13 @@ def from_bytes(data: bytes) -> Classifier:
     return _read(io.BytesIO(data))
 
 
+def template_bytes(model: Classifier) -> bytes:
+    """The checkpoint from which each new key of a fleet or a Spark query starts."""
+    if not isinstance(model, Classifier):
+        raise TypeError(f"the model must be a GLVQClassifier or an LMLVQClassifier, not {model!r}")
+    return model.to_bytes()
+
+
 def warmup() -> None:
     """Compile every kernel now, or load it from the disk cache. Nothing compiles after this."""
     entries.load_all()

@@ -21,7 +21,7 @@ LEARNED_NUMBERS = [name for name, field in Model.numbers_by_name.items() if fiel
 LEARNED_TABLES = {name: field for name, field in Model.tables_by_name.items() if field.role is Role.LEARNED}
 _VECTOR = 8  # float64s in a cache line
 TUNE = np.zeros(64)
-for _i, _v in {0:6.7,1:1e-5,2:3e-4,3:.3,4:.5,5:-.5,6:0,7:16,8:8,9:.05,10:.3,11:100,12:.1,20:3.3,22:.1,23:1,24:1e9,25:1,26:3e-4}.items(): TUNE[_i]=_v
+for _i, _v in {0:6.7,1:1e-4,2:3e-4,3:.3,4:.7,5:-.7,6:0,7:16,8:8,9:.05,10:.3,11:100,12:.1,20:3.3,22:.1,23:2,24:1e9,25:1,26:3e-4,13:.05,14:30,15:.002,17:1,19:200,28:1e-3,29:1,30:1,32:2,33:8,36:1,40:1,41:1,42:1,43:1,44:1,50:500,52:1}.items(): TUNE[_i]=_v
 
 
 class Snapshot(NamedTuple):

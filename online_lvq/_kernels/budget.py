@@ -57,7 +57,7 @@ def insert(m: Model, label: int, k: int) -> None:
         m.positions[j, k] = value
     history = m.histories[k]
     history.created = history.last_win = m.clock + 1
-    history.wins, history.use, history.error = 1.0, 1.0, 0.0
+    history.wins, history.use, history.error = 1.0, 1.0, (0.0 if m.plus == NOBODY or _is_right(m) else m.tune[39])
     _appraise(m, k)
 
 
@@ -81,12 +81,32 @@ def review_winner(m: Model, label: int, duplicate: bool) -> None:
     history.error += m.tune[3] * ((not right) - history.error)
     if right:
         history.wins += 1.0
-        history.use = 1.0 + history.use * math.exp(-m.tune[26] * (m.clock + 1 - history.last_win))
+        gain = 1.0
+        if m.n_near > 1 and m.labels[m.near[1]] == label:
+            gain = m.tune[30]
+        history.use = gain + history.use * math.exp(-m.tune[26] * (m.clock + 1 - history.last_win))
         history.last_win = m.clock + 1
     _appraise(m, winner)
+    if m.tune[31] > 0:
+        for i in range(1, min(m.n_near, int(m.tune[33]))):
+            k = m.near[i]
+            h = m.histories[k]
+            h.error += m.tune[31] * m.nearness[i] ** m.tune[32] * ((m.labels[k] != label) - h.error)
+            _appraise(m, k)
+    if m.tune[34] > 0 and not right:
+        h = m.histories[m.plus]
+        h.last_win = m.clock + 1
     if duplicate:
         return
-    if not right:
+    p = m.outsider_chance
+    for c in range(m.n_candidates):
+        if m.candidates[c] == label:
+            p = m.chances[c]
+    if not right and m.n_prototypes >= m.budget and (p > m.tune[36] or p < m.tune[37]) and history.error <= m.tune[4]:
+        return
+    if right and p < m.tune[38]:
+        insert(m, label, NOBODY)
+    elif not right:
         discredited = history.error > m.tune[4] and m.classes[m.labels[winner]].prototypes > m.per_class
         insert(m, label, winner if discredited else NOBODY)
     elif m.minus != NOBODY:

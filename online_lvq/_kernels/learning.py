@@ -36,6 +36,8 @@ def learn(m: Model, label: int, weight: float) -> None:
         if m.budget:
             review_winner(m, label, duplicate)
     group.samples += 1
+    for j in range(m.n_features):
+        m.centroid[label, j] += (m.sample[j] - m.centroid[label, j]) / min(group.samples, m.tune[19])
     usable_weight = min(max(weight, TINY), FARTHEST)
     if group.samples == 1:
         group.mean_weight = usable_weight

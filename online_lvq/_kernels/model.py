@@ -122,6 +122,14 @@ class Model(Header):
     omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
     exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
     callback_failed = Number(int, SCRATCH)
+    near = Table(np.int64, SCRATCH, "neighbour")
+    nearness = Table(np.float64, SCRATCH, "neighbour")
+    n_near = Number(int, SCRATCH)
+    typical = Number(float, SCRATCH)
+    gate = Number(float, SCRATCH)
+    dmin = Number(float, SCRATCH)
+    sq = Table(np.float64, SCRATCH, "figure")
+    centroid = Table(np.float64, SCRATCH, "class", "feature")
     tune = Table(np.float64, SCRATCH, "tune")
 
 

@@ -119,6 +119,9 @@ def step(m: Model, weight: float) -> None:
     """Move the movers and the metric, all from the gradients at their present values."""
     rate = m.lr * weight
     metric_rate = rate if m.relevance_lr < 0.0 else m.relevance_lr * weight
+    age = m.clock - m.histories[m.plus].last_win + 1.0
+    metric_rate *= age / (age + m.tune[35]) * (1 + m.tune[49] / (1 + m.clock / m.tune[50]))
+    rate *= (age / (age + m.tune[51])) 
     learning_metric = m.metric != PLAIN and metric_rate > 0.0
     if learning_metric:
         _gather_metric_gradient(m)
@@ -130,6 +133,8 @@ def step(m: Model, weight: float) -> None:
             _descend(m, k, rate * m.slopes[i])
             continue
         share = _clip(2.0 * rate * m.slopes[i], 1.0)
+        share *= m.tune[52] if share < 0 else 1.0
+        share /= 1 + m.tune[53] * m.histories[k].use
         if m.budget and k == m.plus:
             share = max(share, averaging_share(m, weight))
         _close_gap(m, k, share)

@@ -7,8 +7,8 @@ from online_lvq._kernels.model import NOBODY, TINY, Model
 from online_lvq._kernels.search import next_nearest, search, start_ranking
 
 NEIGHBOURS = 64
-CLOSENESS, BLAME, CROWD, SUPPORT, RECENCY, EXTRA = range(6)
-FIRST_WEIGHTS = (2.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+CLOSENESS, BLAME, CROWD, SUPPORT, RECENCY, SHARP, BROAD, SLOW, CENT = range(9)
+FIRST_WEIGHTS = (2.0,) + (0.0,) * 17
 N_FIGURES = len(FIRST_WEIGHTS)
 
 
@@ -32,14 +32,32 @@ def _gather_figures(m: Model) -> None:
             candidates[c] = m.labels[k]
             figures[c, CLOSENESS] = 2.0 * nearness / (1.0 + nearness)
             figures[c, BLAME] = -history.error * figures[c, CLOSENESS]
-            figures[c, CROWD] = figures[c, SUPPORT] = figures[c, RECENCY] = figures[c, EXTRA] = 0.0
+            for f in range(2, 9):
+                figures[c, f] = 0.0
+        m.near[place], m.nearness[place], m.n_near = k, nearness, place + 1
         say = nearness * (1.02 - history.error)
         figures[c, CROWD] += say * nearness
         figures[c, SUPPORT] += say * nearness**3 * min(history.use, m.tune[8])
         figures[c, RECENCY] += say / (1.0 + m.tune[9] * (m.clock - history.last_win))
+        figures[c, SHARP] += say * nearness**3 / (1.0 + m.tune[13] * (m.clock - history.last_win))
+        figures[c, BROAD] += (1.02 - history.error) ** 2 * min(history.use, m.tune[14]) / m.tune[14]
+        figures[c, SLOW] += say * nearness / (1.0 + m.tune[15] * (m.clock - history.last_win))
+    m.dmin = nearest
+    m.gate = (nearest / (nearest + m.typical * m.tune[17]) - m.tune[18]) * m.tune[16]
+    best = 1e300
     for c in range(n_candidates):
-        for figure in range(CROWD, N_FIGURES):
+        for figure in range(CROWD, CENT):
             figures[c, figure] = m.tune[10] * math.log(1.0 + figures[c, figure] * m.tune[11])
+        d = TINY
+        for j in range(m.n_features):
+            d += ((m.sample[j] - m.centroid[candidates[c], j]) * m.stretch[j]) ** 2
+        figures[c, CENT] = d
+        best = min(best, d)
+    for c in range(n_candidates):
+        figures[c, CENT] = 2 * best / (best + figures[c, CENT])
+        for f in range(9):
+            figures[c, f] *= m.tune[40 + f]
+            figures[c, 9 + f] = figures[c, f] * m.gate
     m.n_candidates = n_candidates
 
 
@@ -73,10 +91,16 @@ def _tally(m: Model) -> None:
 def fit_vote(m: Model, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
     _tally(m)
-    for c in range(m.n_candidates):
-        surprise = m.tune[12] * min(weight, 1.0) * ((m.candidates[c] == label) - m.chances[c])
-        for figure in range(N_FIGURES):
-            m.vote_weights[figure] += surprise * m.figures[c, figure]
+    m.typical += (m.dmin - m.typical) / min(m.clock, 100)
+    for figure in range(N_FIGURES):
+        g = 0.0
+        for c in range(m.n_candidates):
+            g += ((m.candidates[c] == label) - m.chances[c]) * m.figures[c, figure]
+        m.sq[figure] = m.sq[figure] * (1 - m.tune[28]) + g * g
+        if m.tune[27] > 0:
+            m.vote_weights[figure] += m.tune[27] * g / math.sqrt(m.tune[29] + m.sq[figure])
+        else:
+            m.vote_weights[figure] += m.tune[12] * g
 
 
 @kernel

@@ -1,0 +1,23 @@
+"""The `online-lvq` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from online_lvq.cli._arguments import parse_arguments
+from online_lvq.cli._output import notice
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse_arguments(argv)
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # such as into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, TypeError, OSError, ModuleNotFoundError) as error:
+        notice(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,106 @@
+"""The commands and their flags."""
+
+import argparse
+import ast
+import codecs
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from online_lvq import __version__
+from online_lvq.cli._demo import demo
+from online_lvq.cli._evaluate import evaluate
+from online_lvq.cli._stored import inspect, predict
+
+_TABLE_HELP = "CSV, TSV, JSON Lines (.jsonl) or Parquet (.parquet); any of them may be gzipped (.gz)"
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="online-lvq",
+        description="Classify a data stream with learning vector quantisation.",
+        epilog="To begin: online-lvq evaluate log.csv --target state",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(run: Any) -> argparse.ArgumentParser:
+        added = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+        added.set_defaults(run=run)
+        return added
+
+    command(demo)
+    _add_evaluation_flags(command(evaluate))
+    predicting, inspecting = command(predict), command(inspect)
+    for stored in (predicting, inspecting):
+        stored.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
+    predicting.add_argument("--json", action="store_true", help="write JSON Lines in place of CSV")
+    inspecting.add_argument("--json", action="store_true", help="write JSON, with every prototype")
+    _add_reading_flags(predicting)
+    return parser.parse_args(argv)
+
+
+def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", required=True, metavar="COLUMN", help="the labels: a name, or a position (1 is first, -1 last)")
+    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
+    add("--categorical", action="append", default=[], metavar="COLUMN", help="one-hot encode a column of codes")
+    add("--delay", type=_count, default=0, metavar="ROWS", help="reveal each label only this many rows later")
+    add("--classifier", choices=["glvq", "lmlvq"], default="glvq", help="(default: glvq)")
+    add("--textbook", action="store_true", help="start from the published algorithm's settings")
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a constructor argument, such as max_prototypes=128; may be repeated",
+    )
+    add("--compare", action="store_true", help="also run River's Hoeffding tree and adaptive random forest")
+    add("--save", type=Path, metavar="MODEL", help="write the trained model")
+    add("--plot", type=Path, metavar="IMAGE", help="draw the run and the model (needs the extra 'plot')")
+    add("--json", action="store_true", help="write the results as JSON")
+    _add_reading_flags(parser)
+
+
+def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help=_TABLE_HELP)
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="such as ';' or 'tab' (default: found)")
+    add("--decimal", choices=[".", ","], default=".", metavar="MARK", help="'.' or ',' (default: '.')")
+    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the columns are named (default: found)")
+    add("--skip", type=_count, default=0, metavar="LINES", help="ignore this many lines at the top")
+    add("--missing", action="append", default=[], metavar="TEXT", help="another mark for a missing cell")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def _delimiter(text: str) -> str:
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, 'tab' or 'space'")
+    return character
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return "utf-8-sig" if codecs.lookup(text).name == "utf-8" else text
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    try:
+        return name, ast.literal_eval(value.capitalize() if value in ("true", "false", "none") else value)
+    except (ValueError, SyntaxError):
+        return name, value

@@ -1,0 +1,28 @@
+"""Results go to standard output, and notices to standard error."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from online_lvq._kernels.jit import is_cached
+
+
+def printable(value: Any) -> str:
+    """Text from a file must not reach the terminal as control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def notice(message: str) -> None:
+    print(f"online-lvq: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def announce_compilation() -> None:
+    if not is_cached():
+        notice("compiling the kernels; this happens once, and takes about 20 seconds")
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())

@@ -1,0 +1,202 @@
+"""Pictures of a model. Each function draws on a Matplotlib `Axes`, a new one by default, and returns it."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq import _frames, _passes
+from online_lvq._extras import require
+from online_lvq._kernels.model import DIAGONAL, NOBODY, PLAIN
+from online_lvq._loading import Classifier
+from online_lvq._settings import whole_number
+from online_lvq._state import State
+from online_lvq.explain import Explanation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["explanation", "history", "prototypes", "relevances"]
+
+_pyplot = require("matplotlib.pyplot", "plot")
+_GRID = 200  # points along each side of the decision regions
+_MOST_IN_LEGEND = 20
+_FOR, _AGAINST = "tab:blue", "tab:red"
+
+Floats = NDArray[np.float64]
+
+
+class _Plane(NamedTuple):
+    """Two directions in feature space. A point's coordinates are `(point - origin) @ onto`."""
+
+    origin: Floats
+    onto: Floats
+    back: Floats  # from coordinates to features; NaN for those that the plane leaves out
+    titles: list[str]
+
+    def project(self, points: Floats) -> Floats:
+        used = self.onto.any(axis=1)
+        return (points - self.origin)[:, used] @ self.onto[used]
+
+
+def prototypes(
+    model: Classifier,
+    X: Any = None,
+    y: Any = None,
+    *,
+    features: Sequence[Hashable] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The prototypes and the decision regions, over the samples `X` with the labels `y` if given.
+
+    With two `features`, the regions are the model's answers when all others are missing. Without, a model
+    of more than two features is shown in the plane where its prototypes spread most under its learned metric.
+    """
+    with model._lock:
+        state = State(model._state.settings, model._state.snapshot())
+    if state.n_features < 2 or not state.n_prototypes:
+        raise ValueError("the model needs prototypes and at least two features to be drawn")
+    positions = state.positions[: state.n_features, : state.n_prototypes].T
+    if features is None and state.n_features > 2:
+        plane = _learned_plane(state, positions)
+    else:
+        plane = _feature_plane(state, state.names if features is None else features)
+    ax = _axes(ax)
+    colours = _class_colours(state.n_classes)
+    markers = shown = plane.project(positions)
+    if X is not None:
+        rows = _frames.read_rows(X, state.columns, only_known=True)
+        shown = plane.project(_in_model_order(state, rows))
+        codes = np.full(len(shown), NOBODY)
+        if y is not None:
+            targets = _frames.read_targets(y, len(shown), allow_missing=True)
+            known = [state.class_indices.get(label, NOBODY) for label in targets.labels]
+            codes = np.array([*known, NOBODY])[targets.codes]
+        ax.scatter(shown[:, 0], shown[:, 1], s=6, c=colours[codes], alpha=0.5, linewidths=0)
+    for index, label in enumerate(state.class_labels):
+        own = markers[state.labels[: state.n_prototypes] == index]
+        style: dict[str, Any] = {"s": 28, "marker": "D", "edgecolors": "black", "linewidths": 0.6}
+        ax.scatter(own[:, 0], own[:, 1], color=colours[index], label=_text(label), **style)
+    _draw_regions(ax, state, plane, colours, shown if np.isfinite(shown).any(axis=0).all() else markers)
+    ax.set(xlabel=plane.titles[0], ylabel=plane.titles[1])
+    if state.n_classes <= _MOST_IN_LEGEND:
+        handles = ax.collections[-state.n_classes :]
+        ax.legend(handles, [*map(_text, state.class_labels)], fontsize="small", loc="upper right")
+    return ax
+
+
+def history(
+    *,
+    cost: Sequence[float] | None = None,
+    accuracy: Sequence[float] | None = None,
+    window: int = 1,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Cost and accuracy over time, each averaged over the latest `window` values.
+
+    Pass `loss_one` and whether the prediction was right for each sample, or the costs from `learn_epochs`.
+    """
+    window = whole_number()("window", window)
+    curves = {name: v for name, v in (("cost", cost), ("accuracy", accuracy)) if v is not None}
+    if not curves:
+        raise ValueError("pass cost, accuracy or both")
+    ax = _axes(ax)
+    for name, values in curves.items():
+        series, ones = np.asarray(values, float), np.ones(window)
+        if len(series):
+            finite = np.isfinite(series)
+            sums, counts = (np.convolve(v, ones)[: len(series)] for v in (np.where(finite, series, 0), finite))
+            series = sums / np.where(counts > 0, counts, np.nan)
+        ax.plot(np.arange(1, len(series) + 1), series, label=name, color=_AGAINST if name == "cost" else _FOR)
+    ax.set(xlabel="step", ylabel=f"mean of the latest {window}" if window > 1 else " and ".join(curves))
+    ax.legend(loc="center right")
+    return ax
+
+
+def relevances(model: Classifier, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+    """The `top` features by their share of the metric."""
+    ax = _bars(model.relevances, top, ax)
+    ax.set_xlabel("share of the metric")
+    return ax
+
+
+def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+    """The `top` features by their share of the margin, from the result of `explain_one`."""
+    if record.nearest_against is None or not record.shares:
+        raise ValueError(f"there is nothing to draw. {record}")
+    ax = _bars(record.shares, top, ax)
+    ax.axvline(0, color="black", linewidth=0.8)
+    own, rival = _text(record.prediction), _text(record.nearest_against.label)
+    overruled = ", by vote" if record.overruled else ""
+    ax.set(title=f"{own} ({record.probability:.0%}{overruled})", xlabel=f"← for {rival}      for {own} →")
+    return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    return _pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _text(value: Any) -> str:
+    return str(value).replace("$", r"\$")  # or Matplotlib would read it as a formula
+
+
+def _bars(values: dict[Any, float], top: int, ax: "Axes | None") -> "Axes":
+    names = sorted(values, key=lambda name: -abs(values[name]))[: whole_number()("top", top)][::-1]
+    ax, widths = _axes(ax), [values[name] for name in names]
+    ax.barh(range(len(names)), widths, color=[_FOR if width >= 0 else _AGAINST for width in widths])
+    ax.set_yticks(range(len(names)), [_text(name) for name in names])
+    return ax
+
+
+def _class_colours(n_classes: int) -> Floats:
+    """One row for each class, and a last, grey one for samples of none."""
+    palette = _pyplot.get_cmap("tab10") if n_classes <= 10 else _pyplot.get_cmap("turbo", n_classes)
+    return np.vstack([palette(np.arange(n_classes)), [0.5, 0.5, 0.5, 1.0]])
+
+
+def _in_model_order(state: State, rows: _frames.Rows) -> Floats:
+    points = np.full((len(rows.values), state.n_features), state.absent_value)
+    for name, column in zip(rows.names, rows.values.T, strict=True):
+        if name in state.columns:
+            points[:, state.columns[name]] = np.where(np.isfinite(column), column, np.nan)
+    return points
+
+
+def _feature_plane(state: State, features: Sequence[Hashable]) -> _Plane:
+    if len(features) != 2 or len(state.columns.keys() & features) != 2:
+        raise ValueError(f"features must be two of {state.names}, not {features!r}")
+    onto = np.zeros((state.n_features, 2))
+    onto[[state.columns[name] for name in features], [0, 1]] = 1.0
+    back = np.where(onto.any(axis=1), onto.T, np.nan)
+    return _Plane(np.zeros(state.n_features), onto, back, [_text(name) for name in features])
+
+
+def _learned_plane(state: State, positions: Floats) -> _Plane:
+    n = state.n_features
+    if state.metric in (PLAIN, DIAGONAL):
+        omega = np.diag(np.sqrt(state.relevance[:n]) if state.metric == DIAGONAL else np.ones(n))
+    else:
+        omega = state.omega[:, :, :n].reshape(-1, n)
+    omega = omega * state.scale[:n]
+    # A prototype that a spike left behind must not set the direction.
+    inside = positions.clip(state.ranges["low"][:n], state.ranges["high"][:n])
+    origin = inside.mean(axis=0)
+    directions = np.zeros((2, len(omega)))
+    widest = np.linalg.svd((inside - origin) @ omega.T, full_matrices=False)[2][:2]
+    directions[: len(widest)] = widest
+    onto = (directions @ omega).T
+    back = np.linalg.lstsq((inside - origin) @ onto, inside - origin)[0]
+    return _Plane(origin, onto, back, ["learned direction 1", "learned direction 2"])
+
+
+def _draw_regions(ax: "Axes", state: State, plane: _Plane, colours: Floats, points: Floats) -> None:
+    low, high = np.nanquantile(points, [0.005, 0.995], axis=0)
+    padding = np.where(high > low, 0.12 * (high - low), 1.0)
+    low, high = low - padding, high + padding
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
+    rows = _frames.Rows(state.names, plane.origin + grid @ plane.back)
+    answers = _passes.predict_rows(state, rows, probabilities=False).predictions
+    extent = (low[0], high[0], low[1], high[1])
+    ax.imshow(colours[answers.reshape(_GRID, _GRID)], extent=extent, origin="lower", aspect="auto", alpha=0.2)
+    ax.set(xlim=extent[:2], ylim=extent[2:])
