@@ -11,7 +11,7 @@ from online_lvq._batches import BatchClassifier
 from online_lvq.explain import Explanation, Prototype
 
 # What sets the published algorithms apart from the defaults.
-TEXTBOOK = {"lr": 0.01, "max_prototypes": None, "relevance": None, "scaling": "minmax", "vote": False}
+TEXTBOOK = {"max_prototypes": None, "relevance": None, "scaling": "minmax", "vote": False}
 _RUNTIME_ATTRIBUTES = {"_lock", "_state", "_address", "_labels", "_plain_classes"}
 
 

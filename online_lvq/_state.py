@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from online_lvq._kernels.entries import ADOPT_RANGES, entries
 from online_lvq._kernels.fields import Role
-from online_lvq._kernels.model import FEATURE_BLOCK, LARGEST, Model
+from online_lvq._kernels.model import FEATURE_BLOCK, LARGEST, UNRANKED, Model
 from online_lvq._kernels.novelty import MEMORY
 from online_lvq._kernels.scaling import WARM_UP
 from online_lvq._kernels.search import GROUPS, MOST_PROTOTYPES
-from online_lvq._kernels.vote import FIRST_WEIGHTS, N_FIGURES, NEIGHBOURS
+from online_lvq._kernels.vote import CLOSENESS, FIRST_CLOSENESS_WEIGHT, N_FIGURES, NEIGHBOURS, USUAL
 from online_lvq._schema import NUMBER_TYPES, in_canonical_order
 from online_lvq._settings import Settings, configure
 
@@ -21,7 +21,7 @@ LEARNED_NUMBERS = [name for name, field in Model.numbers_by_name.items() if fiel
 LEARNED_TABLES = {name: field for name, field in Model.tables_by_name.items() if field.role is Role.LEARNED}
 _VECTOR = 8  # float64s in a cache line
 TUNE = np.zeros(64)
-for _i, _v in {0:6.7,1:1e-4,2:3e-4,3:.3,4:.7,5:-.7,6:0,7:16,8:8,9:.05,10:.3,11:100,12:.1,20:3.3,22:.1,23:2,24:1e9,25:1,26:3e-4,13:.05,14:30,15:.002,17:1,19:200,28:1e-3,29:1,30:1,32:2,33:8,36:1,40:1,41:1,42:1,43:1,44:1,50:500,52:1}.items(): TUNE[_i]=_v
+for _i, _v in {0:6,1:1e-5,2:3,3:.125,20:3.3,21:.1,22:.15}.items(): TUNE[_i]=_v
 
 
 class Snapshot(NamedTuple):
@@ -41,6 +41,8 @@ def axis_lengths(settings: Settings, n_features: int, n_classes: int, n_prototyp
         "prototype": n_prototypes,
         "matrix": n_matrices or 0,
         "rank": 0 if n_matrices is None else settings["rank"] or n_features,
+        "weighting": 2,
+        "one": 1,
         "figure": N_FIGURES,
         "memory": MEMORY,
         "group": GROUPS,
@@ -68,7 +70,7 @@ class State(Model):
         configure(self, settings)
         if snapshot is None:
             self._reserve(0, 0, self.budget)
-            self.vote_weights[:] = FIRST_WEIGHTS
+            self.vote_weights[USUAL, CLOSENESS] = FIRST_CLOSENESS_WEIGHT
             self.extend((), settings["classes"] or ())
             self.place(settings["initial_prototypes"] or [])
         else:
@@ -104,7 +106,7 @@ class State(Model):
                 self.positions[column, : new.start] = self.features[column]["mean"]
             self.positions[column, new] = np.where(given, values, self.features[column]["mean"])
         self.labels[new] = [self.class_indices[label] for _, label in prototypes]
-        self.histories["wins"][new] = self.histories["use"][new] = 1.0
+        self.histories["wins"][new], self.isolation[new] = 1.0, UNRANKED
         self.classes["mean_weight"][self.labels[new]] = 1.0
         np.add.at(self.classes["prototypes"], self.labels[new], 1)
         self.n_prototypes, self.searched = new.stop, False

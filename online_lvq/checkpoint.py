@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from online_lvq import _values
+from online_lvq._kernels.budget import MOST_WINS
 from online_lvq._kernels.model import LARGEST
 from online_lvq._schema import check_label
 from online_lvq._settings import Settings
@@ -170,7 +171,7 @@ def _check_consistency(settings: Settings, snapshot: Snapshot) -> None:
     _require((counts == classes["prototypes"]).all(), "the classes' prototype counts are wrong")
     _require((classes["mean_weight"][counts > 0] > 0).all(), "a class has no weight")
     _require(sum(classes["samples"].tolist()) == numbers["clock"], "the classes' sample counts are wrong")
-    sound = (histories["use"] > 0) & (histories["wins"] > 0) & (histories["last_win"] <= numbers["clock"])
+    sound = (histories["wins"] >= 1) & (histories["wins"] <= MOST_WINS) & (histories["last_used"] <= numbers["clock"])
     _require((sound & (histories["error"] >= 0) & (histories["error"] <= 1)).all(), "a history is impossible")
-    _require((tables["scale"] >= 0).all() and (tables["relevance"] >= 0).all(), "a weight is negative")
+    _require(all((tables[name] >= 0).all() for name in ("scale", "relevance", "typical")), "a size is negative")
     _require((tables["ranges"]["low"] <= tables["ranges"]["high"]).all(), "a range is upside down")

@@ -75,7 +75,7 @@ class GLVQClassifier(LVQClassifier):
         *,
         lr: float | Scheduler = 0.1,
         activation: Any = "sigmoid",
-        beta: float = 3.0,
+        beta: float = 4.0,
         distance: str = "squared-euclidean",
         discriminant: Any = None,
         step: str = "bounded",

@@ -1,53 +1,100 @@
-"""Which samples become prototypes, and which prototypes make room."""
+"""Which samples become prototypes, and which prototypes make room.
+
+Each prototype is in one of two rankings, and has the score UNRANKED in the other. The working set is ranked
+by worth. The long-term set holds proven prototypes that have gone quiet, and is ranked by isolation, so that
+it comes to cover every region seen.
+"""
 
 import math
 
 from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.losses import relative_distance
-from online_lvq._kernels.metrics import start_local_matrix
-from online_lvq._kernels.model import LOCAL_MATRIX, NOBODY, Model
+from online_lvq._kernels.metrics import measure_distances, start_local_matrix
+from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
+from online_lvq._kernels.search import accept_sample
+
+ERROR_RATE = 0.25  # of the running average of a prototype's errors
+DISCREDITED = 0.7  # a wrong winner with more error than this is replaced at once
+MOST_WINS = 100.0  # so that an old model adapts as fast as a young one
+FORGETTING = 5e-4  # worth decays by this share for each sample that passes a prototype by
+NARROW_WIN = -0.6  # while there is room, a sample with a larger mu is inserted too
+PROVEN = 3.0
+LONG_TERM_SHARE = 1 / 8
 
 
 @inlined
-def _is_right(m: Model) -> bool:
+def is_right(m: Model) -> bool:
     return m.minus == NOBODY or m.keys[m.plus] < m.keys[m.minus]
 
 
 @inlined
-def averaging_share(m: Model, weight: float) -> float:
-    """The share of its gap that keeps a right winner at the mean of the samples that it won."""
-    return min(weight, 1.0) / min(m.histories[m.plus].wins + m.tune[23], m.tune[24]) if _is_right(m) else 0.0
-
-
-@inlined
-def _appraise(m: Model, k: int) -> None:
-    # The logarithm of a use that decays with age, plus a term that all share. It never needs refreshing.
-    history = m.histories[k]
-    m.worth[k] = m.tune[25] * math.log(history.use) + math.log(1.01 - history.error) + m.tune[2] * history.last_win
+def _merit(m: Model, k: int) -> float:
+    return m.histories[k].wins * (1.01 - m.histories[k].error)
 
 
 @kernel
-def _cheapest(m: Model, label: int) -> int:
-    """The prototype least worth keeping, of those that their class can spare."""
-    worth, lowest, cheapest = m.worth, math.inf, NOBODY
+def _appraise(m: Model, k: int) -> None:
+    # The logarithm of the decayed merit, plus a term that all prototypes share. It never needs refreshing.
+    m.worth[k] = math.log(_merit(m, k)) + FORGETTING * m.histories[k].last_used
+    m.isolation[k] = UNRANKED
+
+
+@kernel
+def _lowest(m: Model, long_term: bool, label: int) -> int:
+    """The last in one of the rankings, of those that their class can spare for a newcomer of `label`."""
+    scores = m.isolation if long_term else m.worth
+    lowest, found = math.inf, NOBODY
     for k in range(m.n_prototypes):
-        if worth[k] < lowest and m.classes[m.labels[k]].prototypes + (m.labels[k] == label) > m.per_class:
-            lowest, cheapest = worth[k], k
-    return cheapest
+        if scores[k] < lowest and m.classes[m.labels[k]].prototypes + (m.labels[k] == label) > m.per_class:
+            lowest, found = scores[k], k
+    return found
+
+
+@kernel
+def _measure_isolation(m: Model, k: int) -> float:
+    """The distance to the nearest other prototype, found by letting k stand in for the sample."""
+    for j in range(m.n_features):
+        m.sample[j], m.present[j] = m.positions[j, k], 1.0
+    measure_distances(m)
+    accept_sample(m)
+    distances, nearest = m.distances, FARTHEST
+    distances[k] = FARTHEST
+    for other in range(m.n_prototypes):
+        nearest = min(nearest, distances[other])
+    return nearest
+
+
+@kernel
+def _evict(m: Model, label: int) -> int:
+    """The place for a newcomer, or NOBODY if no class can spare one."""
+    while True:
+        k = _lowest(m, False, label)
+        if k == NOBODY or m.worth[k] == UNRANKED or _merit(m, k) < m.tune[2]:
+            return k
+        isolation, n_long_term = _measure_isolation(m, k), 0
+        for other in range(m.n_prototypes):
+            n_long_term += m.isolation[other] < UNRANKED
+        full = n_long_term + 1 > m.tune[3] * m.budget
+        rival = _lowest(m, True, label) if full else NOBODY
+        if full and not isolation > m.isolation[rival] < UNRANKED:
+            return k
+        m.worth[k], m.isolation[k] = UNRANKED, isolation
+        if full:
+            return rival
 
 
 @kernel
 def insert(m: Model, label: int, k: int) -> None:
     """Make the sample a prototype, in place of k if that is given."""
     if k == NOBODY and 0 < m.budget <= m.n_prototypes:
-        k = _cheapest(m, label)
+        k = _evict(m, label)
+    if m.metric == LOCAL_MATRIX and m.classes[label].prototypes == 0:
+        start_local_matrix(m, label)
     if k == NOBODY:
         k = m.n_prototypes
         m.n_prototypes += 1
     else:
         m.classes[m.labels[k]].prototypes -= 1
-    if m.metric == LOCAL_MATRIX and m.classes[label].samples == 0 and m.classes[label].prototypes == 0:
-        start_local_matrix(m, label)
     m.labels[k] = label
     m.classes[label].prototypes += 1
     for j in range(m.n_features):
@@ -56,12 +103,12 @@ def insert(m: Model, label: int, k: int) -> None:
             value = min(max(value, m.ranges[j].low), m.ranges[j].high)
         m.positions[j, k] = value
     history = m.histories[k]
-    history.created = history.last_win = m.clock + 1
-    history.wins, history.use, history.error = 1.0, 1.0, (0.0 if m.plus == NOBODY or _is_right(m) else m.tune[39])
+    history.created = history.last_used = m.clock + 1
+    history.wins, history.error = 1.0, 0.0
     _appraise(m, k)
 
 
-@kernel
+@inlined
 def is_duplicate(m: Model) -> bool:
     """Whether the nearest prototype of the sample's class already stands on it."""
     if m.plus == NOBODY:
@@ -72,44 +119,19 @@ def is_duplicate(m: Model) -> bool:
     return True
 
 
-@kernel
-def review_winner(m: Model, label: int, duplicate: bool) -> None:
-    """Credit or blame the nearest prototype, and insert the sample if the model needs it."""
-    right = _is_right(m)
+@inlined
+def review_winner(m: Model) -> tuple[bool, int]:
+    """Credit or blame the nearest prototype. Says whether the sample is needed, and in whose place."""
+    right = is_right(m)
     winner = m.plus if right else m.minus
     history = m.histories[winner]
-    history.error += m.tune[3] * ((not right) - history.error)
-    if right:
-        history.wins += 1.0
-        gain = 1.0
-        if m.n_near > 1 and m.labels[m.near[1]] == label:
-            gain = m.tune[30]
-        history.use = gain + history.use * math.exp(-m.tune[26] * (m.clock + 1 - history.last_win))
-        history.last_win = m.clock + 1
+    history.error += ERROR_RATE * ((not right) - history.error)
+    history.wins = min(history.wins + right, MOST_WINS)
+    m.histories[m.plus].last_used = m.clock + 1
     _appraise(m, winner)
-    if m.tune[31] > 0:
-        for i in range(1, min(m.n_near, int(m.tune[33]))):
-            k = m.near[i]
-            h = m.histories[k]
-            h.error += m.tune[31] * m.nearness[i] ** m.tune[32] * ((m.labels[k] != label) - h.error)
-            _appraise(m, k)
-    if m.tune[34] > 0 and not right:
-        h = m.histories[m.plus]
-        h.last_win = m.clock + 1
-    if duplicate:
-        return
-    p = m.outsider_chance
-    for c in range(m.n_candidates):
-        if m.candidates[c] == label:
-            p = m.chances[c]
-    if not right and m.n_prototypes >= m.budget and (p > m.tune[36] or p < m.tune[37]) and history.error <= m.tune[4]:
-        return
-    if right and p < m.tune[38]:
-        insert(m, label, NOBODY)
-    elif not right:
-        discredited = history.error > m.tune[4] and m.classes[m.labels[winner]].prototypes > m.per_class
-        insert(m, label, winner if discredited else NOBODY)
-    elif m.minus != NOBODY:
-        mu = relative_distance(m.distances[m.plus], m.distances[m.minus])[0]
-        if mu > (m.tune[5] if m.n_prototypes < m.budget else m.tune[6]):
-            insert(m, label, NOBODY)
+    if not right:
+        spare = m.classes[m.labels[winner]].prototypes > m.per_class
+        return True, winner if spare and history.error > DISCREDITED else NOBODY
+    if m.minus == NOBODY or m.n_prototypes >= m.budget:
+        return False, NOBODY
+    return relative_distance(m.distances[m.plus], m.distances[m.minus])[0] > NARROW_WIN, NOBODY

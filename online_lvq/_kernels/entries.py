@@ -13,7 +13,7 @@ from online_lvq._kernels.metrics import weigh_gap
 from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.novelty import strangeness
 from online_lvq._kernels.scaling import adopt_given_ranges
-from online_lvq._kernels.search import accept_sample, find_winners
+from online_lvq._kernels.search import accept_sample, find_winners, search
 from online_lvq._kernels.vote import answer
 
 UNREAD = -2  # the dict needs a look from Python
@@ -25,6 +25,7 @@ def predict_one(address: int, x: int) -> int:
     if not read_dict(m, x, False):
         return UNREAD
     accept_sample(m)
+    search(m)
     return answer(m)
 
 
@@ -56,6 +57,7 @@ def run_rows(
             m.incoming[j] = rows[i, columns[j]] if columns[j] != NOBODY else m.absent_value
         accept_sample(m)
         if len(predictions):
+            search(m)
             predictions[i] = answer(m)
         if len(probabilities):
             for label in range(m.n_classes):

@@ -27,17 +27,16 @@ def learn(m: Model, label: int, weight: float) -> None:
         if m.voting and m.plus != NOBODY:
             fit_vote(m, label, weight)
     group, duplicate = m.classes[label], is_duplicate(m)
-    if group.prototypes < m.per_class and not duplicate:
-        insert(m, label, NOBODY)
-    elif m.informative:
+    needed, replaced = group.prototypes < m.per_class and not duplicate, NOBODY
+    if m.informative and not needed:
         assess(m)
         if m.n_movers:
             step(m, weight)
         if m.budget:
-            review_winner(m, label, duplicate)
+            needed, replaced = review_winner(m)
+    if needed and not duplicate:
+        insert(m, label, replaced)
     group.samples += 1
-    for j in range(m.n_features):
-        m.centroid[label, j] += (m.sample[j] - m.centroid[label, j]) / min(group.samples, m.tune[19])
     usable_weight = min(max(weight, TINY), FARTHEST)
     if group.samples == 1:
         group.mean_weight = usable_weight

@@ -15,6 +15,7 @@ NOBODY = -1  # in place of a prototype's or a class's index
 LARGEST = 1e300  # readings are clipped here, so that the difference of two is finite
 FARTHEST = 1e100  # distances are clipped here, so that their squares are finite
 TINY = 1e-100
+UNRANKED = LARGEST
 FEATURE_BLOCK = 4  # features that the search takes at once; the tables are padded to a multiple
 
 RANGE = np.dtype(
@@ -31,9 +32,7 @@ RANGE = np.dtype(
     ]
 )
 FEATURE = np.dtype([("mean", "<f8"), ("first_seen", "<i8"), ("declared", "<i8"), ("awake", "<i8")])
-HISTORY = np.dtype(
-    [("created", "<i8"), ("last_win", "<i8"), ("wins", "<f8"), ("use", "<f8"), ("error", "<f8")]
-)
+HISTORY = np.dtype([("created", "<i8"), ("last_used", "<i8"), ("wins", "<f8"), ("error", "<f8")])
 CLASS = np.dtype([("prototypes", "<i8"), ("samples", "<i8"), ("mean_weight", "<f8")])
 
 
@@ -77,6 +76,7 @@ class Model(Header):
     labels = Table("<i8", LEARNED, "prototype")
     histories = Table(HISTORY, LEARNED, "prototype")
     worth = Table("<f8", LEARNED, "prototype")
+    isolation = Table("<f8", LEARNED, "prototype")
     classes = Table(CLASS, LEARNED, "class")
     features = Table(FEATURE, LEARNED, "feature")
     ranges = Table(RANGE, LEARNED, "feature")
@@ -84,7 +84,8 @@ class Model(Header):
     scale = Table("<f8", LEARNED, "feature")  # one over the range, or 0
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
-    vote_weights = Table("<f8", LEARNED, "figure")
+    vote_weights = Table("<f8", LEARNED, "weighting", "figure")
+    typical = Table("<f8", LEARNED, "one")  # the running mean of the nearest distance
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
 
     # The sample at hand.
@@ -103,6 +104,9 @@ class Model(Header):
     group_keys = Table(np.int64, SCRATCH, "group")
     n_candidates = Number(int, SCRATCH)
     candidates = Table(np.int64, SCRATCH, "neighbour")
+    places = Table(np.int64, SCRATCH, "class")  # among the candidates; stale for any other class
+    nearest_distance = Number(float, SCRATCH)
+    remoteness = Number(float, SCRATCH)  # from -1 to 1, and 0 at the typical nearest distance
     figures = Table(np.float64, SCRATCH, "neighbour", "figure")
     chances = Table(np.float64, SCRATCH, "neighbour")
     outsider_chance = Number(float, SCRATCH)
@@ -122,14 +126,6 @@ class Model(Header):
     omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
     exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
     callback_failed = Number(int, SCRATCH)
-    near = Table(np.int64, SCRATCH, "neighbour")
-    nearness = Table(np.float64, SCRATCH, "neighbour")
-    n_near = Number(int, SCRATCH)
-    typical = Number(float, SCRATCH)
-    gate = Number(float, SCRATCH)
-    dmin = Number(float, SCRATCH)
-    sq = Table(np.float64, SCRATCH, "figure")
-    centroid = Table(np.float64, SCRATCH, "class", "feature")
     tune = Table(np.float64, SCRATCH, "tune")
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from online_lvq._kernels.budget import averaging_share
+from online_lvq._kernels.budget import is_right
 from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.losses import activate, relative_distance
 from online_lvq._kernels.metrics import (
@@ -19,7 +19,9 @@ RELEVANCE_GAIN = 6.7
 RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
 MATRIX_GAIN = 0.1
 LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one bounded step
-MARGIN_SHARPNESS = 3.0
+MARGIN_SHARPNESS = 4.0
+SETTLING = 10.0  # wins after which a prototype moves half as far
+PUSH = 0.5  # the strength of a push, beside a pull
 
 
 @inlined
@@ -64,6 +66,17 @@ def _bounded_rate(m: Model, rate: float) -> float:
     for i in range(m.n_movers):
         squared_gradient += 4.0 * m.slopes[i] ** 2 * m.distances[m.movers[i]]
     return 1.0 / (1.0 / rate + squared_gradient / (2.0 * m.loss)) if m.loss > TINY else 0.0
+
+
+@inlined
+def _temper(m: Model, k: int, share: float, weight: float) -> float:
+    """Where errors bring new prototypes, the old ones had better settle than chase every sample."""
+    wins = m.histories[k].wins
+    share *= SETTLING / (SETTLING + wins)
+    if k != m.plus:
+        return share * PUSH
+    # At least enough to keep a right winner near the mean of the samples that it won.
+    return max(share, min(weight, 1.0) / (wins + 2.0)) if is_right(m) else share
 
 
 @kernel
@@ -119,9 +132,6 @@ def step(m: Model, weight: float) -> None:
     """Move the movers and the metric, all from the gradients at their present values."""
     rate = m.lr * weight
     metric_rate = rate if m.relevance_lr < 0.0 else m.relevance_lr * weight
-    age = m.clock - m.histories[m.plus].last_win + 1.0
-    metric_rate *= age / (age + m.tune[35]) * (1 + m.tune[49] / (1 + m.clock / m.tune[50]))
-    rate *= (age / (age + m.tune[51])) 
     learning_metric = m.metric != PLAIN and metric_rate > 0.0
     if learning_metric:
         _gather_metric_gradient(m)
@@ -133,11 +143,7 @@ def step(m: Model, weight: float) -> None:
             _descend(m, k, rate * m.slopes[i])
             continue
         share = _clip(2.0 * rate * m.slopes[i], 1.0)
-        share *= m.tune[52] if share < 0 else 1.0
-        share /= 1 + m.tune[53] * m.histories[k].use
-        if m.budget and k == m.plus:
-            share = max(share, averaging_share(m, weight))
-        _close_gap(m, k, share)
+        _close_gap(m, k, _temper(m, k, share, weight) if m.budget else share)
     if learning_metric and m.metric == DIAGONAL:
         _step_relevances(m, metric_rate)
     elif learning_metric:

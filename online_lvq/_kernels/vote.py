@@ -2,82 +2,69 @@
 
 import math
 
-from online_lvq._kernels.jit import kernel
+from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.model import NOBODY, TINY, Model
-from online_lvq._kernels.search import next_nearest, search, start_ranking
+from online_lvq._kernels.search import next_nearest, start_ranking
 
-NEIGHBOURS = 64
-CLOSENESS, BLAME, CROWD, SUPPORT, RECENCY, SHARP, BROAD, SLOW, CENT = range(9)
-FIRST_WEIGHTS = (2.0,) + (0.0,) * 17
-N_FIGURES = len(FIRST_WEIGHTS)
+NEIGHBOURS = 12
+CLOSENESS, SUPPORT, RECENCY, CROWD = range(4)
+N_FIGURES = 4
+# Each figure's weight is USUAL + remoteness * REMOTE, for a far sample is judged otherwise than a near one.
+USUAL, REMOTE = range(2)
+FIRST_CLOSENESS_WEIGHT = 2.0
+VOTE_RATE = 0.08
+RECENCY_SPAN = 20.0  # samples after which a prototype is half as recent
+SEASONED = 20.0  # wins at which a prototype counts in full towards a crowd
+LOG_GAIN, LOG_SCALE = 0.3, 200.0  # sums enter as LOG_GAIN * log(1 + LOG_SCALE * sum)
+TYPICAL_MEMORY = 100  # samples over which the nearest distance is averaged
 
 
-@kernel
+@inlined
 def _gather_figures(m: Model) -> None:
     """The classes of the nearest prototypes are the candidates. Any other class has figures of 0."""
-    figures, candidates = m.figures, m.candidates
+    figures, candidates, places = m.figures, m.candidates, m.places
     start_ranking(m)
     n_candidates, nearest = 0, 0.0
-    for place in range(min(int(m.tune[7]), m.n_prototypes)):
+    for rank in range(min(NEIGHBOURS, m.n_prototypes)):
         k = next_nearest(m)
-        history, distance = m.histories[k], m.distances[k] + TINY
-        if place == 0:
+        history, label, distance = m.histories[k], m.labels[k], m.distances[k] + TINY
+        if rank == 0:
             nearest = distance
-        nearness = nearest / distance
-        c = 0
-        while c < n_candidates and candidates[c] != m.labels[k]:
-            c += 1
-        if c == n_candidates:
+        nearness, c = nearest / distance, places[label]
+        if c >= n_candidates or candidates[c] != label:
+            c = places[label] = n_candidates
             n_candidates += 1
-            candidates[c] = m.labels[k]
+            candidates[c] = label
             figures[c, CLOSENESS] = 2.0 * nearness / (1.0 + nearness)
-            figures[c, BLAME] = -history.error * figures[c, CLOSENESS]
-            for f in range(2, 9):
-                figures[c, f] = 0.0
-        m.near[place], m.nearness[place], m.n_near = k, nearness, place + 1
-        say = nearness * (1.02 - history.error)
-        figures[c, CROWD] += say * nearness
-        figures[c, SUPPORT] += say * nearness**3 * min(history.use, m.tune[8])
-        figures[c, RECENCY] += say / (1.0 + m.tune[9] * (m.clock - history.last_win))
-        figures[c, SHARP] += say * nearness**3 / (1.0 + m.tune[13] * (m.clock - history.last_win))
-        figures[c, BROAD] += (1.02 - history.error) ** 2 * min(history.use, m.tune[14]) / m.tune[14]
-        figures[c, SLOW] += say * nearness / (1.0 + m.tune[15] * (m.clock - history.last_win))
-    m.dmin = nearest
-    m.gate = (nearest / (nearest + m.typical * m.tune[17]) - m.tune[18]) * m.tune[16]
-    best = 1e300
+            figures[c, SUPPORT] = figures[c, RECENCY] = figures[c, CROWD] = 0.0
+        trust, age = 1.02 - history.error, m.clock - history.last_used
+        figures[c, SUPPORT] += trust * history.wins * nearness**4
+        figures[c, RECENCY] += trust * nearness * RECENCY_SPAN / (RECENCY_SPAN + age)
+        figures[c, CROWD] += trust**2 * min(history.wins * (1.0 / SEASONED), 1.0)
     for c in range(n_candidates):
-        for figure in range(CROWD, CENT):
-            figures[c, figure] = m.tune[10] * math.log(1.0 + figures[c, figure] * m.tune[11])
-        d = TINY
-        for j in range(m.n_features):
-            d += ((m.sample[j] - m.centroid[candidates[c], j]) * m.stretch[j]) ** 2
-        figures[c, CENT] = d
-        best = min(best, d)
-    for c in range(n_candidates):
-        figures[c, CENT] = 2 * best / (best + figures[c, CENT])
-        for f in range(9):
-            figures[c, f] *= m.tune[40 + f]
-            figures[c, 9 + f] = figures[c, f] * m.gate
-    m.n_candidates = n_candidates
+        for figure in range(SUPPORT, N_FIGURES):
+            figures[c, figure] = LOG_GAIN * math.log(1.0 + LOG_SCALE * figures[c, figure])
+    m.n_candidates, m.nearest_distance = n_candidates, nearest
+    m.remoteness = (nearest - m.typical[0]) / (nearest + m.typical[0])
 
 
 @kernel
-def _tally(m: Model) -> None:
+def tally(m: Model) -> None:
     """The chance of each candidate, and of each other class."""
     if m.tallied:
         return
     _gather_figures(m)
-    chances, top = m.chances, 0.0
+    chances, weights, top = m.chances, m.vote_weights, 0.0
     for c in range(m.n_candidates):
         score = 0.0
         for figure in range(N_FIGURES):
-            score += m.vote_weights[figure] * m.figures[c, figure]
+            score += (weights[USUAL, figure] + m.remoteness * weights[REMOTE, figure]) * m.figures[c, figure]
         chances[c], top = score, max(top, score)
     n_outsiders = -m.n_candidates
     for label in range(m.n_classes):
         n_outsiders += m.classes[label].prototypes > 0
-    outsider = math.exp(-top)
-    everyone = n_outsiders * outsider + TINY
+    outsider = math.exp(-top) if n_outsiders else 0.0
+    everyone = n_outsiders * outsider
     for c in range(m.n_candidates):
         chances[c] = math.exp(chances[c] - top) + TINY
         everyone += chances[c]
@@ -87,25 +74,24 @@ def _tally(m: Model) -> None:
     m.tallied = True
 
 
-@kernel
+@inlined
 def fit_vote(m: Model, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
-    _tally(m)
-    m.typical += (m.dmin - m.typical) / min(m.clock, 100)
-    for figure in range(N_FIGURES):
-        g = 0.0
-        for c in range(m.n_candidates):
-            g += ((m.candidates[c] == label) - m.chances[c]) * m.figures[c, figure]
-        m.sq[figure] = m.sq[figure] * (1 - m.tune[28]) + g * g
-        if m.tune[27] > 0:
-            m.vote_weights[figure] += m.tune[27] * g / math.sqrt(m.tune[29] + m.sq[figure])
-        else:
-            m.vote_weights[figure] += m.tune[12] * g
+    tally(m)
+    for c in range(m.n_candidates):
+        surprise = VOTE_RATE * min(weight, 1.0) * ((m.candidates[c] == label) - m.chances[c])
+        for figure in range(N_FIGURES):
+            m.vote_weights[USUAL, figure] += surprise * m.figures[c, figure]
+            m.vote_weights[REMOTE, figure] += surprise * m.figures[c, figure] * m.remoteness
+    typical = m.typical[0]
+    # Capped, or one spike would make every later sample look near.
+    nearest = min(m.nearest_distance, TYPICAL_MEMORY * typical) if typical > 2 * TINY else m.nearest_distance
+    m.typical[0] += (nearest - typical) / min(m.clock + 1, TYPICAL_MEMORY)
 
 
-@kernel
+@inlined
 def _share_by_vote(m: Model) -> None:
-    _tally(m)
+    tally(m)
     shares, classes = m.probabilities, m.classes
     for label in range(m.n_classes):
         shares[label] = m.outsider_chance if classes[label].prototypes > 0 else 0.0
@@ -116,7 +102,7 @@ def _share_by_vote(m: Model) -> None:
         shares[label] *= classes[label].mean_weight
 
 
-@kernel
+@inlined
 def _share_by_nearest(m: Model) -> None:
     shares, labels, distances = m.probabilities, m.labels, m.distances
     for label in range(m.n_classes):
@@ -129,9 +115,8 @@ def _share_by_nearest(m: Model) -> None:
 
 @kernel
 def answer(m: Model) -> int:
-    """Fill `m.probabilities` and return the first likeliest class."""
+    """After a search, fill `m.probabilities` and return the first likeliest class."""
     shares = m.probabilities
-    search(m)
     if m.n_prototypes == 0:
         for label in range(m.n_classes):
             shares[label] = label < m.n_declared_classes
@@ -147,9 +132,10 @@ def answer(m: Model) -> int:
     everyone = 0.0
     for label in range(m.n_classes):
         everyone += shares[label]
-    likeliest, highest = NOBODY, -1.0
     for label in range(m.n_classes):
         shares[label] /= everyone
+    likeliest, highest = NOBODY, -1.0
+    for label in range(m.n_classes):
         if shares[label] > highest:
             likeliest, highest = label, shares[label]
     return likeliest
