@@ -25,7 +25,7 @@ class BatchClassifier(StreamingClassifier):
         `X` is a pandas or polars frame, or a 2-D array whose features are named 0, 1, 2 and so on.
         `w` is one weight, or one for each row.
         """
-        with self._lock:
+        with self._guard:
             rows = _frames.read_rows(X, self._state.columns)
             targets = _frames.read_targets(y, len(rows.values))
             self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=False)
@@ -60,7 +60,7 @@ class BatchClassifier(StreamingClassifier):
         if progress:
             rounds = require("tqdm", "cli").tqdm(rounds, unit="epoch")
         generator = np.random.default_rng(seed)
-        with self._lock, self._all_or_nothing():
+        with self._guard, self._all_or_nothing():
             state = self._state
             rows = _frames.read_rows(X, state.columns)
             targets = _frames.read_targets(y, len(rows.values))
@@ -82,12 +82,12 @@ class BatchClassifier(StreamingClassifier):
         return costs
 
     def _predict_rows(self, X: Any, *, probabilities: bool) -> tuple[list[Hashable], Results]:
-        with self._lock:
+        with self._guard:
             rows = _frames.read_rows(X, self._state.columns, only_known=True)
             return self._labels.copy(), predict_rows(self._state, rows, probabilities=probabilities)
 
     def _test_then_train(self, X: Any, y: Any, w: Any = None) -> tuple[list[Hashable], Results]:
-        with self._lock:
+        with self._guard:
             rows = _frames.read_rows(X, self._state.columns)
             targets = _frames.read_targets(y, len(rows.values), allow_missing=True)
             results = self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=True)

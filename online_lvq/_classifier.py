@@ -12,7 +12,7 @@ from online_lvq.explain import Explanation, Prototype
 
 # What sets the published algorithms apart from the defaults.
 TEXTBOOK = {"max_prototypes": None, "relevance": None, "scaling": "minmax", "vote": False}
-_RUNTIME_ATTRIBUTES = {"_lock", "_state", "_address", "_labels", "_plain_classes"}
+_RUNTIME_ATTRIBUTES = {"_guard", "_state", "_address", "_labels", "_plain_classes"}
 
 
 class LVQClassifier(BatchClassifier):
@@ -30,24 +30,24 @@ class LVQClassifier(BatchClassifier):
     @property
     def labels(self) -> list[Any]:
         """The known classes, in order of first appearance."""
-        with self._lock:
+        with self._guard:
             return self._labels.copy()
 
     @property
     def prototypes(self) -> list[Prototype]:
         """Copies of the prototypes. Each keeps its place in the list until it is replaced."""
-        with self._lock:
+        with self._guard:
             return explain.list_prototypes(self._state)
 
     @property
     def relevances(self) -> dict[Any, float]:
         """Each feature's share of the metric. They sum to 1, and a feature that never varied has none."""
-        with self._lock:
+        with self._guard:
             return explain.list_relevances(self._state)
 
     def explain_one(self, x: dict[Any, Any]) -> Explanation:
         """The prediction for `x`, with the prototypes and the features behind it."""
-        with self._lock:
+        with self._guard:
             return explain.explain_answer(self._state, self._answer(x))
 
     def debug_one(self, x: dict[Any, Any]) -> str:
@@ -56,7 +56,7 @@ class LVQClassifier(BatchClassifier):
 
     def novelty_one(self, x: dict[Any, Any]) -> float:
         """From 0 to 1, how unlike the learned samples `x` is. About 1% of normal samples exceed 0.99."""
-        with self._lock:
+        with self._guard:
             self._answer(x)
             return explain.rank_novelty(self._state)
 
@@ -89,7 +89,7 @@ class LVQClassifier(BatchClassifier):
             setattr(self, name, value)
 
     def _contents(self) -> checkpoint.Contents:
-        with self._lock:
+        with self._guard:
             return checkpoint.Contents(self._kind, dict(self._state.settings), self._state.snapshot())
 
     def _resume(self, contents: checkpoint.Contents) -> None:

@@ -71,6 +71,8 @@ def _read_column(name: str, column: Any, n_rows: int) -> Any:
 
 def read_targets(y: Any, n_rows: int, *, allow_missing: bool = False) -> Targets:
     column = _read_column("y", y, n_rows)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biu" and not np.ma.isMaskedArray(column):
+        return _whole_number_targets(column)
     values = column.tolist() if isinstance(column, np.ndarray) else column
     try:
         distinct = dict.fromkeys(values, NOBODY)
@@ -84,6 +86,15 @@ def read_targets(y: Any, n_rows: int, *, allow_missing: bool = False) -> Targets
     if len(labels) < len(distinct) and not allow_missing:
         raise ValueError(f"row {codes.argmin()} has no label; it can be predicted but not learned")
     return Targets(labels, codes)
+
+
+def _whole_number_targets(column: NDArray[Any]) -> Targets:
+    """With no Python object for each row, which would cost as much as learning it."""
+    distinct = np.unique(column)
+    ranks, first_rows = distinct.searchsorted(column), np.full(len(distinct), len(column))
+    np.minimum.at(first_rows, ranks, np.arange(len(column)))
+    order = first_rows.argsort()
+    return Targets(distinct[order].tolist(), order.argsort()[ranks])
 
 
 def read_weights(w: Any, n_rows: int) -> NDArray[np.float64]:

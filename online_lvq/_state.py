@@ -21,7 +21,7 @@ LEARNED_NUMBERS = [name for name, field in Model.numbers_by_name.items() if fiel
 LEARNED_TABLES = {name: field for name, field in Model.tables_by_name.items() if field.role is Role.LEARNED}
 _VECTOR = 8  # float64s in a cache line
 TUNE = np.zeros(64)
-for _i, _v in {0:6,1:1e-5,2:3,3:.125,20:3.3,21:.1,22:.15}.items(): TUNE[_i]=_v
+for _i, _v in {0:6,1:1e-5,2:5,3:.125,20:3.3,21:.05,22:.15}.items(): TUNE[_i]=_v
 
 
 class Snapshot(NamedTuple):
@@ -66,7 +66,8 @@ class State(Model):
         self.class_indices: dict[Hashable, int] = {}
         self._room = {"feature": 0, "class": 0, "prototype": 0}
         self.column_by_name, self.number_types = id(self.columns), id(NUMBER_TYPES)
-        self.float_type, self.none = id(float), id(None)
+        self.dict_type, self.float_type, self.int_type, self.str_type = map(id, (dict, float, int, str))
+        self.none = id(None)
         configure(self, settings)
         if snapshot is None:
             self._reserve(0, 0, self.budget)
@@ -74,7 +75,7 @@ class State(Model):
             self.extend((), settings["classes"] or ())
             self.place(settings["initial_prototypes"] or [])
         else:
-            self._restore(snapshot)
+            self.restore(snapshot)
 
     def extend(self, names: Iterable[Hashable], labels: Iterable[Hashable], extra_prototypes: int = 0) -> None:
         """Add whichever features and classes are new: all of them, or none if a limit is passed."""
@@ -121,7 +122,13 @@ class State(Model):
         numbers = {name: getattr(self, name) for name in LEARNED_NUMBERS}
         return Snapshot(self.names.copy(), self.class_labels.copy(), numbers, tables)
 
-    def _restore(self, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot) -> None:
+        """In place, because a classifier holds on to this object's address and its lists."""
+        for collection in (self.names, self.columns, self.class_labels, self.class_indices):
+            collection.clear()
+        for table, array in self.tables.items():
+            if table.role is not Role.SETTING and table is not self.tables_by_name["tune"]:
+                array[...] = 0
         counts = snapshot.tables["classes"]["prototypes"].tolist()
         self._reserve(len(snapshot.names), len(snapshot.labels), self._most_prototypes(counts))
         self._register(snapshot.names, snapshot.labels, arrival=snapshot.names)

@@ -10,7 +10,7 @@ from river.optim.base import Scheduler
 from online_lvq._custom import answering_callbacks, is_customised
 from online_lvq._kernels.entries import ASSESS, UNREAD, entries
 from online_lvq._kernels.model import FARTHEST, NOBODY
-from online_lvq._locks import new_lock
+from online_lvq._guard import Guard
 from online_lvq._schema import as_readings, as_weight, check_label
 from online_lvq._settings import CHECKS, Settings, at_least_zero, checked, configure
 from online_lvq._state import Snapshot, State
@@ -23,13 +23,14 @@ class StreamingClassifier(base.MiniBatchClassifier):
     class_weight: dict[Any, float] | None
 
     def _start(self, settings: Settings, snapshot: Snapshot | None = None) -> None:
-        settings = checked(settings)
-        self._lock = new_lock()
-        self._adopt(State(settings, snapshot))
-
-    def _adopt(self, state: State) -> None:
+        state = State(checked(settings), snapshot)
+        self._guard = Guard(state)
         # The hot path reads these straight from the instance.
         self._state, self._address, self._labels = state, state.address, state.class_labels
+        self._mirror_settings()
+
+    def _mirror_settings(self) -> None:
+        state = self._state
         for name, value in state.settings.items():
             object.__setattr__(self, name, value)
         plain = not (is_customised(state) or isinstance(self.lr, Scheduler) or self.class_weight is not None)
@@ -41,10 +42,10 @@ class StreamingClassifier(base.MiniBatchClassifier):
             return
         if name not in _MUTABLE:
             raise AttributeError(f"{name} is fixed once a model is built; use clone({{{name!r}: ...}})")
-        with self._lock:
+        with self._guard:
             self._state.settings[name] = CHECKS[name](name, value)
             configure(self._state, self._state.settings)
-            self._adopt(self._state)
+            self._mirror_settings()
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -57,34 +58,33 @@ class StreamingClassifier(base.MiniBatchClassifier):
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change `lr`, `relevance_lr`, `class_weight`, `beta`, `margin` or `C`, and keep what was learned."""
         base.Base.mutate(self.clone(), new_attrs)  # a bad value fails here, before any good one is applied
-        with self._lock:
+        with self._guard:
             super().mutate(new_attrs)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn from the features `x` and the label `y`, with the weight `w`."""
-        with self._lock:
-            try:
-                label = self._plain_classes[y]
-            except (KeyError, TypeError):
-                pass
-            else:
-                if w == 1.0 and isinstance(x, dict) and entries.learn_one(self._address, id(x), label, 1.0):
-                    return
+        try:
+            label = self._plain_classes[y]
+        except (KeyError, TypeError):
+            pass
+        else:
+            if w == 1.0 and entries.learn_one(self._address, x, label, 1.0, False):
+                return
+        with self._guard:
             self._learn_carefully(x, y, w)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The likeliest label, or None before any class is known."""
-        with self._lock:
-            label = entries.predict_one(self._address, id(x)) if isinstance(x, dict) else UNREAD
-            if label < 0:
-                label = self._answer(x)
-                if label == NOBODY:
-                    return None
+        label = entries.predict_one(self._address, x, False)
+        if label >= 0:
             return self._labels[label]
+        with self._guard:
+            label = self._answer(x)
+            return None if label == NOBODY else self._labels[label]
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of every known class."""
-        with self._lock:
+        with self._guard:
             self._answer(x)
             return dict(zip(self._labels, self._state.probabilities.tolist(), strict=False))
 
@@ -94,16 +94,15 @@ class StreamingClassifier(base.MiniBatchClassifier):
         It is NaN while the class `y` has no prototype, and for GLVQ also while no other class has one.
         """
         check_label(y)
-        with self._lock, answering_callbacks(self._state):
+        with self._guard, answering_callbacks(self._state):
             self._answer(x)
             return float(entries.examine(self._address, ASSESS, self._state.class_indices.get(y, NOBODY)))
 
     def _answer(self, x: Any) -> int:
         """Make `x` the sample at hand, and return the index of its likeliest class."""
-        label: int = entries.predict_one(self._address, id(x)) if isinstance(x, dict) else UNREAD
+        label: int = entries.predict_one(self._address, x, True)
         if label == UNREAD:
-            readings = as_readings(x, self._state.columns)
-            label = entries.predict_one(self._address, id(readings))
+            label = entries.predict_one(self._address, as_readings(x, self._state.columns), True)
         return label
 
     def _learn_carefully(self, x: Any, y: Any, w: Any) -> None:
@@ -116,13 +115,13 @@ class StreamingClassifier(base.MiniBatchClassifier):
         if isinstance(self.lr, Scheduler):
             state.lr = self._scheduled_rate(self.lr, state.clock)
         label = state.class_indices.get(y)
-        direct = label is not None and isinstance(x, dict) and not is_customised(state)
-        if direct and entries.learn_one(state.address, id(x), label, weight):
+        direct = label is not None and not is_customised(state)
+        if direct and entries.learn_one(state.address, x, label, weight, True):
             return
         readings = as_readings(x)
         with self._all_or_nothing():
             state.extend(readings, [y])
-            entries.learn_one(state.address, id(readings), state.class_indices[y], weight)
+            entries.learn_one(state.address, readings, state.class_indices[y], weight, True)
 
     def _weight_of(self, label: Hashable) -> float:
         return 1.0 if self.class_weight is None else self.class_weight.get(label, 1.0)
@@ -143,5 +142,5 @@ class StreamingClassifier(base.MiniBatchClassifier):
             with answering_callbacks(state):
                 yield
         except BaseException:
-            self._adopt(State(state.settings, before))
+            state.restore(before)
             raise

@@ -53,7 +53,7 @@ def prototypes(
     With two `features`, the regions are the model's answers when all others are missing. Without, a model
     of more than two features is shown in the plane where its prototypes spread most under its learned metric.
     """
-    with model._lock:
+    with model._guard:
         state = State(model._state.settings, model._state.snapshot())
     if state.n_features < 2 or not state.n_prototypes:
         raise ValueError("the model needs prototypes and at least two features to be drawn")

@@ -7,7 +7,7 @@ it comes to cover every region seen.
 
 import math
 
-from online_lvq._kernels.jit import inlined, kernel
+from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.losses import relative_distance
 from online_lvq._kernels.metrics import measure_distances, start_local_matrix
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
@@ -50,7 +50,7 @@ def _lowest(m: Model, long_term: bool, label: int) -> int:
     return found
 
 
-@kernel
+@merged
 def _measure_isolation(m: Model, k: int) -> float:
     """The distance to the nearest other prototype, found by letting k stand in for the sample."""
     for j in range(m.n_features):
@@ -64,7 +64,7 @@ def _measure_isolation(m: Model, k: int) -> float:
     return nearest
 
 
-@kernel
+@merged
 def _evict(m: Model, label: int) -> int:
     """The place for a newcomer, or NOBODY if no class can spare one."""
     while True:

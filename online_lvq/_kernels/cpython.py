@@ -10,13 +10,33 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from online_lvq._kernels.jit import kernel
+from online_lvq._kernels.jit import inlined
 from online_lvq._kernels.model import Model
 
 _WORD = ir.IntType(64)
-_TYPE_OFFSET = object.__basicsize__ - 8  # an object's header ends with the address of its type
+
+
+
+class _AnyObject(types.Type):
+    """An argument that is passed as it is, with no conversion."""
+
+    def __init__(self) -> None:
+        super().__init__("online_lvq.AnyObject")
+
+
+ANY_OBJECT = _AnyObject()
+register_model(_AnyObject)(models.OpaqueModel)
+unbox(_AnyObject)(lambda _, pointer, context: NativeValue(pointer))
+
+
+@intrinsic
+def _address_of(_: Any, argument: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(args[0], _WORD)
+
+    return types.int64(ANY_OBJECT), generate
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -53,12 +73,22 @@ def _lookup(_: Any, mapping: Any, key: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
-@intrinsic
-def _type_of(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.inttoptr(builder.add(args[0], _WORD(_TYPE_OFFSET)), _WORD.as_pointer()))
+def _peek(offset: int, kind: Any) -> Any:
+    """An intrinsic that reads one field of an object."""
 
-    return types.int64(types.int64), generate
+    def peek(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pointer = context.get_value_type(kind).as_pointer()
+            return builder.load(builder.inttoptr(builder.add(args[0], _WORD(offset)), pointer))
+
+        return kind(types.int64), generate
+
+    return intrinsic(peek)
+
+
+# An object's header ends with the address of its type, and a float's value follows its header.
+_type_of = _peek(object.__basicsize__ - 8, types.int64)
+_peek_float = _peek(object.__basicsize__, types.float64)
 
 
 @intrinsic
@@ -91,12 +121,15 @@ def call_back(_: Any, address: Any, request: Any) -> Any:
     return types.none(types.int64, types.int64), generate
 
 
-@kernel
-def read_dict(m: Model, x: int, learning: bool) -> bool:
-    """Fill `m.incoming`. False if Python must look first: an odd value, or a new feature to learn."""
-    incoming, names, n_features = m.incoming, m.name_address, m.n_features
+@inlined
+def read_dict(m: Model, argument: Any, learning: bool, in_guard: bool) -> bool:
+    """Fill `m.incoming`. False if Python must look first: an odd value, a new feature, or a busy model."""
+    x = _address_of(argument)
+    if (m.guarded and not in_guard) or _type_of(x) != m.dict_type:
+        return False
+    incoming, names, n_features, absent = m.incoming, m.name_address, m.n_features, m.absent_value
     for j in range(n_features):
-        incoming[j] = m.absent_value
+        incoming[j] = absent
     position = index = 0
     while True:
         position, key, value = _next_item(x, position)
@@ -104,7 +137,7 @@ def read_dict(m: Model, x: int, learning: bool) -> bool:
             return True
         kind = _type_of(value)
         if kind == m.float_type:
-            number = _as_float(value)
+            number = _peek_float(value)
         elif value == m.none:
             number = np.nan
         elif _lookup(m.number_types, kind) >= 0:
@@ -116,8 +149,10 @@ def read_dict(m: Model, x: int, learning: bool) -> bool:
         # Streams mostly repeat the same key objects in the same order, which spares the lookup.
         if index < n_features and key == names[index]:
             column = m.name_column[index]
-        else:
+        elif in_guard or _type_of(key) == m.str_type or _type_of(key) == m.int_type:
             column = _lookup(m.column_by_name, key)
+        else:  # its hash might run Python code, and so let another thread in
+            return False
         index += 1
         if column >= 0:
             incoming[column] = number

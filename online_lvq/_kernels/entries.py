@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import types
 
-from online_lvq._kernels.cpython import read_dict
+from online_lvq._kernels.cpython import ANY_OBJECT, read_dict
 from online_lvq._kernels.fields import header_at
 from online_lvq._kernels.jit import compile_entry
 from online_lvq._kernels.learning import learn
@@ -20,18 +20,18 @@ UNREAD = -2  # the dict needs a look from Python
 FIND_WINNERS, ASSESS, STRANGENESS, WEIGH_GAP, ADOPT_RANGES = range(5)
 
 
-def predict_one(address: int, x: int) -> int:
+def predict_one(address: int, x: Any, in_guard: bool) -> int:
     m = header_at(address)
-    if not read_dict(m, x, False):
+    if not read_dict(m, x, False, in_guard):
         return UNREAD
     accept_sample(m)
     search(m)
     return answer(m)
 
 
-def learn_one(address: int, x: int, label: int, weight: float) -> bool:
+def learn_one(address: int, x: Any, label: int, weight: float, in_guard: bool) -> bool:
     m = header_at(address)
-    if not read_dict(m, x, True):
+    if not read_dict(m, x, True, in_guard):
         return False
     accept_sample(m)
     learn(m, label, weight)
@@ -91,8 +91,8 @@ def examine(address: int, request: int, index: int) -> float:
 _INT, _FLOAT = types.int64, types.float64
 _ROWS = types.Array(_FLOAT, 2, "A", readonly=True)
 _SIGNATURES = {
-    predict_one: (_INT, _INT),
-    learn_one: (_INT, _INT, _INT, _FLOAT),
+    predict_one: (_INT, ANY_OBJECT, types.boolean),
+    learn_one: (_INT, ANY_OBJECT, _INT, _FLOAT, types.boolean),
     run_rows: (_INT, _ROWS, _INT[::1], _INT[::1], *[_FLOAT[::1]] * 2, _INT[::1], _FLOAT[:, ::1], _FLOAT[::1]),
     examine: (_INT, _INT, _INT),
 }

@@ -28,6 +28,11 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def merged(function: F) -> F:
+    """A large kernel with one caller. Each level of calls compiles all below it again, so this saves a level."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def summing(function: F) -> F:
     """A kernel whose sums may be reordered and fused, as vector instructions need. NaN keeps its meaning."""
     fastmath = {"reassoc", "contract"}

@@ -3,7 +3,7 @@
 import math
 
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner
-from online_lvq._kernels.jit import kernel
+from online_lvq._kernels.jit import kernel, merged
 from online_lvq._kernels.losses import assess
 from online_lvq._kernels.model import FARTHEST, NOBODY, TINY, Model
 from online_lvq._kernels.novelty import remember_strangeness
@@ -15,7 +15,7 @@ from online_lvq._kernels.vote import fit_vote
 WEIGHT_MEMORY = 1000  # samples over which a class's weight is averaged
 
 
-@kernel
+@merged
 def learn(m: Model, label: int, weight: float) -> None:
     track_ranges(m)
     search(m)

@@ -54,6 +54,7 @@ class Model(Header):
     per_class = Number(int, SETTING)
     voting = Number(int, SETTING)
     absent_value = Number(float, SETTING)
+    guarded = Number(int, SETTING)  # some thread has sole use of the model
     rehearsing = Number(int, SETTING)  # the samples have been seen before
     n_features = Number(int, SETTING)
     n_classes = Number(int, SETTING)
@@ -64,7 +65,10 @@ class Model(Header):
     callback = Number(int, SETTING)
     column_by_name = Number(int, SETTING)
     number_types = Number(int, SETTING)
+    dict_type = Number(int, SETTING)
     float_type = Number(int, SETTING)
+    int_type = Number(int, SETTING)
+    str_type = Number(int, SETTING)
     none = Number(int, SETTING)
     name_address = Table(np.int64, SETTING, "feature")  # in the order in which they arrived
     name_column = Table(np.int64, SETTING, "feature")

@@ -1,6 +1,6 @@
 """How far a sample lies from the model, and the memory of how far the latest ones lay."""
 
-from online_lvq._kernels.jit import kernel
+from online_lvq._kernels.jit import kernel, merged
 from online_lvq._kernels.metrics import dot, measure_gap, total
 from online_lvq._kernels.model import NOBODY, Model
 
@@ -21,7 +21,7 @@ def strangeness(m: Model) -> float:
     return min(dot(m.gap, m.gap, m.n_features) / max(total(m.present, m.n_features), 1.0), STRANGEST)
 
 
-@kernel
+@merged
 def remember_strangeness(m: Model) -> None:
     m.remembered[m.n_remembered % MEMORY] = strangeness(m)
     m.n_remembered += 1

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from online_lvq._kernels.jit import inlined, kernel
+from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.metrics import wake_feature
 from online_lvq._kernels.model import LARGEST, ROBUST, UNSCALED, Model
 
@@ -70,7 +70,7 @@ def _review(m: Model, j: int) -> None:
     recent.suspicion = 0.0
 
 
-@kernel
+@merged
 def _rescale(m: Model, j: int) -> None:
     span, feature = m.ranges[j], m.features[j]
     width = span.high - span.low
@@ -126,7 +126,7 @@ def _track_closely(m: Model, j: int, value: float) -> None:
         _settle_prototypes(m, j)
 
 
-@kernel
+@merged
 def track_ranges(m: Model) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features

@@ -54,9 +54,8 @@ def find_winners(m: Model, label: int) -> None:
     keys, labels = m.keys, m.labels
     own = other = NO_KEY
     for k in range(m.n_prototypes):
-        key, same = keys[k], labels[k] == label
-        own = min(own, key if same else NO_KEY)
-        other = min(other, NO_KEY if same else key)
+        hide = NO_KEY * (labels[k] != label)  # arithmetic, because a choice here does not vectorise
+        own, other = min(own, keys[k] | hide), min(other, keys[k] | (NO_KEY ^ hide))
     m.plus, m.minus = owner(own), owner(other)
 
 

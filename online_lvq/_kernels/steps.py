@@ -3,7 +3,7 @@
 import math
 
 from online_lvq._kernels.budget import is_right
-from online_lvq._kernels.jit import inlined, kernel
+from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.losses import activate, relative_distance
 from online_lvq._kernels.metrics import (
     add_metric_gradient,
@@ -30,7 +30,7 @@ def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit) if value == value else 0.0
 
 
-@kernel
+@merged
 def _descend(m: Model, k: int, rate: float) -> None:
     """The exact gradient step, taken in normalised coordinates."""
     weigh_gap(m, k)
@@ -79,7 +79,7 @@ def _temper(m: Model, k: int, share: float, weight: float) -> float:
     return max(share, min(weight, 1.0) / (wins + 2.0)) if is_right(m) else share
 
 
-@kernel
+@merged
 def _gather_metric_gradient(m: Model) -> None:
     if m.metric == DIAGONAL:
         for j in range(m.n_features):

@@ -2,7 +2,7 @@
 
 import math
 
-from online_lvq._kernels.jit import inlined, kernel
+from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.model import NOBODY, TINY, Model
 from online_lvq._kernels.search import next_nearest, start_ranking
 
@@ -19,7 +19,7 @@ LOG_GAIN, LOG_SCALE = 0.3, 200.0  # sums enter as LOG_GAIN * log(1 + LOG_SCALE *
 TYPICAL_MEMORY = 100  # samples over which the nearest distance is averaged
 
 
-@inlined
+@merged
 def _gather_figures(m: Model) -> None:
     """The classes of the nearest prototypes are the candidates. Any other class has figures of 0."""
     figures, candidates, places = m.figures, m.candidates, m.places
@@ -74,7 +74,7 @@ def tally(m: Model) -> None:
     m.tallied = True
 
 
-@inlined
+@merged
 def fit_vote(m: Model, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
     tally(m)
@@ -89,7 +89,7 @@ def fit_vote(m: Model, label: int, weight: float) -> None:
     m.typical[0] += (nearest - typical) / min(m.clock + 1, TYPICAL_MEMORY)
 
 
-@inlined
+@merged
 def _share_by_vote(m: Model) -> None:
     tally(m)
     shares, classes = m.probabilities, m.classes
