@@ -28,6 +28,8 @@ def is_number(value: Any) -> bool:
 
 
 def as_reading(name: Hashable, value: Any) -> float:
+    if type(value) is float:
+        return value
     if is_missing(value):
         return math.nan
     if not is_number(value):

@@ -11,7 +11,7 @@ from online_lvq._kernels.fields import Role
 from online_lvq._kernels.model import FEATURE_BLOCK, LARGEST, UNRANKED, Model
 from online_lvq._kernels.novelty import MEMORY
 from online_lvq._kernels.scaling import WARM_UP
-from online_lvq._kernels.search import GROUPS, MOST_PROTOTYPES
+from online_lvq._kernels.search import GROUP, MOST_PROTOTYPES
 from online_lvq._kernels.vote import CLOSENESS, FIRST_CLOSENESS_WEIGHT, N_FIGURES, NEIGHBOURS, USUAL
 from online_lvq._schema import NUMBER_TYPES, in_canonical_order
 from online_lvq._settings import Settings, configure
@@ -45,7 +45,7 @@ def axis_lengths(settings: Settings, n_features: int, n_classes: int, n_prototyp
         "one": 1,
         "figure": N_FIGURES,
         "memory": MEMORY,
-        "group": GROUPS,
+        "group": -(-n_prototypes // GROUP**2) * GROUP,  # itself a whole number of groups
         "neighbour": NEIGHBOURS,
         "exchange": 3,
         "tune": 64,

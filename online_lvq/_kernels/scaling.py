@@ -11,6 +11,7 @@ FENCE = 1.0  # a value this many widths beyond the range is a suspected spike
 SUSPICION_DECAY = 0.98  # for each value
 LASTING = 5.0  # suspects this dense are a change of range
 REVIEW = 1024  # values between two checks for a range that has narrowed
+SLACK = 0.05  # a scale follows its range only past this change, so that searches stay valid
 NARROWER = 1 / 4
 EARLY_NARROWER = 1 / 100  # young ranges are checked more often, but only for absurd widths
 
@@ -78,7 +79,7 @@ def _rescale(m: Model, j: int) -> None:
     scale = 1.0 / width if width > 1.0 / LARGEST else 0.0
     if m.scaling == UNSCALED and not feature.declared:
         scale = 1.0
-    if scale != m.scale[j]:
+    if abs(scale - m.scale[j]) > (SLACK * scale if m.scaling == ROBUST else 0.0):
         m.scale[j] = scale
         m.searched = False
     if varies and not feature.awake:

@@ -4,6 +4,8 @@ A prototype's key is the bit pattern of its distance with its index in the lowes
 distances do, so one integer minimum, which vectorises, finds both the nearest distance and its owner.
 """
 
+from typing import Any
+
 import numpy as np
 
 from online_lvq._kernels.jit import inlined, kernel
@@ -13,7 +15,7 @@ from online_lvq._kernels.model import FARTHEST, LARGEST, NOBODY, Model
 MOST_PROTOTYPES = 1 << 16
 INDEX_BITS = MOST_PROTOTYPES - 1
 NO_KEY = np.iinfo(np.int64).max
-GROUPS = 32
+GROUP = 32  # keys that one turn of a vector loop takes
 
 
 @inlined
@@ -59,30 +61,36 @@ def find_winners(m: Model, label: int) -> None:
     m.plus, m.minus = owner(own), owner(other)
 
 
-@kernel
-def start_ranking(m: Model) -> None:
-    """Deal the prototypes into groups and find the nearest of each, ready for `next_nearest`."""
-    keys, group_keys = m.keys, m.group_keys
-    n_groups = len(group_keys)
-    for g in range(n_groups):
-        group_keys[g] = NO_KEY
-    for row in range((m.n_prototypes + GROUPS - 1) // GROUPS):
-        dealt = keys[row * GROUPS :]
-        for g in range(min(n_groups, m.n_prototypes - row * GROUPS)):
-            group_keys[g] = min(group_keys[g], dealt[g])
+@inlined
+def _least_from(keys: Any, start: int, length: int, floor: int) -> int:
+    """The least key that is at least `floor`. Lesser ones wrap around to be the largest, with no branch."""
+    least = np.uint64(NO_KEY - floor)
+    for k in range(length):
+        least = min(least, np.uint64(keys[np.uint64(start + k)] - floor))
+    return floor + np.int64(least)  # type: ignore[return-value]
 
 
 @inlined
-def next_nearest(m: Model) -> int:
-    """The nearest prototype not yet returned. Only its own group has to be searched again."""
-    keys, group_keys = m.keys, m.group_keys
-    best = NO_KEY
-    for g in range(len(group_keys)):
-        best = min(best, group_keys[g])
-    nearest = best & INDEX_BITS
-    group, successor = nearest % GROUPS, NO_KEY
-    for k in range(group, m.n_prototypes, GROUPS):
-        key = keys[np.uint64(k)]
-        successor = min(successor, key if key > best else NO_KEY)
-    group_keys[group] = successor
-    return nearest
+def _least_of_group(m: Model, group: int, floor: int) -> int:
+    return _least_from(m.keys, group * GROUP, min(GROUP, m.n_prototypes - group * GROUP), floor)
+
+
+@inlined
+def first_key(m: Model) -> int:
+    """The key of the nearest prototype. Each group's least key is noted on the way, for `next_key`."""
+    group_keys, least = m.group_keys, NO_KEY
+    for group in range(len(group_keys)):
+        group_keys[group] = NO_KEY
+    for group in range((m.n_prototypes + GROUP - 1) // GROUP):
+        group_keys[group] = _least_of_group(m, group, 0)
+        least = min(least, group_keys[group])
+    return least
+
+
+@inlined
+def next_key(m: Model, key: int) -> int:
+    """The key after the latest one returned. Only that one's group has to be searched again."""
+    group = (key & INDEX_BITS) // GROUP
+    elsewhere = _least_from(m.group_keys, 0, len(m.group_keys), key + 1)
+    successor = m.group_keys[group] = _least_of_group(m, group, key + 1)
+    return min(elsewhere, successor)

@@ -4,7 +4,7 @@ import math
 
 from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.model import NOBODY, TINY, Model
-from online_lvq._kernels.search import next_nearest, start_ranking
+from online_lvq._kernels.search import INDEX_BITS, first_key, next_key
 
 NEIGHBOURS = 12
 CLOSENESS, SUPPORT, RECENCY, CROWD = range(4)
@@ -23,13 +23,11 @@ TYPICAL_MEMORY = 100  # samples over which the nearest distance is averaged
 def _gather_figures(m: Model) -> None:
     """The classes of the nearest prototypes are the candidates. Any other class has figures of 0."""
     figures, candidates, places = m.figures, m.candidates, m.places
-    start_ranking(m)
-    n_candidates, nearest = 0, 0.0
-    for rank in range(min(NEIGHBOURS, m.n_prototypes)):
-        k = next_nearest(m)
+    key = first_key(m)
+    n_candidates, nearest = 0, m.distances[key & INDEX_BITS] + TINY
+    for _ in range(min(NEIGHBOURS, m.n_prototypes)):
+        k, key = key & INDEX_BITS, next_key(m, key)
         history, label, distance = m.histories[k], m.labels[k], m.distances[k] + TINY
-        if rank == 0:
-            nearest = distance
         nearness, c = nearest / distance, places[label]
         if c >= n_candidates or candidates[c] != label:
             c = places[label] = n_candidates
