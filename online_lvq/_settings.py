@@ -189,6 +189,7 @@ def configure(m: model.Model, settings: Settings) -> None:
     m.metric = _METRICS[settings["relevance"]]
     m.scaling = _SCALINGS[settings["scaling"]]
     m.budget = settings["max_prototypes"] or 0
+    m.sketching = m.budget > 0 and m.metric < model.MATRIX and m.scaling != model.UNSCALED
     m.per_class = settings["prototypes_per_class"]
     m.voting = settings["vote"]
     m.absent_value = 0.0 if settings["absent"] == "zero" else math.nan

@@ -19,7 +19,7 @@ from online_lvq._settings import Settings, configure
 MOST_CELLS = 1 << 27  # of the prototypes and the matrices together: 1 GiB
 LEARNED_NUMBERS = [name for name, field in Model.numbers_by_name.items() if field.role is Role.LEARNED]
 LEARNED_TABLES = {name: field for name, field in Model.tables_by_name.items() if field.role is Role.LEARNED}
-_VECTOR = 8  # float64s in a cache line
+_VECTOR = 16  # float32s in a cache line
 TUNE = np.zeros(64)
 for _i, _v in {0:6,1:1e-5,2:5,3:.125,20:3.3,21:.05,22:.15}.items(): TUNE[_i]=_v
 
@@ -104,13 +104,14 @@ class State(Model):
             values = values.clip(-LARGEST, LARGEST)
             if given.any() and self.ranges[column]["count"] == 0:
                 self._start_range(column, values[given], WARM_UP)
-                self.positions[column, : new.start] = self.features[column]["mean"]
-            self.positions[column, new] = np.where(given, values, self.features[column]["mean"])
+                self.positions[: new.start, column] = self.features[column]["mean"]
+            self.positions[new, column] = np.where(given, values, self.features[column]["mean"])
         self.labels[new] = [self.class_indices[label] for _, label in prototypes]
         self.histories["wins"][new], self.isolation[new] = 1.0, UNRANKED
         self.classes["mean_weight"][self.labels[new]] = 1.0
         np.add.at(self.classes["prototypes"], self.labels[new], 1)
         self.n_prototypes, self.searched = new.stop, False
+        self.sketch_is_current[:] = False
         entries.examine(self.address, ADOPT_RANGES, 0)
 
     def snapshot(self) -> Snapshot:

@@ -70,7 +70,7 @@ class Explanation:
 
 
 def _prototype(state: State, k: int) -> Prototype:
-    position = dict(zip(state.names, state.positions[:, k].tolist(), strict=False))
+    position = dict(zip(state.names, state.positions[k].tolist(), strict=False))
     return Prototype(position, state.class_labels[state.labels[k]])
 
 

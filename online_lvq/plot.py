@@ -57,7 +57,7 @@ def prototypes(
         state = State(model._state.settings, model._state.snapshot())
     if state.n_features < 2 or not state.n_prototypes:
         raise ValueError("the model needs prototypes and at least two features to be drawn")
-    positions = state.positions[: state.n_features, : state.n_prototypes].T
+    positions = state.positions[: state.n_prototypes, : state.n_features]
     if features is None and state.n_features > 2:
         plane = _learned_plane(state, positions)
     else:

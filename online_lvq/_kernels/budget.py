@@ -12,6 +12,7 @@ from online_lvq._kernels.losses import relative_distance
 from online_lvq._kernels.metrics import measure_distances, start_local_matrix
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
 from online_lvq._kernels.search import accept_sample
+from online_lvq._kernels.sketch import sketch_prototype
 
 ERROR_RATE = 0.25  # of the running average of a prototype's errors
 DISCREDITED = 0.7  # a wrong winner with more error than this is replaced at once
@@ -54,7 +55,7 @@ def _lowest(m: Model, long_term: bool, label: int) -> int:
 def _measure_isolation(m: Model, k: int) -> float:
     """The distance to the nearest other prototype, found by letting k stand in for the sample."""
     for j in range(m.n_features):
-        m.sample[j], m.present[j] = m.positions[j, k], 1.0
+        m.sample[j], m.present[j] = m.positions[k, j], 1.0
     measure_distances(m)
     accept_sample(m)
     distances, nearest = m.distances, FARTHEST
@@ -101,7 +102,8 @@ def insert(m: Model, label: int, k: int) -> None:
         value = m.sample[j] if m.present[j] else m.features[j].mean
         if m.budget == 0 and m.present[j] and not m.trusted[j]:  # nothing would replace a misplaced one
             value = min(max(value, m.ranges[j].low), m.ranges[j].high)
-        m.positions[j, k] = value
+        m.positions[k, j] = value
+    sketch_prototype(m, k)
     history = m.histories[k]
     history.created = history.last_used = m.clock + 1
     history.wins, history.error = 1.0, 0.0
@@ -114,7 +116,7 @@ def is_duplicate(m: Model) -> bool:
     if m.plus == NOBODY:
         return False
     for j in range(m.n_features):
-        if m.present[j] and m.sample[j] != m.positions[j, m.plus]:
+        if m.present[j] and m.sample[j] != m.positions[m.plus, j]:
             return False
     return True
 

@@ -7,13 +7,13 @@ from online_lvq._kernels.jit import inlined, kernel, summing
 from online_lvq._kernels.model import (
     DIAGONAL,
     FARTHEST,
-    FEATURE_BLOCK,
     LARGEST,
     LOCAL_MATRIX,
     MATRIX,
     PLAIN,
     Model,
 )
+from online_lvq._kernels.sketch import search_sketch
 
 WIDEST_GAP = math.sqrt(FARTHEST)
 
@@ -49,7 +49,7 @@ def measure_gap(m: Model, k: int) -> None:
     """`m.gap`: from prototype k to the sample, in units of each feature's range."""
     gap, sample, positions, scale, present = m.gap, m.sample, m.positions, m.scale, m.present
     for j in range(m.n_features):
-        scaled = (sample[j] - positions[j, k]) * (scale[j] * present[j])
+        scaled = (sample[j] - positions[k, j]) * (scale[j] * present[j])
         gap[j] = min(max(scaled, -WIDEST_GAP), WIDEST_GAP)
 
 
@@ -60,39 +60,39 @@ def _project_gap(m: Model, k: int) -> None:
         m.projection[r] = dot(omega[r], m.gap, m.n_features)
 
 
-@kernel
+@summing
 def _weighted_distances(m: Model) -> None:
-    # Prototypes lie along the inner axis, so each instruction serves several of them. Taking the features
-    # in blocks saves most of the loads and stores of the running sums.
-    distances, x, w, stretch = m.distances, m.sample, m.positions, m.stretch
-    n_prototypes = m.n_prototypes
-    for k in range(n_prototypes):
-        distances[k] = 0.0
-    for block in range((m.n_features + FEATURE_BLOCK - 1) // FEATURE_BLOCK):
-        j = block * FEATURE_BLOCK
-        x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
-        s0, s1, s2, s3 = stretch[j], stretch[j + 1], stretch[j + 2], stretch[j + 3]
-        w0, w1, w2, w3 = w[j], w[j + 1], w[j + 2], w[j + 3]
-        for k in range(n_prototypes):
-            a, b, c, d = (x0 - w0[k]) * s0, (x1 - w1[k]) * s1, (x2 - w2[k]) * s2, (x3 - w3[k]) * s3
-            distances[k] += (a * a + b * b) + (c * c + d * d)
+    sample, scale, stretch, positions, distances = m.sample, m.scale, m.stretch, m.positions, m.distances
+    for j in range(m.n_features):
+        stretch[j] *= scale[j]
+    for k in range(m.n_prototypes):
+        distance = 0.0
+        for j in range(m.n_features):
+            distance += ((sample[j] - positions[k, j]) * stretch[j]) ** 2
+        distances[k] = distance
 
 
 @kernel
 def measure_distances(m: Model) -> None:
     """`m.distances`: squared, from the sample to every prototype, leaving out missing features."""
     stretch, scale, present, relevance = m.stretch, m.scale, m.present, m.relevance
-    diagonal = m.metric == DIAGONAL
+    n_usable = 0
     for j in range(m.n_features):
-        stretch[j] = scale[j] * present[j] * (math.sqrt(relevance[j]) if diagonal else 1.0)
-    m.informative = total(stretch, m.n_features) > 0.0
-    if m.metric < MATRIX:
+        stretch[j] = present[j] if scale[j] > 0.0 else 0.0
+        n_usable += stretch[j] > 0.0
+    m.informative = n_usable > 0
+    if m.metric == DIAGONAL:
+        for j in range(m.n_features):
+            stretch[j] *= math.sqrt(relevance[j])
+    if m.sketching:
+        search_sketch(m)
+    elif m.metric < MATRIX:
         _weighted_distances(m)
-        return
-    for k in range(m.n_prototypes):
-        measure_gap(m, k)
-        _project_gap(m, k)
-        m.distances[k] = dot(m.projection, m.projection, m.rank)
+    else:
+        for k in range(m.n_prototypes):
+            measure_gap(m, k)
+            _project_gap(m, k)
+            m.distances[k] = dot(m.projection, m.projection, m.rank)
 
 
 @kernel

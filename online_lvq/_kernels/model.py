@@ -52,6 +52,7 @@ class Model(Header):
     scaling = Number(int, SETTING)
     budget = Number(int, SETTING)  # 0: fixed prototypes
     per_class = Number(int, SETTING)
+    sketching = Number(int, SETTING)
     voting = Number(int, SETTING)
     absent_value = Number(float, SETTING)
     guarded = Number(int, SETTING)  # some thread has sole use of the model
@@ -76,7 +77,7 @@ class Model(Header):
     clock = Number(int, LEARNED)  # samples learned
     n_prototypes = Number(int, LEARNED)
     n_remembered = Number(int, LEARNED)
-    positions = Table("<f8", LEARNED, "feature", "prototype")  # in the user's units
+    positions = Table("<f8", LEARNED, "prototype", "feature")  # in the user's units
     labels = Table("<i8", LEARNED, "prototype")
     histories = Table(HISTORY, LEARNED, "prototype")
     worth = Table("<f8", LEARNED, "prototype")
@@ -86,6 +87,7 @@ class Model(Header):
     ranges = Table(RANGE, LEARNED, "feature")
     recent_ranges = Table(RANGE, LEARNED, "feature")
     scale = Table("<f8", LEARNED, "feature")  # one over the range, or 0
+    anchor = Table("<f8", LEARNED, "feature")  # the middle of the range when the scale was set
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
     vote_weights = Table("<f8", LEARNED, "weighting", "figure")
@@ -98,11 +100,18 @@ class Model(Header):
     present = Table(np.float64, SCRATCH, "feature")  # 1 or 0
     trusted = Table(np.float64, SCRATCH, "feature")  # 0 where missing or a suspected spike
 
+    # The float32 sketch of the prototypes, and of the sample.
+    sketch = Table(np.float32, SCRATCH, "feature", "prototype")
+    sketch_is_current = Table(np.bool_, SCRATCH, "feature")
+    sketched_sample = Table(np.float32, SCRATCH, "feature")
+    sketched_stretch = Table(np.float32, SCRATCH, "feature")
+    sketched_distances = Table(np.float32, SCRATCH, "prototype")
+
     # Its search and its answer, which stay valid until the sample or the model changes.
     searched = Number(int, SCRATCH)
     tallied = Number(int, SCRATCH)
     informative = Number(int, SCRATCH)
-    stretch = Table(np.float64, SCRATCH, "feature")
+    stretch = Table(np.float64, SCRATCH, "feature")  # the root of the relevance, or 0 if unusable
     distances = Table(np.float64, SCRATCH, "prototype")  # squared
     keys = Table(np.int64, SCRATCH, "prototype")
     group_keys = Table(np.int64, SCRATCH, "group")

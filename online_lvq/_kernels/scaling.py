@@ -80,8 +80,8 @@ def _rescale(m: Model, j: int) -> None:
     if m.scaling == UNSCALED and not feature.declared:
         scale = 1.0
     if abs(scale - m.scale[j]) > (SLACK * scale if m.scaling == ROBUST else 0.0):
-        m.scale[j] = scale
-        m.searched = False
+        m.scale[j], m.anchor[j] = scale, span.low + width / 2.0
+        m.searched = m.sketch_is_current[j] = False
     if varies and not feature.awake:
         wake_feature(m, j)
 
@@ -96,9 +96,9 @@ def _settle_prototypes(m: Model, j: int) -> None:
     for k in range(m.n_prototypes):
         created = m.histories[k].created
         older = span.count <= WARM_UP and created < feature.first_seen
-        if older or (repairing and created > 0 and not floor <= m.positions[j, k] <= ceiling):
-            m.positions[j, k] = feature.mean
-            m.searched = False
+        if older or (repairing and created > 0 and not floor <= m.positions[k, j] <= ceiling):
+            m.positions[k, j] = feature.mean
+            m.searched = m.sketch_is_current[j] = False
 
 
 @kernel

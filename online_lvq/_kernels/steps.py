@@ -14,6 +14,7 @@ from online_lvq._kernels.metrics import (
     weigh_gap,
 )
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
+from online_lvq._kernels.sketch import sketch_prototype
 
 RELEVANCE_GAIN = 6.7
 RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
@@ -36,9 +37,9 @@ def _descend(m: Model, k: int, rate: float) -> None:
     weigh_gap(m, k)
     for j in range(m.n_features):
         if m.scale[j] > 0.0 and m.trusted[j]:
-            moved = m.positions[j, k] + 2.0 * rate * m.direction[j] / m.scale[j]
+            moved = m.positions[k, j] + 2.0 * rate * m.direction[j] / m.scale[j]
             if abs(moved) <= LARGEST:
-                m.positions[j, k] = moved
+                m.positions[k, j] = moved
 
 
 @kernel
@@ -47,13 +48,13 @@ def _close_gap(m: Model, k: int, share: float) -> None:
     positions, sample, trusted, ranges = m.positions, m.sample, m.trusted, m.ranges
     if share >= 0.0:
         for j in range(m.n_features):
-            positions[j, k] += share * trusted[j] * (sample[j] - positions[j, k])
+            positions[k, j] += share * trusted[j] * (sample[j] - positions[k, j])
         return
     for j in range(m.n_features):
-        position, low, high = positions[j, k], ranges[j].low, ranges[j].high
+        position, low, high = positions[k, j], ranges[j].low, ranges[j].high
         floor = min(position, max(low - (high - low), -LARGEST))
         ceiling = max(position, min(high + (high - low), LARGEST))
-        positions[j, k] = min(max(position + share * trusted[j] * (sample[j] - position), floor), ceiling)
+        positions[k, j] = min(max(position + share * trusted[j] * (sample[j] - position), floor), ceiling)
 
 
 @kernel
@@ -139,11 +140,12 @@ def step(m: Model, weight: float) -> None:
         rate = _bounded_rate(m, rate)
     for i in range(m.n_movers):
         k = m.movers[i]
-        if not m.bounded:
+        if m.bounded:
+            share = _clip(2.0 * rate * m.slopes[i], 1.0)
+            _close_gap(m, k, _temper(m, k, share, weight) if m.budget else share)
+        else:
             _descend(m, k, rate * m.slopes[i])
-            continue
-        share = _clip(2.0 * rate * m.slopes[i], 1.0)
-        _close_gap(m, k, _temper(m, k, share, weight) if m.budget else share)
+        sketch_prototype(m, k)
     if learning_metric and m.metric == DIAGONAL:
         _step_relevances(m, metric_rate)
     elif learning_metric:
