@@ -74,7 +74,9 @@ class BatchClassifier(StreamingClassifier):
                     order = generator.permutation(len(rows.values))
                     rates = lessons.rates[state.clock - first_tick :]
                     shuffled = Lessons(lessons.classes[order], lessons.weights[order], rates)
-                    losses = learn_rows(state, Rows(rows.names, rows.values[order]), shuffled, predict=False).losses
+                    losses = learn_rows(
+                        state, Rows(rows.names, rows.values[order]), shuffled, predict=False
+                    ).losses
                     losses = losses[~np.isnan(losses)]
                     costs.append(float(losses.mean()) if len(losses) else math.nan)
             finally:

@@ -50,7 +50,9 @@ class Store:
         if not blank and owner != APPLICATION_ID:
             raise CheckpointError(f"{location} is a SQLite database, but not a fleet")
         if version > VERSION:
-            raise CheckpointError(f"{location} has fleet format {version}, newer than {VERSION}; upgrade online_lvq")
+            raise CheckpointError(
+                f"{location} has fleet format {version}, newer than {VERSION}; upgrade online_lvq"
+            )
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.executescript(_SCHEMA if blank else "BEGIN EXCLUSIVE; COMMIT;")

@@ -20,8 +20,6 @@ MOST_CELLS = 1 << 27  # of the prototypes and the matrices together: 1 GiB
 LEARNED_NUMBERS = [name for name, field in Model.numbers_by_name.items() if field.role is Role.LEARNED]
 LEARNED_TABLES = {name: field for name, field in Model.tables_by_name.items() if field.role is Role.LEARNED}
 _VECTOR = 16  # float32s in a cache line
-TUNE = np.zeros(64)
-for _i, _v in {0:6,1:1e-5,2:5,3:.125,20:3.3,21:.05,22:.15}.items(): TUNE[_i]=_v
 
 
 class Snapshot(NamedTuple):
@@ -48,7 +46,6 @@ def axis_lengths(settings: Settings, n_features: int, n_classes: int, n_prototyp
         "group": -(-n_prototypes // GROUP**2) * GROUP,  # itself a whole number of groups
         "neighbour": NEIGHBOURS,
         "exchange": 3,
-        "tune": 64,
     }
 
 
@@ -77,7 +74,9 @@ class State(Model):
         else:
             self.restore(snapshot)
 
-    def extend(self, names: Iterable[Hashable], labels: Iterable[Hashable], extra_prototypes: int = 0) -> None:
+    def extend(
+        self, names: Iterable[Hashable], labels: Iterable[Hashable], extra_prototypes: int = 0
+    ) -> None:
         """Add whichever features and classes are new: all of them, or none if a limit is passed."""
         new_names = [name for name in names if name not in self.columns]
         new_labels = [label for label in labels if label not in self.class_indices]
@@ -85,7 +84,9 @@ class State(Model):
             return
         first_column, n_classes = self.n_features, self.n_classes + len(new_labels)
         counts = [*self.classes["prototypes"][: self.n_classes].tolist(), *[0] * len(new_labels)]
-        self._reserve(first_column + len(new_names), n_classes, self._most_prototypes(counts) + extra_prototypes)
+        self._reserve(
+            first_column + len(new_names), n_classes, self._most_prototypes(counts) + extra_prototypes
+        )
         self._register(in_canonical_order(new_names), new_labels, arrival=new_names)
         for column in range(first_column, self.n_features):
             self._start_feature(column)
@@ -128,7 +129,7 @@ class State(Model):
         for collection in (self.names, self.columns, self.class_labels, self.class_indices):
             collection.clear()
         for table, array in self.tables.items():
-            if table.role is not Role.SETTING and table is not self.tables_by_name["tune"]:
+            if table.role is not Role.SETTING:
                 array[...] = 0
         counts = snapshot.tables["classes"]["prototypes"].tolist()
         self._reserve(len(snapshot.names), len(snapshot.labels), self._most_prototypes(counts))
@@ -218,4 +219,3 @@ class State(Model):
         for name, array in grown.items():
             setattr(self, name, array)
         self._room = room
-        self.tune = TUNE

@@ -8,9 +8,9 @@ from river import base
 from river.optim.base import Scheduler
 
 from online_lvq._custom import answering_callbacks, is_customised
+from online_lvq._guard import Guard
 from online_lvq._kernels.entries import ASSESS, UNREAD, entries
 from online_lvq._kernels.model import FARTHEST, NOBODY
-from online_lvq._guard import Guard
 from online_lvq._schema import as_readings, as_weight, check_label
 from online_lvq._settings import CHECKS, Settings, at_least_zero, checked, configure
 from online_lvq._state import Snapshot, State

@@ -76,7 +76,9 @@ def unpack(file: IO[bytes], objects: list[Any] | None = None) -> Contents:
         names = [_values.decode(name, objects) for name in manifest["features"]]
         labels = [_values.decode(label, objects) for label in manifest["labels"]]
         numbers = {name: manifest["counts"][name] for name in LEARNED_NUMBERS}
-        _require(all(type(n) is int and 0 <= n < _LARGEST_COUNT for n in numbers.values()), "a count is wrong")
+        _require(
+            all(type(n) is int and 0 <= n < _LARGEST_COUNT for n in numbers.values()), "a count is wrong"
+        )
         lengths = axis_lengths(settings, len(names), len(labels), numbers["n_prototypes"])
         snapshot = Snapshot(names, labels, numbers, _split_tables(members[_TABLES], lengths))
         _check_consistency(settings, snapshot)
@@ -162,7 +164,7 @@ def _check_consistency(settings: Settings, snapshot: Snapshot) -> None:
     _require(labels[: len(declared)] == declared, "a declared class is lacking")
     for name, table in tables.items():
         for column in [table[field] for field in table.dtype.names or ()] or [table]:
-            low, high = (0, _LARGEST_COUNT) if column.dtype.kind == "i" else (-LARGEST, LARGEST)
+            low, high = (0, _LARGEST_COUNT) if column.dtype.kind == "i" else (-2 * LARGEST, 2 * LARGEST)
             in_range = not column.size or (low <= column.min().item() and column.max().item() <= high)
             _require(in_range, f"the table {name} has an impossible value")
     classes, histories = tables["classes"], tables["histories"]
@@ -171,7 +173,14 @@ def _check_consistency(settings: Settings, snapshot: Snapshot) -> None:
     _require((counts == classes["prototypes"]).all(), "the classes' prototype counts are wrong")
     _require((classes["mean_weight"][counts > 0] > 0).all(), "a class has no weight")
     _require(sum(classes["samples"].tolist()) == numbers["clock"], "the classes' sample counts are wrong")
-    sound = (histories["wins"] >= 1) & (histories["wins"] <= MOST_WINS) & (histories["last_used"] <= numbers["clock"])
+    sound = (
+        (histories["wins"] >= 1)
+        & (histories["wins"] <= MOST_WINS)
+        & (histories["last_used"] <= numbers["clock"])
+    )
     _require((sound & (histories["error"] >= 0) & (histories["error"] <= 1)).all(), "a history is impossible")
-    _require(all((tables[name] >= 0).all() for name in ("scale", "relevance", "typical")), "a size is negative")
+    _require(
+        all((tables[name] >= 0).all() for name in ("scale", "width", "relevance", "typical")),
+        "a size is negative",
+    )
     _require((tables["ranges"]["low"] <= tables["ranges"]["high"]).all(), "a range is upside down")

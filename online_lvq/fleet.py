@@ -143,7 +143,9 @@ class Fleet:
             if ticket is not None and seen is not None:
                 self._store.mark_learned(name, ticket)
             elif ticket is not None:
-                self._store.put_reading(name, ticket, _to_text(prediction, "a label"), None, self._max_waiting)
+                self._store.put_reading(
+                    name, ticket, _to_text(prediction, "a label"), None, self._max_waiting
+                )
             return True
 
     def stats(self, key: Any) -> KeyStats:
@@ -190,7 +192,10 @@ class Fleet:
 
     def __setitem__(self, key: Any, model: Classifier) -> None:
         """Give the key a copy of `model`, and start its statistics afresh."""
-        name, member = _identifier(key, "a key"), _Member(from_bytes(template_bytes(model)), 0, bytearray(), True)
+        name, member = (
+            _identifier(key, "a key"),
+            _Member(from_bytes(template_bytes(model)), 0, bytearray(), True),
+        )
         with self._using_store():
             self._write_back(name, member)
             self._loaded.pop(name, None)
@@ -241,7 +246,9 @@ class Fleet:
         try:
             member = _Member(from_bytes(checkpoint), samples, bytearray(outcomes))
         except (CheckpointError, TypeError) as error:
-            raise CheckpointError(f"the model of key {name} is damaged; replace or delete it: {error}") from error
+            raise CheckpointError(
+                f"the model of key {name} is damaged; replace or delete it: {error}"
+            ) from error
         if len(self._loaded) >= self._max_loaded:
             self._write_back(*next(iter(self._loaded.items())))
             self._loaded.popitem(last=False)
@@ -299,4 +306,6 @@ def _plain(value: Any, role: str) -> Any:
         value = value.item()
     if not isinstance(value, str | int | float | bytes) or value != value:
         raise TypeError(f"{role} must be text, a number, bytes or a tuple of those, not {value!r}")
-    return int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else value
+    return (
+        int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else value
+    )

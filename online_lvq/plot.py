@@ -106,7 +106,9 @@ def history(
         series, ones = np.asarray(values, float), np.ones(window)
         if len(series):
             finite = np.isfinite(series)
-            sums, counts = (np.convolve(v, ones)[: len(series)] for v in (np.where(finite, series, 0), finite))
+            sums, counts = (
+                np.convolve(v, ones)[: len(series)] for v in (np.where(finite, series, 0), finite)
+            )
             series = sums / np.where(counts > 0, counts, np.nan)
         ax.plot(np.arange(1, len(series) + 1), series, label=name, color=_AGAINST if name == "cost" else _FOR)
     ax.set(xlabel="step", ylabel=f"mean of the latest {window}" if window > 1 else " and ".join(curves))

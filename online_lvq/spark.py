@@ -82,7 +82,9 @@ def classify(
         if not readings.sparkSession.conf.get(_PROVIDER_SETTING).endswith("RocksDBStateStoreProvider"):
             raise ValueError(f"streaming needs RocksDB: spark.conf.set({_PROVIDER_SETTING!r}, {_ROCKSDB!r})")
         time_mode = "None" if expire_after is None else "ProcessingTime"
-        answers = groups.transformWithStateInPandas(_Processor(step, expire_after), schema, "Append", time_mode)
+        answers = groups.transformWithStateInPandas(
+            _Processor(step, expire_after), schema, "Append", time_mode
+        )
     else:
         answers = groups.applyInPandas(lambda frame: step.run(from_bytes(template), frame), schema)
     prediction = _column("prediction").cast(kinds[label]).alias("prediction")
@@ -116,7 +118,9 @@ class _Step:
         weights = (codes != NOBODY).astype(float)
         results = model._learn_rows(rows, Targets(labels, codes), weights, predict=True)
         predictions = np.array([*map(str, model.labels), None], object)[results.predictions]
-        confidence = np.where(results.predictions == NOBODY, np.nan, results.probabilities.max(1, initial=0.0))
+        confidence = np.where(
+            results.predictions == NOBODY, np.nan, results.probabilities.max(1, initial=0.0)
+        )
         answers = {"prediction": predictions, "confidence": confidence}
         return _pandas.DataFrame({_KEY: frame[_KEY].array, "order": frame["order"].array, **answers})
 
@@ -127,7 +131,9 @@ class _Processor(_streaming.StatefulProcessor):  # type: ignore[name-defined]
         self.lifetime = None if expire_after is None else max(1, expire_after // timedelta(milliseconds=1))
 
     def init(self, handle: Any) -> None:
-        self.state = handle.getValueState(_STATE_NAME, _types.StructType().add(_STATE_FIELD, "binary"), self.lifetime)
+        self.state = handle.getValueState(
+            _STATE_NAME, _types.StructType().add(_STATE_FIELD, "binary"), self.lifetime
+        )
 
     def handleInputRows(self, key: Any, rows: Iterator[Any], timerValues: Any) -> Iterator[Any]:
         stored = self.state.get()
@@ -150,11 +156,15 @@ def _check_columns(readings: Any, key: str, order: str, label: str) -> dict[str,
         if not isinstance(name, str) or name not in kinds:
             raise ValueError(f"{role}={name!r} is not a column; choose one of {list(kinds)}")
         if not isinstance(kinds[name], _types.AtomicType):
-            raise TypeError(f"the {role} column {name!r} is {kinds[name].simpleString()}; cast it to a plain type")
+            raise TypeError(
+                f"the {role} column {name!r} is {kinds[name].simpleString()}; cast it to a plain type"
+            )
     if len({key, order, label}) < 3:
         raise ValueError("key, order and label must be three different columns")
     if clashes := {key, order} & {"prediction", "confidence"}:
-        raise ValueError(f"the result has its own column {clashes.pop()!r}; rename yours with withColumnRenamed")
+        raise ValueError(
+            f"the result has its own column {clashes.pop()!r}; rename yours with withColumnRenamed"
+        )
     return kinds
 
 
@@ -162,12 +172,18 @@ def _choose_features(kinds: dict[str, Any], features: Sequence[str] | None, take
     if features is None:
         features = [n for n, kind in kinds.items() if isinstance(kind, _types.NumericType) and n not in taken]
     if isinstance(features, str) or not features:
-        raise ValueError("there is no feature: cast a column to a number, or pass a list of names as features")
+        raise ValueError(
+            "there is no feature: cast a column to a number, or pass a list of names as features"
+        )
     for name in features:
         if name not in kinds or name == taken[-1]:
-            raise ValueError(f"the feature {name!r} must be a column other than the label: one of {list(kinds)}")
+            raise ValueError(
+                f"the feature {name!r} must be a column other than the label: one of {list(kinds)}"
+            )
         if not isinstance(kinds[name], _types.NumericType | _types.BooleanType):
-            raise TypeError(f"the feature {name!r} is {kinds[name].simpleString()}; cast it to double or encode it")
+            raise TypeError(
+                f"the feature {name!r} is {kinds[name].simpleString()}; cast it to double or encode it"
+            )
     return list(dict.fromkeys(features))
 
 
@@ -191,5 +207,7 @@ def _label_parser(name: str, kind: Any, model: Classifier) -> Callable[[str], An
         except ValueError:
             fits = False
         if not fits:
-            raise TypeError(f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}")
+            raise TypeError(
+                f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
+            )
     return parse

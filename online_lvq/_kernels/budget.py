@@ -17,9 +17,9 @@ from online_lvq._kernels.sketch import sketch_prototype
 ERROR_RATE = 0.25  # of the running average of a prototype's errors
 DISCREDITED = 0.7  # a wrong winner with more error than this is replaced at once
 MOST_WINS = 100.0  # so that an old model adapts as fast as a young one
-FORGETTING = 5e-4  # worth decays by this share for each sample that passes a prototype by
-NARROW_WIN = -0.6  # while there is room, a sample with a larger mu is inserted too
-PROVEN = 3.0
+FORGETTING = 7e-4  # worth decays by this share for each sample that passes a prototype by
+NARROW_WIN = -0.65  # while there is room, a sample with a larger mu is inserted too
+PROVEN = 5.0  # the merit that the long-term set asks for
 LONG_TERM_SHARE = 1 / 8
 
 
@@ -70,14 +70,14 @@ def _evict(m: Model, label: int) -> int:
     """The place for a newcomer, or NOBODY if no class can spare one."""
     while True:
         k = _lowest(m, False, label)
-        if k == NOBODY or m.worth[k] == UNRANKED or _merit(m, k) < m.tune[2]:
+        if k == NOBODY or m.worth[k] == UNRANKED or _merit(m, k) < PROVEN:
             return k
         isolation, n_long_term = _measure_isolation(m, k), 0
         for other in range(m.n_prototypes):
             n_long_term += m.isolation[other] < UNRANKED
-        full = n_long_term + 1 > m.tune[3] * m.budget
+        full = n_long_term + 1 > LONG_TERM_SHARE * m.budget
         rival = _lowest(m, True, label) if full else NOBODY
-        if full and not isolation > m.isolation[rival] < UNRANKED:
+        if full and m.isolation[rival] >= isolation:
             return k
         m.worth[k], m.isolation[k] = UNRANKED, isolation
         if full:

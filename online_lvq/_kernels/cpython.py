@@ -18,7 +18,6 @@ from online_lvq._kernels.model import Model
 _WORD = ir.IntType(64)
 
 
-
 class _AnyObject(types.Type):
     """An argument that is passed as it is, with no conversion."""
 

@@ -3,7 +3,7 @@
 import math
 
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner
-from online_lvq._kernels.jit import kernel, merged
+from online_lvq._kernels.jit import merged
 from online_lvq._kernels.losses import assess
 from online_lvq._kernels.model import FARTHEST, NOBODY, TINY, Model
 from online_lvq._kernels.novelty import remember_strangeness

@@ -88,6 +88,7 @@ class Model(Header):
     recent_ranges = Table(RANGE, LEARNED, "feature")
     scale = Table("<f8", LEARNED, "feature")  # one over the range, or 0
     anchor = Table("<f8", LEARNED, "feature")  # the middle of the range when the scale was set
+    width = Table("<f8", LEARNED, "feature")  # and its width
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
     vote_weights = Table("<f8", LEARNED, "weighting", "figure")
@@ -139,7 +140,6 @@ class Model(Header):
     omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
     exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
     callback_failed = Number(int, SCRATCH)
-    tune = Table(np.float64, SCRATCH, "tune")
 
 
 Model.lay_out()

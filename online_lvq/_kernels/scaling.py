@@ -79,8 +79,9 @@ def _rescale(m: Model, j: int) -> None:
     scale = 1.0 / width if width > 1.0 / LARGEST else 0.0
     if m.scaling == UNSCALED and not feature.declared:
         scale = 1.0
-    if abs(scale - m.scale[j]) > (SLACK * scale if m.scaling == ROBUST else 0.0):
-        m.scale[j], m.anchor[j] = scale, span.low + width / 2.0
+    slack = SLACK if m.scaling == ROBUST else 0.0
+    if abs(width - m.width[j]) > slack * width or abs(scale - m.scale[j]) > slack * scale:
+        m.scale[j], m.anchor[j], m.width[j] = scale, span.low + width / 2.0, width
         m.searched = m.sketch_is_current[j] = False
     if varies and not feature.awake:
         wake_feature(m, j)

@@ -16,12 +16,17 @@ from online_lvq._kernels.metrics import (
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
 from online_lvq._kernels.sketch import sketch_prototype
 
-RELEVANCE_GAIN = 6.7
+# These shape the bounded step only.
+RELEVANCE_GAIN = 4.5
 RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
+RELEVANCE_INERTIA = 0.02  # even a tiny relevance responds like this fraction of an average one
 MATRIX_GAIN = 0.1
-LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one bounded step
-MARGIN_SHARPNESS = 4.0
+EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
+LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
+MARGIN_SHARPNESS, MARGIN_GAIN = 4.0, 3.3  # make LMLVQ's metric learn as GLVQ's does, at their default rates
+AVERAGING_DELAY = 1.5
 SETTLING = 10.0  # wins after which a prototype moves half as far
+PUSH_REACH = 1.5  # widths from the middle of a range
 PUSH = 0.5  # the strength of a push, beside a pull
 
 
@@ -45,16 +50,12 @@ def _descend(m: Model, k: int, rate: float) -> None:
 @kernel
 def _close_gap(m: Model, k: int, share: float) -> None:
     """Move by a share of the way to the sample. A push stops one width beyond the range."""
-    positions, sample, trusted, ranges = m.positions, m.sample, m.trusted, m.ranges
-    if share >= 0.0:
-        for j in range(m.n_features):
-            positions[k, j] += share * trusted[j] * (sample[j] - positions[k, j])
-        return
+    position, sample, trusted, anchor, width = m.positions[k], m.sample, m.trusted, m.anchor, m.width
     for j in range(m.n_features):
-        position, low, high = positions[k, j], ranges[j].low, ranges[j].high
-        floor = min(position, max(low - (high - low), -LARGEST))
-        ceiling = max(position, min(high + (high - low), LARGEST))
-        positions[k, j] = min(max(position + share * trusted[j] * (sample[j] - position), floor), ceiling)
+        old, reach = position[j], PUSH_REACH * width[j] if share < 0.0 else math.inf
+        floor = min(old, max(anchor[j] - reach, -LARGEST))
+        ceiling = max(old, min(anchor[j] + reach, LARGEST))
+        position[j] = min(max(old + share * trusted[j] * (sample[j] - old), floor), ceiling)
 
 
 @kernel
@@ -77,7 +78,7 @@ def _temper(m: Model, k: int, share: float, weight: float) -> float:
     if k != m.plus:
         return share * PUSH
     # At least enough to keep a right winner near the mean of the samples that it won.
-    return max(share, min(weight, 1.0) / (wins + 2.0)) if is_right(m) else share
+    return max(share, min(weight, 1.0) / (wins + AVERAGING_DELAY)) if is_right(m) else share
 
 
 @merged
@@ -96,7 +97,7 @@ def _gather_metric_gradient(m: Model) -> None:
     elif m.minus != NOBODY:
         # LMLVQ's own loss is least when the metric collapses onto the quietest feature.
         mu, by_plus, by_minus = relative_distance(m.distances[m.plus], m.distances[m.minus])
-        by_mu = activate(SIGMOID, MARGIN_SHARPNESS, mu)[1] * m.tune[20]
+        by_mu = activate(SIGMOID, MARGIN_SHARPNESS, mu)[1] * MARGIN_GAIN
         add_metric_gradient(m, m.plus, by_mu * by_plus)
         add_metric_gradient(m, m.minus, by_mu * by_minus)
 
@@ -105,10 +106,11 @@ def _gather_metric_gradient(m: Model) -> None:
 def _step_relevances(m: Model, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
-        floor = m.tune[1] / m.n_features
+        floor, inertia = RELEVANCE_FLOOR / m.n_features, RELEVANCE_INERTIA / m.n_features
         for j in range(m.n_features):
-            change = _clip(m.tune[0] * rate * (relevance[j] + m.tune[21] / m.n_features) * proposal[j], LARGEST_CHANGE)
-            proposal[j] = relevance[j] * (1.0 - change + change * change / 2.0) + (floor if relevance[j] > 0.0 else 0.0)
+            change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
+            factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises
+            proposal[j] = relevance[j] * factor + floor if relevance[j] > 0.0 else 0.0
     else:
         for j in range(m.n_features):
             proposal[j] = max(relevance[j] - rate * proposal[j], 0.0) * m.features[j].awake
@@ -121,7 +123,7 @@ def _step_matrices(m: Model, rate: float) -> None:
         omega, proposal = m.omega[index], m.omega_gradient[index]
         size = math.sqrt(squared_norm(m, proposal))
         if size > 0.0:
-            length = min(m.tune[22] * rate, LARGEST_CHANGE) / (1.0 + size) if m.bounded else rate
+            length = min(MATRIX_GAIN * rate, LARGEST_CHANGE) / (1.0 + size) if m.bounded else rate
             for r in range(m.rank):
                 for j in range(m.n_features):
                     proposal[r, j] = (omega[r, j] - length * proposal[r, j]) * m.features[j].awake
@@ -138,6 +140,7 @@ def step(m: Model, weight: float) -> None:
         _gather_metric_gradient(m)
     if m.bounded:
         rate = _bounded_rate(m, rate)
+        metric_rate *= 1.0 + EARLY_BOOST * EARLY_SAMPLES / (EARLY_SAMPLES + m.clock)
     for i in range(m.n_movers):
         k = m.movers[i]
         if m.bounded:

@@ -26,7 +26,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     def command(run: Any) -> argparse.ArgumentParser:
-        added = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+        added = commands.add_parser(
+            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
         added.set_defaults(run=run)
         return added
 
@@ -43,9 +45,20 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--target", required=True, metavar="COLUMN", help="the labels: a name, or a position (1 is first, -1 last)")
+    add(
+        "--target",
+        required=True,
+        metavar="COLUMN",
+        help="the labels: a name, or a position (1 is first, -1 last)",
+    )
     add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
-    add("--categorical", action="append", default=[], metavar="COLUMN", help="one-hot encode a column of codes")
+    add(
+        "--categorical",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="one-hot encode a column of codes",
+    )
     add("--delay", type=_count, default=0, metavar="ROWS", help="reveal each label only this many rows later")
     add("--classifier", choices=["glvq", "lmlvq"], default="glvq", help="(default: glvq)")
     add("--textbook", action="store_true", help="start from the published algorithm's settings")
@@ -70,7 +83,11 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", type=_delimiter, metavar="CHARACTER", help="such as ';' or 'tab' (default: found)")
     add("--decimal", choices=[".", ","], default=".", metavar="MARK", help="'.' or ',' (default: '.')")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the columns are named (default: found)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the columns are named (default: found)",
+    )
     add("--skip", type=_count, default=0, metavar="LINES", help="ignore this many lines at the top")
     add("--missing", action="append", default=[], metavar="TEXT", help="another mark for a missing cell")
 

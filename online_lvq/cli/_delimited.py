@@ -86,7 +86,9 @@ def _find_header(
 ) -> tuple[int | None, int]:
     """The index of the header, if there is one, and of the first row of data."""
     body = [cells for cells in rows[len(rows) // 2 :] if len(cells) == width]
-    typed = [j for j, column in enumerate(zip(*body, strict=True)) if 2 * sum(map(_is_value, column)) > len(body)]
+    typed = [
+        j for j, column in enumerate(zip(*body, strict=True)) if 2 * sum(map(_is_value, column)) > len(body)
+    ]
     filled = max(map(_filled_width, body), default=width)
 
     def count(cells: list[str]) -> tuple[int, int]:

@@ -17,7 +17,12 @@ def demo(_: Namespace) -> None:
     entries.load("learn_one")
     stream = list(datasets.ImageSegments())
     table = [["Classifier", "Accuracy", "Samples a second"]]
-    for model in (GLVQClassifier(), LMLVQClassifier(), tree.HoeffdingTreeClassifier(), forest.ARFClassifier(seed=1)):
+    for model in (
+        GLVQClassifier(),
+        LMLVQClassifier(),
+        tree.HoeffdingTreeClassifier(),
+        forest.ARFClassifier(seed=1),
+    ):
         right, start = 0, time.perf_counter()
         for x, y in stream:
             right += model.predict_one(x) == y

@@ -110,7 +110,12 @@ def evaluate(options: Namespace) -> None:
     print(f"{labelled:,} labelled rows, {unlabelled:,} unlabelled", end=", ")
     print(f"{len(samples.features)} features, {len(model.labels)} classes\n")
     rows = [
-        [name, f"{s['accuracy']:.2%}", f"{s['macro_f1']:.2%}", f"{s['log_loss']:.4f}" if s["log_loss"] else "-"]
+        [
+            name,
+            f"{s['accuracy']:.2%}",
+            f"{s['macro_f1']:.2%}",
+            f"{s['log_loss']:.4f}" if s["log_loss"] else "-",
+        ]
         for name, s in scores.items()
     ]
     print_table([["", "Accuracy", "Macro F1", "Log loss"], *rows])
@@ -149,7 +154,9 @@ def _contestants(model: Classifier, *, compare: bool) -> dict[str, Contestant]:
     return contestants
 
 
-def _run(samples: Samples, contestants: list[Contestant], delay: int, curves: dict[str, Curve]) -> tuple[int, int]:
+def _run(
+    samples: Samples, contestants: list[Contestant], delay: int, curves: dict[str, Curve]
+) -> tuple[int, int]:
     """Returns how many rows had a label, and how many had none."""
     labelled = unlabelled = 0
     waiting: deque[tuple[dict[str, Any], Any]] = deque()

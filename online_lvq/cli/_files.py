@@ -106,7 +106,9 @@ def _copy_to_disk(stream: IO[bytes], stack: contextlib.ExitStack) -> Path:
 
 def _read_parquet(path: Path, stack: contextlib.ExitStack) -> tuple[int, Iterator[Row]]:
     duckdb = require("duckdb", "cli")
-    connection = stack.enter_context(duckdb.connect(config={"threads": 1, "enable_external_file_cache": False}))
+    connection = stack.enter_context(
+        duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
+    )
 
     @contextlib.contextmanager
     def explained() -> Iterator[None]:

@@ -79,7 +79,9 @@ class Samples:
             yield number, x, y
 
     def _is_missing(self, cell: Any) -> bool:
-        return cell in self._missing if isinstance(cell, str) else is_missing(cell) or str(cell) in self._missing
+        return (
+            cell in self._missing if isinstance(cell, str) else is_missing(cell) or str(cell) in self._missing
+        )
 
     def _settle(self, name: str, cells: list[Any]) -> None:
         """Decide what a column holds, unless it has shown nothing yet."""
@@ -114,7 +116,9 @@ class Samples:
                 raise ValueError(f"{cell!r:.60} is not a number; {self._cure(name, cell)}") from None
         elif kind is Kind.MOMENT:
             if isinstance(cell, str) and not (missing or _cells.is_blank(cell) or re.search(r"\d", cell)):
-                raise ValueError(f"{cell!r:.60} is not a date or time; remove that row, or {_flag('drop', name)}")
+                raise ValueError(
+                    f"{cell!r:.60} is not a date or time; remove that row, or {_flag('drop', name)}"
+                )
         elif missing:
             x.update(dict.fromkeys(self._categories.get(name, {}).values()))
         else:
@@ -140,7 +144,9 @@ class Samples:
                     "or name the marks for missing values with --missing"
                 )
             if len(known) >= MOST_CATEGORIES:
-                raise ValueError(f"over {MOST_CATEGORIES} categories; if they are ids, pass {_flag('drop', name)}")
+                raise ValueError(
+                    f"over {MOST_CATEGORIES} categories; if they are ids, pass {_flag('drop', name)}"
+                )
             known[category] = f"{name}={category}"
         return known[category]
 

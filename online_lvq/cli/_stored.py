@@ -63,7 +63,9 @@ def inspect(options: Namespace) -> None:
     print_table([["Class", "Samples", "Prototypes"], *classes])
     print()
     ranked = sorted(zip(relevances.items(), state.ranges, strict=False), key=lambda pair: -pair[0][1])
-    rows = [[name, f"{share:.1%}", f"{span['low']:.6g}", f"{span['high']:.6g}"] for (name, share), span in ranked]
+    rows = [
+        [name, f"{share:.1%}", f"{span['low']:.6g}", f"{span['high']:.6g}"] for (name, share), span in ranked
+    ]
     print_table([["Feature", "Relevance", "Low", "High"], *rows])
     print()
     print_table([["Setting", "Value"], *settings.items()])
