@@ -11,7 +11,7 @@ from online_lvq._batches import BatchClassifier
 from online_lvq.explain import Explanation, Prototype
 
 # What sets the published algorithms apart from the defaults.
-TEXTBOOK = {"max_prototypes": None, "relevance": None, "scaling": "minmax", "vote": False}
+TEXTBOOK: dict[str, Any] = {"max_prototypes": None, "relevance": None, "scaling": "minmax", "vote": False}
 _RUNTIME_ATTRIBUTES = {"_guard", "_state", "_address", "_labels", "_plain_classes"}
 
 

@@ -110,7 +110,7 @@ def labels_like(X: Any, labels: Sequence[Hashable], codes: NDArray[np.int64]) ->
     """The coded labels as a series of the same library as X, or as an array. NOBODY becomes None."""
     choices = np.fromiter([*labels, None], object)
     kinds = {type(label) for label in labels}
-    if len(kinds) == 1 and issubclass(*kinds, int | float | np.number | np.bool_) and NOBODY not in codes:
+    if len(kinds) == 1 and isinstance(labels[0], int | float | np.number | np.bool_) and NOBODY not in codes:
         choices = np.array(labels)
     values = choices[codes]
     frame = nw.from_native(X, eager_only=True, pass_through=True)

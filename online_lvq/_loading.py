@@ -2,7 +2,7 @@
 
 import io
 import os
-from typing import IO
+from typing import IO, cast
 
 from online_lvq import checkpoint
 from online_lvq._kernels.entries import entries
@@ -42,7 +42,7 @@ def _read(file: IO[bytes]) -> Classifier:
     contents = checkpoint.unpack(file)
     for kind in (GLVQClassifier, LMLVQClassifier):
         if contents.kind == kind._kind:
-            model: Classifier = object.__new__(kind)
+            model = cast(Classifier, object.__new__(kind))
             model._resume(contents)
             return model
     raise checkpoint.CheckpointError(f"the checkpoint holds an unknown classifier, {contents.kind!r}")

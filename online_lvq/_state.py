@@ -136,8 +136,8 @@ class State(Model):
         self._register(snapshot.names, snapshot.labels, arrival=snapshot.names)
         for name, number in snapshot.numbers.items():
             setattr(self, name, number)
-        for name, table in snapshot.tables.items():
-            getattr(self, name)[_corner(table.shape)] = table
+        for name, array in snapshot.tables.items():
+            getattr(self, name)[_corner(array.shape)] = array
 
     def _most_prototypes(self, counts: list[int]) -> int:
         """How many prototypes the kernels may come to hold, given each class's present count."""

@@ -35,8 +35,8 @@ def encode(value: Any, role: str, objects: list[Any] | None = None) -> Any:
             return {"scheduler": [name, *(encode(getattr(value, a), role, objects) for a in arguments)]}
     if objects is None:
         raise TypeError(
-            f"cannot store {role}: {value!r} is a {kind.__name__}. Stored values may be None, bools, numbers, "
-            "text, bytes, NumPy scalars, or tuples of those. Pickle holds anything."
+            f"cannot store {role}: {value!r} is a {kind.__name__}. Stored values may be None, bools, "
+            "numbers, text, bytes, NumPy scalars, or tuples of those. Pickle holds anything."
         )
     objects.append(value)
     return {"object": len(objects) - 1}

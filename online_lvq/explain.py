@@ -104,7 +104,7 @@ def explain_answer(state: State, predicted: int) -> Explanation:
         nearest_against=None if rival == NOBODY else _prototype(state, rival),
         margin=math.fsum(shares.values()),
         shares=shares,
-        overruled=bool(shares and state.distances[rival] < state.distances[own]),
+        overruled=bool(shares and state.voting and state.distances[rival] < state.distances[own]),
     )
 
 

@@ -97,7 +97,10 @@ class Fleet:
         self._closed = False
 
     def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Any:
-        """The likeliest label. With an `id` the reading waits for `label_one`, and a repeat gets the same answer."""
+        """The likeliest label.
+
+        With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer.
+        """
         name = _identifier(key, "a key")
         with self._using_store():
             if id is None:

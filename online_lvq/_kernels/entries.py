@@ -1,5 +1,6 @@
 """The calls that Python makes. Each is compiled, or loaded from the disk cache, on first use."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
@@ -90,7 +91,7 @@ def examine(address: int, request: int, index: int) -> float:
 
 _INT, _FLOAT = types.int64, types.float64
 _ROWS = types.Array(_FLOAT, 2, "A", readonly=True)
-_SIGNATURES = {
+_SIGNATURES: dict[Callable[..., Any], Any] = {
     predict_one: (_INT, ANY_OBJECT, types.boolean),
     learn_one: (_INT, ANY_OBJECT, _INT, _FLOAT, types.boolean),
     run_rows: (_INT, _ROWS, _INT[::1], _INT[::1], *[_FLOAT[::1]] * 2, _INT[::1], _FLOAT[:, ::1], _FLOAT[::1]),

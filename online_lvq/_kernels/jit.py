@@ -29,7 +29,7 @@ def inlined(function: F) -> F:
 
 
 def merged(function: F) -> F:
-    """A large kernel with one caller. Each level of calls compiles all below it again, so this saves a level."""
+    """A large kernel, pasted into its caller: each level of calls would compile all below it again."""
     return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
 
 

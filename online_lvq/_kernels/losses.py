@@ -87,7 +87,7 @@ def _lmlvq(m: Model) -> None:
 
 @kernel
 def assess(m: Model) -> None:
-    """`m.loss`, and the movers with their slopes. The loss is NaN while a prototype that it needs is lacking."""
+    """`m.loss`, and the movers with their slopes. The loss is NaN while it lacks a prototype."""
     m.loss, m.n_movers = math.nan, 0
     if m.plus == NOBODY:
         return

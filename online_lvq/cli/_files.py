@@ -41,13 +41,14 @@ def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]
         raw = stack.enter_context(path.open("rb"))
         stream: Any = stack.enter_context(gzip.open(raw)) if zipped else raw
         size, position, unit = path.stat().st_size, raw.tell if raw.seekable() else int, "line"
+        names: list[str] = []
         try:
             if suffix in (".parquet", ".pq"):
                 unzipped = _copy_to_disk(stream, stack) if zipped else path
                 size, rows = _read_parquet(unzipped, stack)
-                names, unit = [], "row"
+                unit = "row"
             elif suffix in (".jsonl", ".ndjson", ".json"):
-                names, rows = [], _read_json_lines(_lines(stream, options, stack), options.skip)
+                rows = _read_json_lines(_lines(stream, options, stack), options.skip)
             else:
                 names, rows = read_delimited(_lines(stream, options, stack), options, expected)
             head = list(itertools.islice(rows, HEAD))

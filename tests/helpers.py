@@ -1,0 +1,66 @@
+"""Seeded streams, and shorthands that several test files use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+METRICS = [None, "diagonal", "matrix", "local-matrix"]
+
+
+def blobs(n=600, n_features=4, n_classes=3, spread=0.5, seed=0):
+    """The classes lie in the same places whatever the seed."""
+    centres = np.random.default_rng(99).normal(scale=1.5, size=(n_classes, n_features))
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n)
+    return centres[y] + rng.normal(scale=spread, size=(n, n_features)), y
+
+
+def chessboard(n, seed=0, squares=2, noise=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, 2))
+    y = (X * squares).astype(int).sum(axis=1) % 2
+    return X, np.where(rng.random(n) < noise, 1 - y, y)
+
+
+def as_stream(X, y):
+    return [(dict(enumerate(row)), label) for row, label in zip(X.tolist(), y.tolist(), strict=True)]
+
+
+def messy_stream(n=300, seed=0):
+    """Gaps of every kind, shuffled keys, and a class and a feature that turn up late."""
+    rng = np.random.default_rng(seed)
+    stream = []
+    for i, (row, label) in enumerate(zip(*blobs(n, 5, 4, spread=1.0, seed=seed), strict=True)):
+        x = {}
+        for j in rng.permutation(5 if i > n // 3 else 4):
+            if rng.random() > 0.05:
+                gap = [None, np.nan, np.inf][rng.integers(3)]
+                x["abcde"[j]] = gap if rng.random() < 0.05 else float(row[j]) * 10.0 ** (j % 3 - 1)
+        if label < 3 or i > n // 2:
+            stream.append((x, f"class {label}"))
+    return stream
+
+
+def trained(model, stream):
+    for x, y in stream:
+        model.learn_one(x, y)
+    return model
+
+
+def hits(model, X, y):
+    """Whether each row was predicted rightly just before it was learned."""
+    return model.predict_learn_many(X, y) == y
+
+
+def positions(model):
+    return np.array([[p.x[name] for name in sorted(p.x)] for p in model.prototypes])
+
+
+def run_python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert result.returncode == 0, result.stderr
+    return result
