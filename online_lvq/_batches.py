@@ -26,7 +26,7 @@ class BatchClassifier(StreamingClassifier):
         `w` is one weight, or one for each row.
         """
         with self._guard:
-            rows = _frames.read_rows(X, self._state.columns)
+            rows = _frames.read_rows(X, self._state)
             targets = _frames.read_targets(y, len(rows.values))
             self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=False)
 
@@ -62,7 +62,7 @@ class BatchClassifier(StreamingClassifier):
         generator = np.random.default_rng(seed)
         with self._guard, self._all_or_nothing():
             state = self._state
-            rows = _frames.read_rows(X, state.columns)
+            rows = _frames.read_rows(X, state)
             targets = _frames.read_targets(y, len(rows.values))
             lessons = self._prepare(rows, targets, np.ones(len(rows.values)), repeats=epochs)
             if not state.budget:
@@ -85,12 +85,12 @@ class BatchClassifier(StreamingClassifier):
 
     def _predict_rows(self, X: Any, *, probabilities: bool) -> tuple[list[Hashable], Results]:
         with self._guard:
-            rows = _frames.read_rows(X, self._state.columns, only_known=True)
+            rows = _frames.read_rows(X, self._state, only_known=True)
             return self._labels.copy(), predict_rows(self._state, rows, probabilities=probabilities)
 
     def _test_then_train(self, X: Any, y: Any, w: Any = None) -> tuple[list[Hashable], Results]:
         with self._guard:
-            rows = _frames.read_rows(X, self._state.columns)
+            rows = _frames.read_rows(X, self._state)
             targets = _frames.read_targets(y, len(rows.values), allow_missing=True)
             results = self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=True)
             return self._labels.copy(), results

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._kernels.model import FARTHEST, NOBODY
-from online_lvq._schema import as_reading, as_weight, check_label, is_missing
+from online_lvq._schema import as_reading, as_readings, as_weight, check_label, is_missing
+from online_lvq._state import State
 
 _NUMERIC_KINDS = "biuf"
 
@@ -23,7 +24,10 @@ class Targets(NamedTuple):
     codes: NDArray[np.int64]  # each row's place in `labels`, or NOBODY
 
 
-def read_rows(X: Any, known: Mapping[Hashable, int], *, only_known: bool = False) -> Rows:
+def read_rows(X: Any, state: State, *, only_known: bool = False) -> Rows:
+    known = state.columns
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _read_dicts(X, known if only_known else None, state.absent_value)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return _read_array(X, known)
@@ -37,6 +41,12 @@ def read_rows(X: Any, known: Mapping[Hashable, int], *, only_known: bool = False
         else:
             values[:, j] = [as_reading(column.name, value) for value in column.to_list()]
     return Rows([column.name for column in columns], values)
+
+
+def _read_dicts(X: Sequence[Any], known: Mapping[Hashable, int] | None, absent: float) -> Rows:
+    readings = [as_readings(x, known) for x in X]
+    names = list(dict.fromkeys(name for x in readings for name in x))
+    return Rows(names, np.array([[x.get(name, absent) for name in names] for x in readings]))
 
 
 def _read_array(X: Any, known: Mapping[Hashable, int]) -> Rows:

@@ -40,7 +40,7 @@ def axis_lengths(settings: Settings, n_features: int, n_classes: int, n_prototyp
         "matrix": n_matrices or 0,
         "rank": 0 if n_matrices is None else settings["rank"] or n_features,
         "weighting": 2,
-        "one": 1,
+        "yardstick": 2,
         "figure": N_FIGURES,
         "memory": MEMORY,
         "group": -(-n_prototypes // GROUP**2) * GROUP,  # itself a whole number of groups
@@ -90,6 +90,11 @@ class State(Model):
         self._register(in_canonical_order(new_names), new_labels, arrival=new_names)
         for column in range(first_column, self.n_features):
             self._start_feature(column)
+
+    def check_room(self, names: Iterable[Hashable]) -> None:
+        """Raise if learning these features would pass a limit."""
+        if n_new := sum(name not in self.columns for name in names):
+            self._check_limits(self.n_features + n_new, self.n_classes, self.n_prototypes)
 
     def place(self, prototypes: Sequence[tuple[dict[Hashable, float], Hashable]]) -> None:
         """Add prototypes at given positions. They also start the ranges of features not yet seen."""

@@ -130,6 +130,8 @@ def _checksums(members: dict[str, bytes]) -> bytes:
 
 
 def _read_members(file: IO[bytes]) -> dict[str, bytes]:
+    # A ZIP reader would also find the archive inside a pickle, and load it without the pickle's objects.
+    _require(file.read(2) == b"PK", "it is no ZIP archive (read a pickle with pickle.load)")
     size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as archive:
         members = {}

@@ -110,6 +110,7 @@ class Fleet:
                 return _from_text(seen[0])
             readings = as_readings(x)
             stored, member = _to_text(readings, "a feature name"), self._member(name)
+            member.model._state.check_room(readings)
             prediction = member.model.predict_one(readings)
             self._enrol(name, member)
             self._store.put_reading(name, ticket, _to_text(prediction, "a label"), stored, self._max_waiting)

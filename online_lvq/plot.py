@@ -66,7 +66,7 @@ def prototypes(
     colours = _class_colours(state.n_classes)
     markers = shown = plane.project(positions)
     if X is not None:
-        rows = _frames.read_rows(X, state.columns, only_known=True)
+        rows = _frames.read_rows(X, state, only_known=True)
         shown = plane.project(_in_model_order(state, rows))
         codes = np.full(len(shown), NOBODY)
         if y is not None:
@@ -196,6 +196,8 @@ def _draw_regions(ax: "Axes", state: State, plane: _Plane, colours: Floats, poin
     low, high = np.nanquantile(points, [0.005, 0.995], axis=0)
     padding = np.where(high > low, 0.12 * (high - low), 1.0)
     low, high = low - padding, high + padding
+    if not (ax.get_autoscalex_on() or ax.get_autoscaley_on()):  # the caller has chosen the limits
+        low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
     rows = _frames.Rows(state.names, plane.origin + grid @ plane.back)
     answers = _passes.predict_rows(state, rows, probabilities=False).predictions

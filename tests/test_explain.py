@@ -50,7 +50,7 @@ def test_a_novelty_threshold_is_a_false_alarm_rate(make, warm_start):
     if warm_start:
         model.learn_epochs(*blobs(3000, spread=1.0), epochs=5)
     else:
-        model.learn_many(*blobs(5000, spread=1.0))
+        model.learn_many(*blobs(20_000, spread=1.0))
     scores = np.array([model.novelty_one(x) for x, _ in as_stream(*blobs(4000, spread=1.0, seed=1))])
     assert np.mean(scores > 0.99) == pytest.approx(0.01, abs=0.01)
     assert np.mean(scores > 0.9) == pytest.approx(0.1, abs=0.04)

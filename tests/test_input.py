@@ -155,7 +155,9 @@ def test_a_repeated_sample_makes_no_duplicate(make):
 def test_a_new_feature_does_not_count_against_old_prototypes(make):
     X, y = blobs(1000)
     model, rng = trained(make(), as_stream(X, y)), np.random.default_rng(0)
-    trained(model, [(x | {"new": rng.normal(1000, 1)}, 0) for x, _ in as_stream(X[y == 0], y[y == 0])])
+    trained(
+        model, [(x | {"new": rng.normal(1000, 1)}, 0) for x, label in as_stream(X, y)[:150] if label == 0]
+    )
     assert np.mean([model.predict_one(x | {"new": rng.normal(1000, 1)}) == y for x, y in STREAM]) > 0.9
 
 

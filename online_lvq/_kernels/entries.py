@@ -81,9 +81,9 @@ def examine(address: int, request: int, index: int) -> float:
     if request == WEIGH_GAP:
         weigh_gap(m, index)
         return m.distances[index]
-    find_winners(m, index)
     if request == STRANGENESS:
         return strangeness(m)
+    find_winners(m, index)
     if request == ASSESS:
         assess(m)
     return m.loss

@@ -61,8 +61,8 @@ def _project_gap(m: Model, k: int) -> None:
 
 
 @summing
-def _weighted_distances(m: Model) -> None:
-    sample, scale, stretch, positions, distances = m.sample, m.scale, m.stretch, m.positions, m.distances
+def _search_exactly(m: Model, distances: Any) -> None:
+    sample, scale, stretch, positions = m.sample, m.scale, m.stretch, m.positions
     for j in range(m.n_features):
         stretch[j] *= scale[j]
     for k in range(m.n_prototypes):
@@ -72,22 +72,35 @@ def _weighted_distances(m: Model) -> None:
         distances[k] = distance
 
 
-@kernel
-def measure_distances(m: Model) -> None:
-    """`m.distances`: squared, from the sample to every prototype, leaving out missing features."""
-    stretch, scale, present, relevance = m.stretch, m.scale, m.present, m.relevance
-    n_usable = 0
+@inlined
+def weighted_distances(m: Model, distances: Any) -> None:
+    """Squared distances from the sample to every prototype, under the weights in `m.stretch`."""
+    if m.sketching:
+        search_sketch(m, distances)
+    else:
+        _search_exactly(m, distances)
+
+
+@inlined
+def mark_usable(m: Model) -> int:
+    """Set `m.stretch` to 1 for each feature that is present and has a scale, else 0, and count them."""
+    stretch, scale, present, n_usable = m.stretch, m.scale, m.present, 0
     for j in range(m.n_features):
         stretch[j] = present[j] if scale[j] > 0.0 else 0.0
         n_usable += stretch[j] > 0.0
-    m.informative = n_usable > 0
+    return n_usable
+
+
+@kernel
+def measure_distances(m: Model) -> None:
+    """`m.distances`: squared, from the sample to every prototype, leaving out missing features."""
+    m.informative = mark_usable(m) > 0
     if m.metric == DIAGONAL:
+        stretch, relevance = m.stretch, m.relevance
         for j in range(m.n_features):
             stretch[j] *= math.sqrt(relevance[j])
-    if m.sketching:
-        search_sketch(m)
-    elif m.metric < MATRIX:
-        _weighted_distances(m)
+    if m.metric < MATRIX:
+        weighted_distances(m, m.distances)
     else:
         for k in range(m.n_prototypes):
             measure_gap(m, k)

@@ -92,7 +92,7 @@ class Model(Header):
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
     vote_weights = Table("<f8", LEARNED, "weighting", "figure")
-    typical = Table("<f8", LEARNED, "one")  # the running mean of the nearest distance
+    typical = Table("<f8", LEARNED, "yardstick")  # running means of distances among neighbours
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
 
     # The sample at hand.
@@ -114,12 +114,13 @@ class Model(Header):
     informative = Number(int, SCRATCH)
     stretch = Table(np.float64, SCRATCH, "feature")  # the root of the relevance, or 0 if unusable
     distances = Table(np.float64, SCRATCH, "prototype")  # squared
+    plain_distances = Table(np.float64, SCRATCH, "prototype")  # without the learned metric
     keys = Table(np.int64, SCRATCH, "prototype")
     group_keys = Table(np.int64, SCRATCH, "group")
     n_candidates = Number(int, SCRATCH)
     candidates = Table(np.int64, SCRATCH, "neighbour")
     places = Table(np.int64, SCRATCH, "class")  # among the candidates; stale for any other class
-    nearest_distance = Number(float, SCRATCH)
+    yardsticks = Table(np.float64, SCRATCH, "yardstick")  # those distances for this sample
     remoteness = Number(float, SCRATCH)  # from -1 to 1, and 0 at the typical nearest distance
     figures = Table(np.float64, SCRATCH, "neighbour", "figure")
     chances = Table(np.float64, SCRATCH, "neighbour")

@@ -1,11 +1,13 @@
 """How far a sample lies from the model, and the memory of how far the latest ones lay."""
 
 from online_lvq._kernels.jit import kernel, merged
-from online_lvq._kernels.metrics import dot, measure_gap, total
-from online_lvq._kernels.model import NOBODY, Model
+from online_lvq._kernels.metrics import mark_usable, weighted_distances
+from online_lvq._kernels.model import Model
 
-MEMORY = 1000
+MEMORY = 500
 STRANGEST = 1e30  # fits the memory's float32
+# Measuring costs a search, so an older model measures ever fewer samples, down to one in a prime number.
+THINNING, LONGEST_STRIDE = 250, 13
 
 
 @kernel
@@ -14,14 +16,16 @@ def strangeness(m: Model) -> float:
 
     Relevances are left out: a feature that tells no two classes apart can still show a fault.
     """
-    nearest = m.plus
-    if nearest == NOBODY or (m.minus != NOBODY and m.keys[m.minus] < m.keys[nearest]):
-        nearest = m.minus
-    measure_gap(m, nearest)
-    return min(dot(m.gap, m.gap, m.n_features) / max(total(m.present, m.n_features), 1.0), STRANGEST)
+    n_usable, distances = mark_usable(m), m.plain_distances
+    weighted_distances(m, distances)
+    nearest = STRANGEST
+    for k in range(m.n_prototypes):
+        nearest = min(nearest, distances[k])
+    return nearest / max(n_usable, 1)
 
 
 @merged
 def remember_strangeness(m: Model) -> None:
-    m.remembered[m.n_remembered % MEMORY] = strangeness(m)
-    m.n_remembered += 1
+    if m.clock % min(1 + m.clock // THINNING, LONGEST_STRIDE) == 0:
+        m.remembered[m.n_remembered % MEMORY] = strangeness(m)
+        m.n_remembered += 1

@@ -4,6 +4,8 @@ The prototypes themselves stay in float64 and in the user's units. The sketch ho
 an anchor in its feature's range, so that a large offset does not use up float32's seven digits.
 """
 
+from typing import Any
+
 import numpy as np
 
 from online_lvq._kernels.jit import inlined, kernel
@@ -26,8 +28,7 @@ def sketch_prototype(m: Model, k: int) -> None:
 
 
 @kernel
-def search_sketch(m: Model) -> None:
-    """`m.distances` under the weights in `m.stretch`."""
+def search_sketch(m: Model, distances: Any) -> None:
     x, w, stretch, sums = m.sketched_sample, m.sketch, m.sketched_stretch, m.sketched_distances
     sample, anchor, scale, n_prototypes = m.sample, m.anchor, m.scale, m.n_prototypes
     for j in range(m.n_features):
@@ -49,6 +50,5 @@ def search_sketch(m: Model) -> None:
         for k in range(n_prototypes):
             a, b, c, d = (x0 - w0[k]) * s0, (x1 - w1[k]) * s1, (x2 - w2[k]) * s2, (x3 - w3[k]) * s3
             sums[k] += (a * a + b * b) + (c * c + d * d)
-    distances = m.distances
     for k in range(n_prototypes):
         distances[k] = sums[k]

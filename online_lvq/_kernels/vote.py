@@ -16,7 +16,9 @@ VOTE_RATE = 0.08
 RECENCY_SPAN = 20.0  # samples after which a prototype is half as recent
 SEASONED = 20.0  # wins at which a prototype counts in full towards a crowd
 LOG_GAIN, LOG_SCALE = 0.3, 200.0  # sums enter as LOG_GAIN * log(1 + LOG_SCALE * sum)
-TYPICAL_MEMORY = 100  # samples over which the nearest distance is averaged
+NEAREST, SPREAD = range(2)  # yardsticks: the nearest distance, and how much further the last neighbour is
+TYPICAL_MEMORY = 100  # samples over which they are averaged
+EARSHOT = 3.0  # in typical spreads; a crowd beyond it cannot outvote a small class that is near
 
 
 @merged
@@ -25,9 +27,13 @@ def _gather_figures(m: Model) -> None:
     figures, candidates, places = m.figures, m.candidates, m.places
     key = first_key(m)
     n_candidates, nearest = 0, m.distances[key & INDEX_BITS] + TINY
+    earshot = 2.0 * nearest + EARSHOT * m.typical[SPREAD] if m.clock > TYPICAL_MEMORY else math.inf
+    distance = nearest
     for _ in range(min(NEIGHBOURS, m.n_prototypes)):
         k, key = key & INDEX_BITS, next_key(m, key)
         history, label, distance = m.histories[k], m.labels[k], m.distances[k] + TINY
+        if distance > earshot:
+            break
         nearness, c = nearest / distance, places[label]
         if c >= n_candidates or candidates[c] != label:
             c = places[label] = n_candidates
@@ -42,8 +48,8 @@ def _gather_figures(m: Model) -> None:
     for c in range(n_candidates):
         for figure in range(SUPPORT, N_FIGURES):
             figures[c, figure] = LOG_GAIN * math.log(1.0 + LOG_SCALE * figures[c, figure])
-    m.n_candidates, m.nearest_distance = n_candidates, nearest
-    m.remoteness = (nearest - m.typical[0]) / (nearest + m.typical[0])
+    m.n_candidates, m.yardsticks[NEAREST], m.yardsticks[SPREAD] = n_candidates, nearest, distance - nearest
+    m.remoteness = (nearest - m.typical[NEAREST]) / (nearest + m.typical[NEAREST])
 
 
 @kernel
@@ -81,10 +87,12 @@ def fit_vote(m: Model, label: int, weight: float) -> None:
         for figure in range(N_FIGURES):
             m.vote_weights[USUAL, figure] += surprise * m.figures[c, figure]
             m.vote_weights[REMOTE, figure] += surprise * m.figures[c, figure] * m.remoteness
-    typical = m.typical[0]
-    # Capped, or one spike would make every later sample look near.
-    nearest = min(m.nearest_distance, TYPICAL_MEMORY * typical) if typical > 2 * TINY else m.nearest_distance
-    m.typical[0] += (nearest - typical) / min(m.clock + 1, TYPICAL_MEMORY)
+    share = 1.0 / min(m.clock + 1, TYPICAL_MEMORY)
+    for yardstick in range(len(m.typical)):
+        typical, value = m.typical[yardstick], m.yardsticks[yardstick]
+        if typical > 2 * TINY:  # or one spike would make every later sample look near
+            value = min(value, TYPICAL_MEMORY * typical)
+        m.typical[yardstick] += share * (value - typical)
 
 
 @merged
@@ -130,6 +138,12 @@ def answer(m: Model) -> int:
     everyone = 0.0
     for label in range(m.n_classes):
         everyone += shares[label]
+    # A declared class that has not come yet keeps a dwindling chance, or active learning would never ask.
+    unseen = everyone / (m.n_declared_classes + m.clock + m.n_prototypes) if m.n_prototypes else 0.0
+    for label in range(m.n_declared_classes):
+        if m.classes[label].prototypes == 0:
+            shares[label] += unseen
+            everyone += unseen
     for label in range(m.n_classes):
         shares[label] /= everyone
     likeliest, highest = NOBODY, -1.0

@@ -1,0 +1,210 @@
+"""online_lvq.spark on a real Spark, on loopback."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, blobs, run_python, trained
+
+from online_lvq import GLVQClassifier, LMLVQClassifier, warmup
+
+sql = pytest.importorskip("pyspark.sql", reason="PySpark, the extra 'spark', is not installed")
+from online_lvq.spark import classify, load_model  # noqa: E402
+
+HAS_JAVA = shutil.which("java") or os.environ.get("JAVA_HOME")
+pytestmark = [pytest.mark.spark, pytest.mark.skipif(not HAS_JAVA, reason="Spark needs Java 17")]
+
+PROVIDER = "spark.sql.streaming.stateStore.providerClass"
+ROCKSDB = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
+SCHEMA = "sensor string, tick long, `a.b` double, c double, note string, state long"
+COLUMNS = {"key": "sensor", "order": "tick", "label": "state"}
+BIG = 2**60  # labels that a float cannot tell apart
+
+
+@contextlib.contextmanager
+def session(master):
+    warmup()
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        PROVIDER: ROCKSDB,
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "16",  # so that a key's rows come in pieces
+    }
+    spark = sql.SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def batch(number, size=200):
+    X, y = blobs(size, 2, spread=1.0, seed=number)
+    ticks = np.arange(size) + number * size
+    frame = pd.DataFrame(
+        {"sensor": [f"s{t % 4}" for t in ticks], "tick": ticks, "a.b": X[:, 0], "c": X[:, 1]}
+    )
+    frame["c"] = frame["c"].where(ticks % 11 > 0)
+    return frame.assign(note="text", state=pd.Series(y + BIG, dtype="Int64").where(ticks % 5 > 0))
+
+
+def deliver(folder, number):
+    (folder / "in").mkdir(exist_ok=True)
+    batch(number).sample(frac=1, random_state=0).to_parquet(folder / "pending")
+    (folder / "pending").rename(folder / "in" / f"{number}.parquet")
+
+
+def in_process(template, numbers):
+    models, answers = {}, []
+    for row in pd.concat(map(batch, numbers)).to_dict("records"):
+        model = models.setdefault(row["sensor"], template.clone(include_attributes=True))
+        x = {"a.b": row["a.b"], "c": row["c"]}
+        confidence = max(model.predict_proba_one(x).values(), default=None)
+        answers.append((row["sensor"], row["tick"], model.predict_one(x), confidence))
+        if row["state"] is not None:
+            model.learn_one(x, row["state"])
+    return answers, models
+
+
+def start(spark, folder, **options):
+    readings = spark.readStream.schema(SCHEMA).parquet(str(folder / "in"))
+    writer = classify(readings, GLVQClassifier(), **COLUMNS, **options).writeStream.format("parquet")
+    return writer.start(str(folder / "out"), checkpointLocation=str(folder / "checkpoint"))
+
+
+def rows(frame):
+    return [tuple(row) for row in frame.orderBy("tick").collect()]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class TestLocal:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def spark():
+        with session("local[2]") as spark:
+            yield spark
+
+    def test_a_backfill_from_a_trained_template(self, spark, tmp_path):
+        template = trained(LMLVQClassifier(), [({"c": 0.0}, BIG), ({"c": 1.0}, BIG + 1)])
+        deliver(tmp_path, 0)
+        answers = classify(spark.read.parquet(str(tmp_path / "in")), template, **COLUMNS)
+        assert answers.columns == ["sensor", "tick", "prediction", "confidence"]
+        assert rows(answers) == in_process(template, [0])[0]
+
+    @pytest.mark.parametrize(
+        ("kind", "labels"), [("string", ["", "é"]), ("boolean", [True, False]), ("double", [0.1, 1e20])]
+    )
+    def test_label_types(self, spark, kind, labels):
+        data = [(None, i, float(i % 2), labels[i % 2]) for i in range(4)]
+        frame = spark.createDataFrame(data, f"sensor int, tick int, a float, state {kind}")
+        assert [row[2] for row in rows(classify(frame, GLVQClassifier(), **COLUMNS))] == [
+            None,
+            labels[0],
+            *labels,
+        ]
+
+    def test_a_stream_across_a_restart(self, spark, tmp_path):
+        for numbers in ([0, 1], [2]):
+            (tmp_path / "in").mkdir(exist_ok=True)
+            query = start(spark, tmp_path)
+            for number in numbers:
+                deliver(tmp_path, number)
+                query.processAllAvailable()
+            query.stop()
+        answers, models = in_process(GLVQClassifier(), range(3))
+        assert rows(spark.read.parquet(str(tmp_path / "out"))) == answers
+        assert load_model(spark, tmp_path / "checkpoint", "s1").to_bytes() == models["s1"].to_bytes()
+        with pytest.raises(KeyError):
+            load_model(spark, tmp_path / "checkpoint", "unknown")
+
+    def test_the_frozen_checkpoint_carries_on(self, spark, tmp_path):
+        shutil.unpack_archive(ROOT / "tests/formats/spark-1.zip", tmp_path)
+        stored = load_model(spark, tmp_path, "s1")
+        assert (stored.labels, stored.predict_one({"a": 0.9})) == (["ok", "fault"], "fault")
+        (tmp_path / "in").mkdir()
+
+    def test_an_idle_key_expires(self, spark, tmp_path):
+        deliver(tmp_path, 0)
+        query = start(spark, tmp_path, expire_after=timedelta(seconds=1))
+        for number in (1, 2):
+            wait_until(lambda n=number: sum(p.numInputRows for p in query.recentProgress) == 200 * n)
+            time.sleep(2)
+            deliver(tmp_path, number)
+        query.stop()
+        answers = rows(spark.read.parquet(str(tmp_path / "out")))
+        assert answers[200:400] == in_process(GLVQClassifier(), [1])[0]
+
+    @pytest.mark.parametrize(
+        ("options", "error", "cure"),
+        [
+            ({"key": "senser"}, ValueError, "choose one of"),
+            ({"order": "sensor"}, ValueError, "different"),
+            ({"features": ["note"]}, TypeError, "cast it to double"),
+            ({"features": ["state"]}, ValueError, "other than the label"),
+            ({"features": "c"}, ValueError, "list"),
+            ({"expire_after": 60}, ValueError, "timedelta"),
+            ({"model": "glvq"}, TypeError, "GLVQClassifier"),
+            ({"model": GLVQClassifier(classes=["ok"])}, TypeError, "cast the column"),
+            ({"model": GLVQClassifier(initial_prototypes=[({"z": 1}, 1)])}, ValueError, "trained on"),
+        ],
+    )
+    def test_mistakes_fail_when_the_query_is_built(self, spark, options, error, cure):
+        with pytest.raises(error, match=cure):
+            classify(spark.createDataFrame([], SCHEMA), **({"model": GLVQClassifier()} | COLUMNS | options))
+
+    def test_a_stream_needs_rocksdb(self, spark, tmp_path):
+        spark.conf.unset(PROVIDER)
+        try:
+            with pytest.raises(ValueError, match="RocksDBStateStoreProvider"):
+                classify(spark.readStream.schema(SCHEMA).parquet(str(tmp_path)), GLVQClassifier(), **COLUMNS)
+        finally:
+            spark.conf.set(PROVIDER, ROCKSDB)
+
+
+def executors_of(spark):
+    """The executors that this session's own JVM has started."""
+    jvm, found = spark.sparkContext._jvm.ProcessHandle.current(), []
+    for child in jvm.children().toArray():
+        with contextlib.suppress(OSError):
+            if b"CoarseGrainedExecutorBackend" in Path(f"/proc/{child.pid()}/cmdline").read_bytes():
+                found.append(child.pid())
+    return found
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the executors through /proc")
+def test_a_killed_executor_loses_and_repeats_nothing(tmp_path):
+    deliver(tmp_path, 0)
+    with session("local-cluster[2,1,1024]") as spark:
+        query = start(spark, tmp_path)
+        query.processAllAvailable()
+        victim, tracker = executors_of(spark)[0], spark.sparkContext.statusTracker()
+        deliver(tmp_path, 1)
+        wait_until(lambda: tracker.getActiveStageIds() or (tmp_path / "checkpoint/commits/1").exists())
+        os.kill(victim, signal.SIGKILL)
+        query.processAllAvailable()
+        deliver(tmp_path, 2)
+        query.processAllAvailable()
+        query.stop()
+        assert victim not in executors_of(spark)
+        assert rows(spark.read.parquet(str(tmp_path / "out"))) == in_process(GLVQClassifier(), range(3))[0]
+
+
+def test_the_example(tmp_path):
+    printed = run_python(ROOT / "examples/spark_folder.py", tmp_path).stdout
+    assert float(printed.split("accuracy ")[1].split("%")[0]) > 90
+    assert "pump-0 relies on" in printed
