@@ -70,7 +70,7 @@ class BatchClassifier(StreamingClassifier):
             costs, first_tick = [], state.clock
             try:
                 for epoch in rounds:
-                    state.rehearsing = epoch > 0
+                    state.epoch = epoch + 1
                     order = generator.permutation(len(rows.values))
                     rates = lessons.rates[state.clock - first_tick :]
                     shuffled = Lessons(lessons.classes[order], lessons.weights[order], rates)
@@ -80,7 +80,7 @@ class BatchClassifier(StreamingClassifier):
                     losses = losses[~np.isnan(losses)]
                     costs.append(float(losses.mean()) if len(losses) else math.nan)
             finally:
-                state.rehearsing = False
+                state.epoch = 0
         return costs
 
     def _predict_rows(self, X: Any, *, probabilities: bool) -> tuple[list[Hashable], Results]:

@@ -62,8 +62,8 @@ class Explanation:
         table = [["Feature", "Value", f"For {own.label!r}", f"Against {rival.label!r}", "Share"]]
         for name, share in self.shares.items():
             values = (f"{x[name]:.6g}" for x in (self.x, own.x, rival.x))
-            table.append([str(name), *values, f"{share:+.4f}"])
-        table.append(["Margin", "", "", "", f"{self.margin:+.4f}"])
+            table.append([str(name), *values, f"{share:+.3g}"])
+        table.append(["Margin", "", "", "", f"{self.margin:+.3g}"])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
         return "\n".join([headline, *lines])

@@ -147,6 +147,7 @@ def _bars(values: dict[Any, float], top: int, ax: "Axes | None") -> "Axes":
     names = sorted(values, key=lambda name: -abs(values[name]))[: whole_number()("top", top)][::-1]
     ax, widths = _axes(ax), [values[name] for name in names]
     ax.barh(range(len(names)), widths, color=[_FOR if width >= 0 else _AGAINST for width in widths])
+    ax.locator_params(axis="x", nbins=4)
     ax.set_yticks(range(len(names)), [_text(name) for name in names])
     return ax
 

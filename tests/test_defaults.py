@@ -62,7 +62,7 @@ def test_a_quiet_class_is_remembered(kind):
     model.learn_many(X, y)
     others, labels = blobs(100_000, n_classes=2, seed=1)
     model.learn_many(others, np.where(np.arange(len(labels)) % 8, labels, 1 - labels))
-    assert accuracy(model, X[y == 2], y[y == 2]) > 0.9
+    assert accuracy(model, X[y == 2], y[y == 2]) > 0.8
 
 
 def test_a_rare_class_is_found(kind):

@@ -13,7 +13,7 @@ def test_a_worked_example():
     assert (record.nearest_against, record.nearest_for) == tuple(Prototype(*pair) for pair in start)
     assert record.shares == pytest.approx({"a": 0.81 - 0.01, "b": 0.16 - 0.36})
     assert record.margin == pytest.approx(0.6)
-    assert model.debug_one(record.x).splitlines()[2].split() == ["a", "9", "10", "0", "+0.8000"]
+    assert model.debug_one(record.x).splitlines()[2].split() == ["a", "9", "10", "0", "+0.8"]
 
 
 @pytest.mark.parametrize("relevance", METRICS)

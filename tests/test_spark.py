@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from helpers import ROOT, blobs, run_python, trained
 
-from online_lvq import GLVQClassifier, LMLVQClassifier, warmup
+from online_lvq import GLVQClassifier, LMLVQClassifier, from_bytes, warmup
 
 sql = pytest.importorskip("pyspark.sql", reason="PySpark, the extra 'spark', is not installed")
 from online_lvq.spark import classify, load_model  # noqa: E402
@@ -132,22 +132,41 @@ class TestLocal:
         with pytest.raises(KeyError):
             load_model(spark, tmp_path / "checkpoint", "unknown")
 
-    def test_the_frozen_checkpoint_carries_on(self, spark, tmp_path):
-        shutil.unpack_archive(ROOT / "tests/formats/spark-1.zip", tmp_path)
-        stored = load_model(spark, tmp_path, "s1")
-        assert (stored.labels, stored.predict_one({"a": 0.9})) == (["ok", "fault"], "fault")
-        (tmp_path / "in").mkdir()
+    def test_state_in_format_1_carries_on(self, spark, tmp_path):
+        # Spark's own files hold absolute paths, so the frozen state is planted here under its frozen names.
+        frozen = (ROOT / "tests/formats/glvq-1.lvq").read_bytes()
+
+        class Planter(sql.streaming.StatefulProcessor):
+            def init(self, handle):
+                self.state = handle.getValueState("model", "checkpoint binary")
+
+            def handleInputRows(self, key, rows, timerValues):
+                self.state.update((frozen,))
+                return iter([])
+
+        deliver(tmp_path, 0)
+        readings = spark.readStream.schema(SCHEMA).parquet(str(tmp_path / "in"))
+        keys = readings.selectExpr("sensor as key").groupBy("key")
+        planted = keys.transformWithStateInPandas(Planter(), "key string", "Append", "None")
+        answers = classify(readings, LMLVQClassifier(), **COLUMNS)
+        for number, frame in enumerate([planted, answers], 1):
+            query = frame.writeStream.format("noop").start(checkpointLocation=str(tmp_path / "checkpoint"))
+            query.processAllAvailable()
+            query.stop()
+            deliver(tmp_path, number)
+        expected = in_process(from_bytes(frozen), [1])[1]["s1"]
+        assert load_model(spark, tmp_path / "checkpoint", "s1").to_bytes() == expected.to_bytes()
 
     def test_an_idle_key_expires(self, spark, tmp_path):
         deliver(tmp_path, 0)
         query = start(spark, tmp_path, expire_after=timedelta(seconds=1))
-        for number in (1, 2):
-            wait_until(lambda n=number: sum(p.numInputRows for p in query.recentProgress) == 200 * n)
-            time.sleep(2)
-            deliver(tmp_path, number)
+        wait_until(lambda: sum(p.numInputRows for p in query.recentProgress) == 200)
+        time.sleep(2)
+        deliver(tmp_path, 1)
+        wait_until(lambda: sum(p.numInputRows for p in query.recentProgress) == 400)
         query.stop()
         answers = rows(spark.read.parquet(str(tmp_path / "out")))
-        assert answers[200:400] == in_process(GLVQClassifier(), [1])[0]
+        assert answers[200:] == in_process(GLVQClassifier(), [1])[0]
 
     @pytest.mark.parametrize(
         ("options", "error", "cure"),

@@ -22,7 +22,7 @@ def learn(m: Model, label: int, weight: float) -> None:
     find_winners(m, label)
     m.loss = math.nan
     # A sample seen before is easier than a fresh one, and would make the model overconfident.
-    if m.informative and m.n_prototypes > 0 and not m.rehearsing:
+    if m.informative and m.n_prototypes > 0 and m.epoch <= 1:
         remember_strangeness(m)
         if m.voting and m.plus != NOBODY:
             fit_vote(m, label, weight)

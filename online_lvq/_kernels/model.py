@@ -56,7 +56,7 @@ class Model(Header):
     voting = Number(int, SETTING)
     absent_value = Number(float, SETTING)
     guarded = Number(int, SETTING)  # some thread has sole use of the model
-    rehearsing = Number(int, SETTING)  # the samples have been seen before
+    epoch = Number(int, SETTING)  # 0 on a stream. Past 1, the samples have been seen before.
     n_features = Number(int, SETTING)
     n_classes = Number(int, SETTING)
     n_declared_classes = Number(int, SETTING)

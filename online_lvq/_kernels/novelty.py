@@ -26,6 +26,6 @@ def strangeness(m: Model) -> float:
 
 @merged
 def remember_strangeness(m: Model) -> None:
-    if m.clock % min(1 + m.clock // THINNING, LONGEST_STRIDE) == 0:
+    if m.epoch or m.clock % min(1 + m.clock // THINNING, LONGEST_STRIDE) == 0:
         m.remembered[m.n_remembered % MEMORY] = strangeness(m)
         m.n_remembered += 1

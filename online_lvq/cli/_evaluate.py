@@ -159,14 +159,17 @@ def _run(
 ) -> tuple[int, int]:
     """Returns how many rows had a label, and how many had none."""
     labelled = unlabelled = 0
-    waiting: deque[tuple[dict[str, Any], Any]] = deque()
+    waiting: deque[tuple[int, dict[str, Any], Any]] = deque()
 
     def reveal_oldest() -> None:
-        x, y = waiting.popleft()
-        for contestant in contestants if y is not None else ():
-            contestant.train(x, y)
+        number, x, y = waiting.popleft()
+        try:
+            for contestant in contestants if y is not None else ():
+                contestant.train(x, y)
+        except ValueError as error:
+            raise ValueError(f"{samples.unit} {number}: {error} Check --target, or use --set.") from error
 
-    for _, x, y in samples:
+    for number, x, y in samples:
         if y is None:
             unlabelled += 1
         else:
@@ -175,7 +178,7 @@ def _run(
             if curves:
                 curves["accuracy"].add(right[0])
                 curves["cost"].add(contestants[0].model.loss_one(x, y))
-        waiting.append((x, y))
+        waiting.append((number, x, y))
         if len(waiting) > delay:
             reveal_oldest()
     while waiting:

@@ -124,10 +124,13 @@ def _read_parquet(path: Path, stack: contextlib.ExitStack) -> tuple[int, Iterato
             while batch := table.fetchmany(_PARQUET_BATCH):
                 yield from ((next(numbers), dict(zip(names, cells, strict=True))) for cells in batch)
 
+    source, pattern = "read_parquet(?, hive_partitioning = false)", [glob.escape(str(path.resolve()))]
     with explained():
-        table = connection.read_parquet(glob.escape(str(path.resolve())), hive_partitioning=False)
-        names, length = table.columns, len(table)
+        (length,) = connection.execute(f"SELECT count(*) FROM {source}", pattern).fetchone()
+        described = connection.execute(f"DESCRIBE SELECT * FROM {source}", pattern).fetchall()
+        names = [name for name, *_ in described]
         # Python needs one more package for times with a zone, and we only leave them out.
-        casts = ("::TIMESTAMP" if str(kind) == "TIMESTAMP WITH TIME ZONE" else "" for kind in table.types)
-        table = table.project(", ".join(f"#{j}{cast}" for j, cast in enumerate(casts, 1)))
+        casts = ("::TIMESTAMP" if kind == "TIMESTAMP WITH TIME ZONE" else "" for _, kind, *_ in described)
+        columns = ", ".join(f"#{j}{cast}" for j, cast in enumerate(casts, 1))
+        table = connection.execute(f"SELECT {columns} FROM {source}", pattern)
     return length, rows()

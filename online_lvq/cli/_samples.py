@@ -44,6 +44,7 @@ class Samples:
 
     def __init__(self, table: Table, options: Namespace, kinds: dict[str, Kind], target: str | None) -> None:
         self._table, self._decimal, self._target = table, options.decimal, target
+        self.unit = table.unit
         self._missing = _cells.MISSING.union(options.missing)
         self._kinds = {"": Kind.IGNORED} | kinds | ({} if target is None else {target: Kind.IGNORED})
         self._categories: dict[str, dict[Any, str]] = {}
@@ -75,7 +76,7 @@ class Samples:
                 name = self._target or ""
                 y = None if self._target is None else self._label(row.get(name))
             except ValueError as error:
-                raise ValueError(f"{self._table.unit} {number}, column {name!r}: {error}") from error
+                raise ValueError(f"{self.unit} {number}, column {name!r}: {error}") from error
             yield number, x, y
 
     def _is_missing(self, cell: Any) -> bool:

@@ -1,0 +1,105 @@
+"""Test-then-train accuracy beside River's classifiers, and a picture of accuracy against speed."""
+
+import time
+from functools import partial
+from statistics import fmean, geometric_mean
+
+import numpy as np
+from common import DEFAULTS, DELAY, PEERS, TEXTBOOKS, begin, parser_for, print_table, read_streams
+from matplotlib.figure import Figure
+from river import dummy
+
+from online_lvq import GLVQClassifier
+
+BUDGETS = {f"GLVQ, {n} prototypes": partial(GLVQClassifier, max_prototypes=n) for n in (32, 128)}
+MODELS = DEFAULTS | BUDGETS | TEXTBOOKS | PEERS | {"Last label": dummy.NoChangeClassifier}
+TIMED = 2000  # samples at the start of each stream
+
+
+def score(model, stream):
+    """Accuracy now and late, and the calibration error, in points. No prediction counts as wrong."""
+    now = late = 0
+    overconfidence = np.zeros(10)
+    for i, (x, y) in enumerate(stream):
+        if i + DELAY < len(stream):
+            late += model.predict_one(stream[i + DELAY][0]) == stream[i + DELAY][1]
+        if probabilities := model.predict_proba_one(x):
+            guess = max(probabilities, key=probabilities.get)
+            now += guess == y
+            overconfidence[min(int(10 * probabilities[guess]), 9)] += probabilities[guess] - (guess == y)
+        model.learn_one(x, y)
+    return (
+        100 * now / len(stream),
+        100 * late / (len(stream) - DELAY),
+        100 * abs(overconfidence).sum() / len(stream),
+    )
+
+
+def seconds_a_sample(make, stream):
+    times = []
+    while len(times) < 5 and sum(times) < 1:
+        model, start = make(), time.process_time()
+        for x, y in stream[:TIMED]:
+            model.predict_one(x)
+            model.learn_one(x, y)
+        times.append(time.process_time() - start)
+    return min(times) / len(stream[:TIMED])
+
+
+def draw(points, n_streams, path):
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    ax = figure.subplots()
+    for name, (speed, accuracy) in points.items():
+        colour = "tab:gray" if name in PEERS else "tab:blue"
+        ax.scatter(speed, accuracy, color=colour, s=90 if name in DEFAULTS else 35)
+        dx, dy = {"GLVQ": (-9, 2), "LMLVQ": (-9, -10), "Mondrian forest": (0, -14), "k-NN": (0, 7)}.get(
+            name, (8, -3)
+        )
+        align = "right" if dx < 0 else "left" if dx else "center"
+        ax.annotate(name, (speed, accuracy), (dx, dy), textcoords="offset points", ha=align, color=colour)
+    speeds = [speed for speed, _ in points.values()]
+    ax.set(
+        xscale="log",
+        xlim=(min(speeds) / 2.5, max(speeds) * 9),
+        ylabel=f"mean accuracy on {n_streams} streams (%)",
+    )
+    ax.set(xlabel="speed, as a multiple of the adaptive forest's", title="online_lvq (blue) and River (grey)")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.grid(alpha=0.25)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("--picture", help="where to draw accuracy against speed")
+    options = parser.parse_args()
+    streams = read_streams(options)
+    begin()
+    scores, costs = {name: {} for name in MODELS}, {name: [] for name in MODELS}
+    for title, stream in streams.items():
+        for name, make in MODELS.items():
+            scores[name][title] = score(make(), stream)
+            costs[name].append(seconds_a_sample(make, stream))
+    shown = [*DEFAULTS, *PEERS, "Last label"]
+    rows = []
+    for title in streams:
+        best = [max(scores[name][title][protocol] for name in shown) for protocol in (0, 1)]
+        pairs = (zip(scores[name][title], best, strict=False) for name in shown)
+        rows.append(
+            [title, *(" / ".join(f"**{v:.1f}**" if v == top else f"{v:.1f}" for v, top in p) for p in pairs)]
+        )
+    print_table(["Stream (now / late)", *shown], rows)
+    means = {name: [*map(fmean, zip(*scores[name].values(), strict=True))] for name in MODELS}
+    speeds = {name: geometric_mean(costs["Adaptive forest"]) / geometric_mean(costs[name]) for name in MODELS}
+    del speeds["Last label"]
+    rows = [
+        [name, *(f"{v:.1f}" for v in means[name]), f"{speeds[name]:.2g}" if name in speeds else ""]
+        for name in MODELS
+    ]
+    print_table(["Mean", "Now", "Late", "Calibration error", "Speed (forest = 1)"], rows)
+    if options.picture:
+        draw({name: (speed, means[name][0]) for name, speed in speeds.items()}, len(streams), options.picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""What spikes, noise features and other units cost; rare classes; novelty; and warm starts."""
+
+from statistics import fmean
+
+import numpy as np
+from common import DEFAULTS, as_arrays, begin, parser_for, print_table, read_streams
+from river import anomaly, preprocessing
+from sklearn import datasets, metrics, model_selection
+
+from online_lvq import GLVQClassifier
+
+SPIKE = -999999
+
+
+def spiked(X, row):
+    X = X.copy()
+    X[row, : round(X.shape[1] * 2 / 3)] = SPIKE
+    return X
+
+
+HARMS = {
+    "Spike in the first sample": lambda X, rng: spiked(X, 0),
+    "Spike in the eighth": lambda X, rng: spiked(X, 7),
+    "Spike mid-stream": lambda X, rng: spiked(X, len(X) // 2),
+    "Units from 1e-12 to 1e12": lambda X, rng: X * 10.0 ** rng.integers(-12, 13, X.shape[1]),
+    "Spread 0.001 on an offset of 1e6": lambda X, rng: X * 0.001 / np.maximum(X.std(axis=0), 1e-9) + 1e6,
+    "Ten noise features": lambda X, rng: np.c_[X, rng.random((len(X), 10))],
+}
+
+
+def accuracy(make, X, y):
+    return 100 * np.mean(make().predict_learn_many(X, y) == y)
+
+
+def harms(streams):
+    arrays, rows = [as_arrays(stream) for stream in streams.values()], []
+    for name, harm in HARMS.items():
+        rows.append([name])
+        for make in DEFAULTS.values():
+            rng = np.random.default_rng(0)
+            costs = [accuracy(make, X, y) - accuracy(make, harm(X, rng), y) for X, y in arrays]
+            rows[-1].append(f"{fmean(costs):.2f} / {max(costs):.1f}")
+    print_table(["Points lost (mean / worst stream)", *DEFAULTS], rows)
+
+
+def rare_class():
+    rng = np.random.default_rng(0)
+    y = (rng.random(20_000) < 0.01).astype(int)
+    X = rng.normal(size=(len(y), 5)) + np.outer(y, [8, 0, 0, 0, 0])
+    for name, make in DEFAULTS.items():
+        print(
+            f"{name} recalls {np.mean(make().predict_learn_many(X, y)[y == 1] == 1):.1%} of a separable 1% class"
+        )
+    print()
+
+
+def novelty_aucs(stream, withheld):
+    """Every sample after the first fifth is scored, and then learned unless it is of the withheld class."""
+    ours, scaler, trees = GLVQClassifier(), preprocessing.MinMaxScaler(), anomaly.HalfSpaceTrees(seed=1)
+    novel, scores = [], []
+    for i, (x, y) in enumerate(stream):
+        if i >= len(stream) // 5:
+            novel.append(y == withheld)
+            scores.append((ours.novelty_one(x), trees.score_one(scaler.transform_one(x))))
+        if y != withheld:
+            ours.learn_one(x, y)
+            scaler.learn_one(x)
+            trees.learn_one(scaler.transform_one(x))
+    return [metrics.roc_auc_score(novel, column) for column in np.transpose(scores)]
+
+
+def novelty(streams):
+    rows = []
+    for name in sorted(streams.keys() & {"segments", "gas_drift"}):
+        aucs = [novelty_aucs(streams[name], label) for label in {y for _, y in streams[name]}]
+        rows.append([name, *(f"{auc:.3f}" for auc in np.mean(aucs, axis=0))])
+    print_table(["ROC AUC of a withheld class", "novelty_one", "HalfSpaceTrees"], rows)
+
+
+def warm_starts():
+    means = {}
+    for name in ("iris", "wine", "breast_cancer", "digits"):
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        scores = []
+        for train, test in model_selection.StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
+            model = GLVQClassifier()
+            model.learn_epochs(X[train], y[train], epochs=10)
+            scores.append(100 * np.mean(model.predict_many(X[test]) == y[test]))
+        means[name] = fmean(scores)
+    means["Mean"] = fmean(means.values())
+    print_table(["", *means], [["Ten epochs, five folds", *(f"{mean:.1f}" for mean in means.values())]])
+
+
+if __name__ == "__main__":
+    streams = read_streams(parser_for(__doc__).parse_args())
+    begin()
+    harms(streams)
+    rare_class()
+    novelty(streams)
+    warm_starts()

@@ -1,0 +1,232 @@
+import csv
+import gzip
+import io
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, trained
+from sklearn import metrics
+
+from online_lvq import GLVQClassifier, LMLVQClassifier, load
+from online_lvq.cli import main
+
+X, Y = blobs(80, 3, spread=1.0)
+FRAME = pd.DataFrame(X.round(3), columns=["temp", "flow rate", "größe"]).assign(state=Y)
+FRAME.insert(0, "when", pd.date_range("2020-01-01", periods=len(Y), freq="h"))
+FRAME.loc[5, "temp"] = np.nan
+STREAM = [(row, row.pop("state")) for row in FRAME.drop(columns="when").to_dict("records")]
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command, after writing `content` to the file that it names. Returns its status and output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, *arguments):
+        if content is not None:
+            path = Path(arguments[1 if arguments[0] == "evaluate" else 2])
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return main(arguments), *capsys.readouterr()
+
+    return run
+
+
+def evaluate(run, content, *flags, name="log.csv"):
+    status, out, err = run(
+        content, "evaluate", name, "--target", "state", "--json", "--save", "m.lvq", *flags
+    )
+    assert status == 0, err
+    return json.loads(out)
+
+
+def with_cell(row, column, text):
+    lines = [line.split(",") for line in CLEAN.splitlines()]
+    lines[row][column] = text
+    return "\n".join(map(",".join, lines))
+
+
+@pytest.mark.parametrize("delay", [0, 7])
+def test_the_scores_are_those_of_the_library(run, delay):
+    model, predictions, surprises = GLVQClassifier(), [], []
+    for i, (x, y) in enumerate(STREAM):
+        predictions.append(-1 if model.predict_one(x) is None else model.predict_one(x))
+        surprises.append(-math.log(max(model.predict_proba_one(x).get(y, 0), 1e-15)))
+        if i >= delay:
+            model.learn_one(*STREAM[i - delay])
+    result = evaluate(run, CLEAN, "--delay", str(delay))
+    assert (result["samples"], result["features"]) == (80, ["temp", "flow rate", "größe"])
+    assert result["accuracy"] == np.mean(predictions == Y)
+    assert result["macro_f1"] == pytest.approx(
+        metrics.f1_score(Y, predictions, labels=[0, 1, 2], average="macro")
+    )
+    assert result["log_loss"] == pytest.approx(np.mean(surprises))
+    assert result["others"]["last_label"]["accuracy"] == np.sum(Y[delay + 1 :] == Y[: -delay - 1]) / 80
+    assert load("m.lvq").to_bytes() == trained(GLVQClassifier(), STREAM).to_bytes()
+
+
+JSON_LINES = FRAME.to_json(orient="records", lines=True, date_format="iso")
+ROW_NAMES = HEADER + "\n" + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.splitlines(), 1))
+SAME_TABLE = {
+    "bom-crlf.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": CLEAN.replace(",", ";"),
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "spaces.csv": CLEAN.replace(",", " , "),
+    "titles.csv": "Pump log, hall 2\nExported by: nobody\n\n" + CLEAN,
+    "padded-titles.csv": "Pump log,,,,\nSensor,42,,,\n,,,,\n" + CLEAN + ",,,,\n",
+    "units.csv": f"{HEADER}\n,°C,l/s,mm,\n{BODY}",
+    "empty-rows.csv": CLEAN.replace("\n", "\n\n"),
+    "trailing-delimiters.csv": CLEAN.replace("\n", ",,\n"),
+    "quoted.csv": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "index.csv": FRAME.to_csv(),
+    "row-names.txt": ROW_NAMES,
+    "row-names-resaved.csv": ROW_NAMES.replace("state", "state,"),
+    "question-marks.csv": FRAME.to_csv(index=False, na_rep="?"),
+    "na.csv": FRAME.to_csv(index=False, na_rep="NA"),
+    "float-labels.csv": FRAME.astype({"state": float}).to_csv(index=False),
+    "us-dates.csv": FRAME.to_csv(index=False, date_format="%m/%d/%y %I:%M %p"),
+    "unix-time.csv": FRAME.assign(when=np.arange(80) + 16e8)
+    .rename(columns={"when": "timestamp"})
+    .to_csv(index=False),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "lines.jsonl": JSON_LINES,
+    "lines.jsonl.gz": gzip.compress(JSON_LINES.encode()),
+    "a[1]*.parquet": FRAME.assign(when=FRAME["when"].dt.tz_localize("UTC")).to_parquet(),
+    "table.parquet.gz": gzip.compress(FRAME.to_parquet()),
+}
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_the_same_table_saved_otherwise_needs_no_flag(run, name):
+    evaluate(run, SAME_TABLE[name], name=name)
+    assert load("m.lvq").to_bytes() == trained(GLVQClassifier(), STREAM).to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "flags"),
+    [
+        (FRAME.to_csv(index=False, sep=";", decimal=","), "line 2, column 'temp'", ["--decimal", ","]),
+        (FRAME.to_csv(index=False, decimal=","), "line 2, column 'temp'", ["--decimal", ","]),
+        (with_cell(6, 1, "ERR"), "line 7, column 'temp'", ["--missing", "ERR"]),
+        (CLEAN.encode("cp1252"), "not utf-8", ["--encoding", "cp1252"]),
+        (CLEAN.encode("utf-16"), "not utf-8", ["--encoding", "utf-16"]),
+        (CLEAN.replace(",", "~"), "one column", ["--delimiter", "~"]),
+    ],
+    ids=["decimal-commas", "quoted-decimal-commas", "stray-word", "cp1252", "utf-16", "tildes"],
+)
+def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
+    status, out, err = run(content, "evaluate", "log.csv", "--target", "state")
+    assert (status, out) == (1, "")
+    assert cause in err
+    assert flags[0] in err
+    evaluate(run, content, *flags)
+    assert load("m.lvq").to_bytes() == trained(GLVQClassifier(), STREAM).to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "flags", "cause"),
+    [
+        ("", "log.csv", [], "no rows"),
+        (HEADER, "log.csv", [], "no rows"),
+        (CLEAN + "2020-02-01,1.5\n", "log.csv", [], "line 82 has 2 fields"),
+        (CLEAN + "Total,1,2,3,4\n", "log.csv", [], "line 82, column 'when'"),
+        (CLEAN + CLEAN, "log.csv", [], "line 82"),
+        (with_cell(9, 2, '"1'), "log.csv", [], "line 10"),
+        (with_cell(9, 2, "1_0"), "log.csv", [], "'1_0' is not a number"),
+        (CLEAN.replace("flow rate", "temp"), "log.csv", [], "named 'temp'"),
+        (CLEAN.replace("state", "status"), "log.csv", [], "'status'"),
+        ("id,state\n" + "".join(f"user-{i}x,1\n" for i in range(300)), "log.csv", [], "--drop id"),
+        (CLEAN, "log.csv", ["--set", "speed=9"], "--set speed"),
+        (
+            CLEAN,
+            "log.csv",
+            ["--set", "max_classes=2"],
+            f"line {np.unique(Y, return_index=True)[1].max() + 2}:",
+        ),
+        (CLEAN, "log.csv", ["--save", "absent/m.lvq"], "--save"),
+        (CLEAN, "log.csv", ["--save", "log.csv"], "overwrite"),
+        (CLEAN, "log.csv", ["--plot", "chart.doc"], "--plot"),
+        (gzip.compress(CLEAN.encode())[:-50], "log.csv.gz", [], "gzip"),
+        (JSON_LINES + "{oops\n", "log.jsonl", [], "line 81"),
+        ('{"a": [1], "state": 1}', "log.jsonl", [], "--drop a"),
+        (CLEAN, "log.parquet", [], "Parquet"),
+        (CLEAN, "log.xlsx", [], "CSV"),
+        (None, "absent.csv", [], "absent.csv"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
+)
+def test_a_bad_run_says_why(run, content, name, flags, cause):
+    status, out, err = run(content, "evaluate", name, "--target", "state", *flags)
+    assert (status, out) == (1, "")
+    assert cause in err.splitlines()[-1]
+
+
+def test_no_header_and_positions(run):
+    status, out, err = run(BODY, "evaluate", "log.data", "--target", "-1", "--drop", "2", "--json")
+    assert (status, json.loads(out)["samples"], json.loads(out)["features"]) == (
+        0,
+        80,
+        ["column3", "column4"],
+    )
+    assert "'column1', which holds dates" in err
+
+
+def test_a_row_without_a_label_is_not_learned(run):
+    result = evaluate(run, with_cell(3, 4, "?"))
+    assert (result["samples"], result["unlabelled"]) == (79, 1)
+    assert load("m.lvq").to_bytes() == trained(GLVQClassifier(), STREAM[:2] + STREAM[3:]).to_bytes()
+
+
+def test_settings_comparison_and_plot(run):
+    flags = ["--classifier", "lmlvq", "--textbook", "--set", "C=2", "--set", "relevance=matrix", "--compare"]
+    assert "ARFClassifier" in evaluate(run, CLEAN, *flags, "--plot", "run.png")["others"]
+    assert (
+        load("m.lvq").to_bytes()
+        == trained(LMLVQClassifier.textbook(C=2, relevance="matrix"), STREAM).to_bytes()
+    )
+    assert Path("run.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_text_columns_from_evaluate_to_predict(run):
+    labels = np.array(["=1+1", "ok\x1b[2J", "None"])[Y]
+    text = pd.DataFrame({"mode": np.array(["off", "low", "high"])[Y], "code": Y % 2, "state": labels}).to_csv(
+        index=False
+    )
+    result = evaluate(run, text, "--categorical", "code")
+    assert (result["features"], result["samples"]) == (["mode", "code"], 80)
+    assert set(load("m.lvq").relevances) == {"mode=off", "mode=low", "mode=high", "code=0", "code=1"}
+    printed = list(csv.DictReader(io.StringIO(run(None, "predict", "m.lvq", "log.csv")[1])))
+    assert [row["prediction"] for row in printed] == np.array(["'=1+1", r"ok\x1b[2J", "None"])[Y].tolist()
+    lines = run(None, "predict", "m.lvq", "log.csv", "--json")[1].splitlines()
+    assert [json.loads(line)["prediction"] for line in lines] == labels.tolist()
+
+
+def test_predict_checks_the_columns(run):
+    model = trained(GLVQClassifier(), STREAM)
+    model.save("m.lvq")
+    status, out, err = run(
+        FRAME[["temp", "größe"]].to_csv(index=False), "predict", "m.lvq", "new.csv", "--json"
+    )
+    expected = [model.predict_one(x | {"flow rate": None}) for x, _ in STREAM]
+    assert [json.loads(line)["prediction"] for line in out.splitlines()] == expected
+    assert "lacks ['flow rate']" in err
+    status, out, err = run("p,q\n1,2\n", "predict", "m.lvq", "new.csv")
+    assert (status, out) == (1, "")
+    assert "none of the model's features" in err
+
+
+def test_inspect(run):
+    model = trained(GLVQClassifier(), STREAM)
+    model.save("m.lvq")
+    assert "80 samples learned" in run(None, "inspect", "m.lvq")[1]
+    description = json.loads(run(None, "inspect", "m.lvq", "--json")[1])
+    assert description["relevances"] == model.relevances
+    assert [(p["x"], p["label"]) for p in description["prototypes"]] == model.prototypes
+    Path("m.lvq").write_text("junk")
+    assert "not an online_lvq checkpoint" in run(None, "inspect", "m.lvq")[2]

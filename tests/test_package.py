@@ -1,0 +1,122 @@
+"""The package as a whole: its imports, its extras, its examples and its docs."""
+
+import ast
+import doctest
+import graphlib
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, run_python
+
+import online_lvq
+from online_lvq.cli import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["duckdb", "tqdm", "matplotlib", "pyspark", "paho", "pandas", "sklearn"]))
+"""
+
+
+def test_imports_run_one_way_and_only_kernels_import_numba():
+    imports = {}
+    for path in (ROOT / "online_lvq").rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        names = imports[module] = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                names.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    is_module = (ROOT / node.module.replace(".", "/") / f"{alias.name}.py").exists()
+                    names.add(f"{node.module}.{alias.name}" if is_module else node.module)
+        assert "._kernels" in module or not any(name.startswith(("numba", "llvmlite")) for name in names)
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_the_demo_needs_no_extra():
+    printed = run_python(
+        "-c", WITHOUT_EXTRAS + "from online_lvq.cli import main; sys.exit(main(['demo']))"
+    ).stdout
+    accuracies = dict(re.findall(r"(\w+Classifier) +([\d.]+)%", printed))
+    assert len(accuracies) == 4
+    assert float(accuracies["GLVQClassifier"]) > 90
+
+
+@pytest.mark.parametrize(
+    ("code", "extra"),
+    [
+        ("import online_lvq.plot", "plot"),
+        ("import online_lvq.spark", "spark"),
+        ("from online_lvq.cli import main; main(['evaluate', 'log.csv', '--target', '1'])", "cli"),
+        ("import runpy; runpy.run_path('examples/mqtt_service.py')", "mqtt"),
+    ],
+)
+def test_an_absent_extra_gives_its_install_command(code, extra):
+    result = subprocess.run(
+        [sys.executable, "-c", WITHOUT_EXTRAS + code], capture_output=True, text=True, cwd=ROOT
+    )
+    assert f'pip install ".[{extra}]"' in result.stderr
+
+
+@pytest.mark.parametrize("module", ["glvq", "lmlvq", "fleet"])
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(getattr(online_lvq, module))
+    assert attempted > failed == 0
+
+
+def test_the_late_labels_example():
+    assert (
+        float(re.search(r"Accuracy: ([\d.]+)%", run_python(ROOT / "examples/late_labels.py").stdout)[1]) > 85
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "magic"), [("explain_and_plot.py", b"\x89PNG"), ("drift_animation.py", b"GIF8")]
+)
+def test_the_examples_that_draw(script, magic, tmp_path):
+    run_python(ROOT / "examples" / script, cwd=tmp_path)
+    (picture,) = tmp_path.iterdir()
+    assert picture.read_bytes().startswith(magic)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name != "spark.md"], ids=lambda page: page.name
+)
+def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    """A page's blocks run in order. Blocks with prompts are checked as doctests. test_spark.py runs the rest."""
+    monkeypatch.chdir(tmp_path)
+    scope = {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
+        if language == "python":
+            exec(block, scope)
+        elif language == "pycon":
+            test = doctest.DocTestParser().get_doctest(block, scope, page.name, None, 0)
+            assert (
+                doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, clear_globs=False).failed == 0
+            )
+            scope = test.globs
+        elif language == "sh":
+            for command in re.findall(r"^online-lvq (.*)", block, re.M):
+                assert main(shlex.split(command, comments=True)) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_names_everything_public():
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    ours = [cls for cls in online_lvq.GLVQClassifier.__mro__ if cls.__module__.startswith("online_lvq")]
+    names = {name for cls in [*ours, online_lvq.Fleet] for name in vars(cls) if not name.startswith("_")}
+    names.update(
+        online_lvq.__all__,
+        online_lvq.GLVQClassifier()._get_params(),
+        online_lvq.LMLVQClassifier()._get_params(),
+    )
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
