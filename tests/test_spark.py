@@ -59,7 +59,7 @@ def batch(number, size=200):
 
 def deliver(folder, number):
     (folder / "in").mkdir(exist_ok=True)
-    batch(number).sample(frac=1, random_state=0).to_parquet(folder / "pending")
+    batch(number).sample(frac=1, random_state=0).to_parquet(folder / "pending", index=False)
     (folder / "pending").rename(folder / "in" / f"{number}.parquet")
 
 
