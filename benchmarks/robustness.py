@@ -55,7 +55,7 @@ def rare_class():
 
 
 def novelty_aucs(stream, withheld):
-    """Every sample after the first fifth is scored, and then learned unless it is of the withheld class."""
+    """Each sample after the first fifth is scored. All but the withheld class are learned."""
     ours, scaler, trees = GLVQClassifier(), preprocessing.MinMaxScaler(), anomaly.HalfSpaceTrees(seed=1)
     novel, scores = [], []
     for i, (x, y) in enumerate(stream):

@@ -12,6 +12,7 @@ from online_lvq._schema import as_reading, as_readings, as_weight, check_label, 
 from online_lvq._state import State
 
 _NUMERIC_KINDS = "biuf"
+_SMALL_LABEL = 4096
 
 
 class Rows(NamedTuple):
@@ -81,8 +82,9 @@ def _read_column(name: str, column: Any, n_rows: int) -> Any:
 
 def read_targets(y: Any, n_rows: int, *, allow_missing: bool = False) -> Targets:
     column = _read_column("y", y, n_rows)
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biu" and not np.ma.isMaskedArray(column):
-        return _whole_number_targets(column)
+    small = type(column) is np.ndarray and column.dtype.kind in "biu" and n_rows > 0
+    if small and column.min() >= 0 and column.max() < _SMALL_LABEL:
+        return _small_number_targets(column)
     values = column.tolist() if isinstance(column, np.ndarray) else column
     try:
         distinct = dict.fromkeys(values, NOBODY)
@@ -98,13 +100,14 @@ def read_targets(y: Any, n_rows: int, *, allow_missing: bool = False) -> Targets
     return Targets(labels, codes)
 
 
-def _whole_number_targets(column: NDArray[Any]) -> Targets:
-    """With no Python object for each row, which would cost as much as learning it."""
-    distinct = np.unique(column)
-    ranks, first_rows = distinct.searchsorted(column), np.full(len(distinct), len(column))
-    np.minimum.at(first_rows, ranks, np.arange(len(column)))
+def _small_number_targets(column: NDArray[Any]) -> Targets:
+    """By table lookup. A Python object for each row would cost as much as learning it."""
+    numbers = column.astype(np.int64, copy=False)
+    first_rows = np.full(numbers.max() + 1, len(numbers))
+    np.minimum.at(first_rows, numbers, np.arange(len(numbers)))
     order = first_rows.argsort()
-    return Targets(distinct[order].tolist(), order.argsort()[ranks])
+    labels = column[first_rows[order[: np.count_nonzero(first_rows < len(numbers))]]]
+    return Targets(labels.tolist(), order.argsort()[numbers])
 
 
 def read_weights(w: Any, n_rows: int) -> NDArray[np.float64]:

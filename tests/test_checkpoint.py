@@ -65,12 +65,27 @@ def test_a_full_model_of_16_features_fits_128_kb():
 
 def test_every_setting_is_kept():
     settings = {
-        "lr": 0.2, "activation": "swish", "beta": 2.0, "distance": "euclidean", "step": "gradient",
-        "relevance": "matrix", "rank": 2, "relevance_lr": 0.01, "max_prototypes": 9, "prototypes_per_class": 2,
-        "initial_prototypes": [({"a": 1.0}, "p")], "vote": False, "scaling": None, "ranges": {"a": (0.0, 2.0)},
-        "absent": "zero", "classes": ["q", "p"], "class_weight": {"q": 3.0}, "max_features": 7, "max_classes": 5,
+        "lr": 0.2,
+        "activation": "swish",
+        "beta": 2.0,
+        "distance": "euclidean",
+        "step": "gradient",
+        "relevance": "matrix",
+        "rank": 2,
+        "relevance_lr": 0.01,
+        "max_prototypes": 9,
+        "prototypes_per_class": 2,
+        "initial_prototypes": [({"a": 1.0}, "p")],
+        "vote": False,
+        "scaling": None,
+        "ranges": {"a": (0.0, 2.0)},
+        "absent": "zero",
+        "classes": ["q", "p"],
+        "class_weight": {"q": 3.0},
+        "max_features": 7,
+        "max_classes": 5,
         "discriminant": None,
-    }  # fmt: skip
+    }
     assert from_bytes(GLVQClassifier(**settings).to_bytes())._get_params() == settings
 
 
@@ -239,7 +254,13 @@ def test_a_kill_during_save_leaves_a_loadable_file(tmp_path):
     model = GLVQClassifier()
     model.learn_many(*blobs(1500, 500, spread=20.0))
     model.save(source)
-    script = "import sys, online_lvq\nm = online_lvq.load(sys.argv[1])\nwhile True: m.save(sys.argv[2]); print(flush=True)"
+    script = """
+import sys, online_lvq
+model = online_lvq.load(sys.argv[1])
+while True:
+    model.save(sys.argv[2])
+    print(flush=True)
+"""
     for pause in np.random.default_rng(0).random(5) / 20:
         with subprocess.Popen([sys.executable, "-c", script, source, path], stdout=subprocess.PIPE) as child:
             child.stdout.readline()

@@ -87,7 +87,7 @@ def test_the_examples_that_draw(script, magic, tmp_path):
     "page", [page for page in PAGES if page.name != "spark.md"], ids=lambda page: page.name
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
-    """A page's blocks run in order. Blocks with prompts are checked as doctests. test_spark.py runs the rest."""
+    """A page's blocks run in order, those with prompts as doctests. test_spark.py runs Spark's page."""
     monkeypatch.chdir(tmp_path)
     scope = {}
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):

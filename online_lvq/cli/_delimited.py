@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from online_lvq._extras import require
-from online_lvq.cli._cells import is_blank, is_moment, looks_numeric
+from online_lvq.cli._cells import is_blank, is_moment, looks_numeric, to_category
 from online_lvq.cli._output import notice
 
 HEAD = 500  # lines from which the layout is judged
@@ -61,7 +61,8 @@ def _find_delimiter(head: list[str]) -> str:
 
 
 def _split(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)  # or a space after the last quote is an error
+    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = lines_before + 1
     try:
         for record in reader:
@@ -117,14 +118,21 @@ def _find_header(
     if header is None:
         fitting = (i for i in above if len(rows[i]) == width and (count(rows[i])[0] or is_wide(rows[i])))
         return None, next(fitting, 0)
-    values, words = count(rows[header + 1]) if header + 1 < len(rows) else (0, 0)
-    return header, header + 1 + (values == 0 and words > 1)  # a row of units
+
+    def is_remark(cells: list[str]) -> bool:
+        """Units or a note, between the header and the data."""
+        values, words = count(cells)
+        return bool(typed) and values == 0 and (words > 1 or _filled_width(cells) == 1 < filled - 1)
+
+    return header, next((i for i in range(header + 1, len(rows)) if not is_remark(rows[i])), len(rows))
 
 
 def _name_columns(header: list[str], body: list[list[str]]) -> list[str]:
     names, filled = header[: _filled_width(header)], max(map(_filled_width, body), default=0)
-    firsts = [cells[0] for cells in body]
-    numbered = all(map(str.isdecimal, firsts)) and all(int(a) < int(b) for a, b in itertools.pairwise(firsts))
+    firsts = [to_category(cells[0], ",") for cells in body]
+    numbered = all(type(first) is int for first in firsts) and all(
+        a < b for a, b in itertools.pairwise(firsts)
+    )
     if len(names) == filled - 1 and numbered:  # as R writes its row names
         names = ["", *names]
     if len(names) < filled or (body and len(names) > len(body[0])):
