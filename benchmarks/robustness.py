@@ -48,9 +48,8 @@ def rare_class():
     y = (rng.random(20_000) < 0.01).astype(int)
     X = rng.normal(size=(len(y), 5)) + np.outer(y, [8, 0, 0, 0, 0])
     for name, make in DEFAULTS.items():
-        print(
-            f"{name} recalls {np.mean(make().predict_learn_many(X, y)[y == 1] == 1):.1%} of a separable 1% class"
-        )
+        recall = np.mean(make().predict_learn_many(X, y)[y == 1] == 1)
+        print(f"{name} recalls {recall:.1%} of a separable 1% class")
     print()
 
 

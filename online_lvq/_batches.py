@@ -20,15 +20,15 @@ from online_lvq._streaming import StreamingClassifier
 
 class BatchClassifier(StreamingClassifier):
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn the rows in order, exactly as `learn_one` would.
+        """Learn the rows in order, as `learn_one` would.
 
-        `X` is a pandas or polars frame, or a 2-D array whose features are named 0, 1, 2 and so on.
+        `X` is a pandas or polars frame, a list of dicts, or a 2-D array whose features are named 0, 1, 2...
         `w` is one weight, or one for each row.
         """
         with self._guard:
             rows = _frames.read_rows(X, self._state)
             targets = _frames.read_targets(y, len(rows.values))
-            self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=False)
+            self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)))
 
     def predict_many(self, X: Any) -> Any:
         """The likeliest label of each row: a series for a frame, an array for an array."""
@@ -45,8 +45,11 @@ class BatchClassifier(StreamingClassifier):
 
         Returns the predictions, as `predict_many` does.
         """
-        labels, results = self._test_then_train(X, y, w)
-        return _frames.labels_like(X, labels, results.predictions)
+        with self._guard:
+            rows = _frames.read_rows(X, self._state)
+            targets = _frames.read_targets(y, len(rows.values), allow_missing=True)
+            results = self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=True)
+            return _frames.labels_like(X, self._labels, results.predictions)
 
     def learn_epochs(
         self, X: Any, y: Any, *, epochs: int = 20, seed: int | None = 0, progress: bool = False
@@ -74,9 +77,7 @@ class BatchClassifier(StreamingClassifier):
                     order = generator.permutation(len(rows.values))
                     rates = lessons.rates[state.clock - first_tick :]
                     shuffled = Lessons(lessons.classes[order], lessons.weights[order], rates)
-                    losses = learn_rows(
-                        state, Rows(rows.names, rows.values[order]), shuffled, predict=False
-                    ).losses
+                    losses = learn_rows(state, Rows(rows.names, rows.values[order]), shuffled).losses
                     losses = losses[~np.isnan(losses)]
                     costs.append(float(losses.mean()) if len(losses) else math.nan)
             finally:
@@ -88,16 +89,9 @@ class BatchClassifier(StreamingClassifier):
             rows = _frames.read_rows(X, self._state, only_known=True)
             return self._labels.copy(), predict_rows(self._state, rows, probabilities=probabilities)
 
-    def _test_then_train(self, X: Any, y: Any, w: Any = None) -> tuple[list[Hashable], Results]:
-        with self._guard:
-            rows = _frames.read_rows(X, self._state)
-            targets = _frames.read_targets(y, len(rows.values), allow_missing=True)
-            results = self._learn_rows(rows, targets, _frames.read_weights(w, len(rows.values)), predict=True)
-            return self._labels.copy(), results
-
-    def _learn_rows(self, rows: Rows, targets: Targets, weights: NDArray[Any], *, predict: bool) -> Results:
+    def _learn_rows(self, rows: Rows, targets: Targets, weights: NDArray[Any], **outputs: bool) -> Results:
         with self._all_or_nothing():
-            return learn_rows(self._state, rows, self._prepare(rows, targets, weights), predict=predict)
+            return learn_rows(self._state, rows, self._prepare(rows, targets, weights), **outputs)
 
     def _prepare(self, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1) -> Lessons:
         """Work out what each row teaches, then make room for the new features and classes."""

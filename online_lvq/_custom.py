@@ -19,6 +19,9 @@ def is_customised(state: State) -> bool:
 @contextlib.contextmanager
 def answering_callbacks(state: State) -> Iterator[None]:
     """An error cannot cross a kernel, so it is held and raised when the kernel has returned."""
+    if not is_customised(state):
+        yield
+        return
     errors: list[BaseException] = []
 
     def respond(request: int) -> None:
@@ -39,7 +42,10 @@ def answering_callbacks(state: State) -> Iterator[None]:
             state.callback_failed = True
 
     callback = _CALLBACK(respond)
-    state.callback, state.callback_failed = ctypes.cast(callback, ctypes.c_void_p).value or 0, False
-    yield
+    state.callback = ctypes.cast(callback, ctypes.c_void_p).value or 0
+    try:
+        yield
+    finally:
+        state.callback_failed = False
     if errors:
         raise errors[0]

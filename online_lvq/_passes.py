@@ -51,8 +51,10 @@ def _run(state: State, rows: Rows, lessons: Lessons, results: Results, starts: A
             return
 
 
-def learn_rows(state: State, rows: Rows, lessons: Lessons, *, predict: bool) -> Results:
-    results = _blank_results(state, len(rows.values), predict, predict, learn=True)
+def learn_rows(
+    state: State, rows: Rows, lessons: Lessons, *, predict: bool = False, probabilities: bool = False
+) -> Results:
+    results = _blank_results(state, len(rows.values), predict, probabilities, learn=True)
     _run(state, rows, lessons, results, range(0, len(rows.values), CHUNK))
     return results
 

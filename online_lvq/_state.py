@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels.entries import ADOPT_RANGES, entries
+from online_lvq._kernels.entries import ADOPT_PROTOTYPES, entries
 from online_lvq._kernels.fields import Role
 from online_lvq._kernels.model import FEATURE_BLOCK, LARGEST, UNRANKED, Model
 from online_lvq._kernels.novelty import MEMORY
@@ -118,7 +118,7 @@ class State(Model):
         np.add.at(self.classes["prototypes"], self.labels[new], 1)
         self.n_prototypes, self.searched = new.stop, False
         self.sketch_is_current[:] = False
-        entries.examine(self.address, ADOPT_RANGES, 0)
+        entries.examine(self.address, ADOPT_PROTOTYPES, 0)
 
     def snapshot(self) -> Snapshot:
         lengths = axis_lengths(self.settings, self.n_features, self.n_classes, self.n_prototypes)

@@ -116,7 +116,7 @@ class _Step:
         codes = np.array([*(NOBODY if is_missing(y) else i for i, y in enumerate(labels)), NOBODY])[codes]
         rows = Rows(self.features, frame.iloc[:, 3:].to_numpy(np.float64, na_value=np.nan))
         weights = (codes != NOBODY).astype(float)
-        results = model._learn_rows(rows, Targets(labels, codes), weights, predict=True)
+        results = model._learn_rows(rows, Targets(labels, codes), weights, predict=True, probabilities=True)
         predictions = np.array([*map(str, model.labels), None], object)[results.predictions]
         confidence = np.where(
             results.predictions == NOBODY, np.nan, results.probabilities.max(1, initial=0.0)

@@ -124,6 +124,24 @@ def test_epochs_start_from_class_means_or_distinct_samples(kind):
     assert starts <= {(*row, y) for row, y in zip(clean, labels, strict=True)}
 
 
+@pytest.mark.parametrize("relevance", METRICS)
+def test_epochs_can_add_a_class_to_a_trained_model(relevance):
+    model, (data, labels) = GLVQClassifier.textbook(relevance=relevance), blobs()
+    model.learn_many(data[labels < 2], labels[labels < 2])
+    model.learn_epochs(data, labels, epochs=1)
+    assert np.mean(model.predict_many(data) == labels) > 0.95
+
+
+def test_a_list_of_dicts(make):
+    model = make()
+    model.learn_many([x for x, _ in NAMED], [y for _, y in NAMED])
+    assert model.to_bytes() == trained(make(), NAMED).to_bytes()
+    assert model.predict_many([{"a": 1.0}, {"b": 2.0, "note": "text"}]).tolist() == [
+        model.predict_one({"a": 1.0}),
+        model.predict_one({"b": 2.0}),
+    ]
+
+
 def test_a_spike_does_not_move_a_robust_class_mean():
     spiked, labels = blobs(300)
     spiked[5] = -999999

@@ -10,7 +10,7 @@ import pytest
 from helpers import METRICS, as_stream, blobs, messy_stream, positions, trained
 from river import optim
 
-from online_lvq import GLVQClassifier, LMLVQClassifier
+from online_lvq import GLVQClassifier, LMLVQClassifier, _passes
 
 REFERENCE = json.loads(Path(__file__).with_name("steps.json").read_text())
 DISTANCES = ["squared-euclidean", "euclidean"]
@@ -199,7 +199,8 @@ class Faulty(Sigmoid):
 @pytest.mark.parametrize(
     ("fault", "error"), [(lambda: 1 / 0, ZeroDivisionError), (lambda: math.nan, ValueError)]
 )
-def test_a_failing_custom_function_changes_nothing(fault, error):
+def test_a_failing_custom_function_changes_nothing(fault, error, monkeypatch):
+    monkeypatch.setattr(_passes, "CHUNK", 16)
     (X, y), activation = blobs(100), Faulty()
     model = trained(GLVQClassifier(activation=activation), as_stream(X, y))
     before = model.__getstate__()["checkpoint"]
@@ -209,6 +210,7 @@ def test_a_failing_custom_function_changes_nothing(fault, error):
     with pytest.raises(error):
         model.learn_many(X + 1, y + 1)
     assert model.__getstate__()["checkpoint"] == before
+    assert model.predict_many(X).tolist() == [model.predict_one(x) for x, _ in as_stream(X, y)]
     activation.fault = None
     twin = trained(GLVQClassifier(activation=Sigmoid()), as_stream(X, y) * 2)
     assert trained(model, as_stream(X, y)).prototypes == twin.prototypes

@@ -13,12 +13,12 @@ from online_lvq._kernels.losses import assess
 from online_lvq._kernels.metrics import weigh_gap
 from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.novelty import strangeness
-from online_lvq._kernels.scaling import adopt_given_ranges
+from online_lvq._kernels.scaling import adopt_given_prototypes
 from online_lvq._kernels.search import accept_sample, find_winners, search
 from online_lvq._kernels.vote import answer
 
 UNREAD = -2  # the dict needs a look from Python
-FIND_WINNERS, ASSESS, STRANGENESS, WEIGH_GAP, ADOPT_RANGES = range(5)
+FIND_WINNERS, ASSESS, STRANGENESS, WEIGH_GAP, ADOPT_PROTOTYPES = range(5)
 
 
 def predict_one(address: int, x: Any, in_guard: bool) -> int:
@@ -75,8 +75,8 @@ def run_rows(
 def examine(address: int, request: int, index: int) -> float:
     """The rarer requests, which share one entry to save compile time. Most follow a `predict_one`."""
     m = header_at(address)
-    if request == ADOPT_RANGES:
-        adopt_given_ranges(m)
+    if request == ADOPT_PROTOTYPES:
+        adopt_given_prototypes(m)
         return 0.0
     if request == WEIGH_GAP:
         weigh_gap(m, index)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from online_lvq._kernels.jit import inlined, kernel, merged
-from online_lvq._kernels.metrics import wake_feature
-from online_lvq._kernels.model import LARGEST, ROBUST, UNSCALED, Model
+from online_lvq._kernels.metrics import squared_norm, start_local_matrix, wake_feature
+from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, ROBUST, UNSCALED, Model
 
 WARM_UP = 32  # values after which a range is trusted enough to judge the next ones
 FENCE = 1.0  # a value this many widths beyond the range is a suspected spike
@@ -154,7 +154,10 @@ def track_ranges(m: Model) -> None:
 
 
 @kernel
-def adopt_given_ranges(m: Model) -> None:
-    """Bring the scales and the metric in line with ranges that Python has set."""
+def adopt_given_prototypes(m: Model) -> None:
+    """Bring the scales and the metric in line with prototypes and ranges that Python has set."""
+    for label in range(m.n_classes if m.metric == LOCAL_MATRIX else 0):
+        if m.classes[label].prototypes > 0 and squared_norm(m, m.omega[label]) == 0.0:
+            start_local_matrix(m, label)
     for j in range(m.n_features):
         _rescale(m, j)
