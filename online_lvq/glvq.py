@@ -7,6 +7,8 @@ from river.optim.base import Scheduler
 
 from online_lvq._classifier import TEXTBOOK, LVQClassifier
 
+_TEXTBOOK_COST: dict[str, Any] = {"beta": 1.0}
+
 
 class GLVQClassifier(LVQClassifier):
     """Generalised learning vector quantisation (Sato and Yamada, 1996) for streams.
@@ -102,4 +104,4 @@ class GLVQClassifier(LVQClassifier):
 
         This only picks constructor arguments, and `settings` overrides any of them.
         """
-        return cls(**(TEXTBOOK | {"beta": 1.0} | settings))
+        return cls(**TEXTBOOK | _TEXTBOOK_COST | settings)

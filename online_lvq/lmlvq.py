@@ -7,6 +7,8 @@ from river.optim.base import Scheduler
 
 from online_lvq._classifier import TEXTBOOK, LVQClassifier
 
+_TEXTBOOK_COST: dict[str, Any] = {"margin": 0.1, "C": 1.0, "relative_margin": False}
+
 
 class LMLVQClassifier(LVQClassifier):
     """Large-margin learning vector quantisation (credited to Benjamin Paassen) for streams.
@@ -70,4 +72,4 @@ class LMLVQClassifier(LVQClassifier):
 
         This only picks constructor arguments, and `settings` overrides any of them.
         """
-        return cls(**(TEXTBOOK | {"margin": 0.1, "C": 1.0, "relative_margin": False} | settings))
+        return cls(**TEXTBOOK | _TEXTBOOK_COST | settings)

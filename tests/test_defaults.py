@@ -72,6 +72,12 @@ def test_a_rare_class_is_found(kind):
     assert hits(kind(), X, y)[y == 1].mean() > 0.95
 
 
+def test_one_absurd_weight_does_not_take_over(kind):
+    (X, y), model = blobs(1000), kind()
+    model.learn_many(X, y, w=np.where(np.arange(len(y)) == 500, 1e100, 1.0))
+    assert accuracy(model, X, y) > 0.97
+
+
 def test_class_weights_shift_the_decisions(kind):
     X, y = blobs(6000, 2, 2, spread=2.0)
     assert hits(kind(class_weight={1: 5.0}), X, y)[y == 1].mean() > hits(kind(), X, y)[y == 1].mean() + 0.1

@@ -7,23 +7,15 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 
 import pytest
-from helpers import ROOT, blobs
+from helpers import ROOT, blobs, wait_until
 
 from online_lvq import Fleet, GLVQClassifier, warmup
 
 mqtt = pytest.importorskip("paho.mqtt.client", reason="paho-mqtt, the extra 'mqtt', is not installed")
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
 pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="the Mosquitto broker is not installed")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 class Rig:

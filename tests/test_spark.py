@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, blobs, run_python, trained
+from helpers import ROOT, blobs, run_python, trained, wait_until
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, from_bytes, warmup
 
@@ -83,13 +84,6 @@ def start(spark, folder, **options):
 
 def rows(frame):
     return [tuple(row) for row in frame.orderBy("tick").collect()]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class TestLocal:
@@ -167,6 +161,15 @@ class TestLocal:
         query.stop()
         answers = rows(spark.read.parquet(str(tmp_path / "out")))
         assert answers[200:] == in_process(GLVQClassifier(), [1])[0]
+
+    def test_the_code_in_the_docs_runs(self, spark, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        page, scope = (ROOT / "docs/spark.md").read_text(encoding="utf-8"), {"spark": spark}
+        Path("readings").mkdir()
+        Path("readings/0.json").write_text('{"pump": "pump-7", "tick": 1, "celsius": 60.0, "state": "ok"}')
+        for block in re.findall(r"```python\n(.*?)```", page, re.S):
+            exec(block, scope)
+        assert scope["model"].labels == ["ok"]
 
     @pytest.mark.parametrize(
         ("options", "error", "cure"),

@@ -1,11 +1,12 @@
 """Learning from one sample."""
 
 import math
+from typing import Any
 
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner
-from online_lvq._kernels.jit import merged
+from online_lvq._kernels.jit import inlined, merged
 from online_lvq._kernels.losses import assess
-from online_lvq._kernels.model import FARTHEST, NOBODY, TINY, Model
+from online_lvq._kernels.model import NOBODY, Model
 from online_lvq._kernels.novelty import remember_strangeness
 from online_lvq._kernels.scaling import track_ranges
 from online_lvq._kernels.search import find_winners, search
@@ -13,6 +14,18 @@ from online_lvq._kernels.steps import step
 from online_lvq._kernels.vote import fit_vote
 
 WEIGHT_MEMORY = 1000  # samples over which a class's weight is averaged
+HEAVIEST, WEIGHT_LEAP = 1e3, 10.0  # so that one absurd weight cannot tilt every later answer
+
+
+@inlined
+def _count_sample(group: Any, weight: float) -> None:
+    group.samples += 1
+    weight = min(max(weight, 1.0 / HEAVIEST), HEAVIEST)
+    if group.samples == 1:
+        group.mean_weight = weight
+    else:
+        excess = min(weight, WEIGHT_LEAP * group.mean_weight) - group.mean_weight
+        group.mean_weight += excess / min(group.samples, WEIGHT_MEMORY)
 
 
 @merged
@@ -36,11 +49,6 @@ def learn(m: Model, label: int, weight: float) -> None:
             needed, replaced = review_winner(m)
     if needed and not duplicate:
         insert(m, label, replaced)
-    group.samples += 1
-    usable_weight = min(max(weight, TINY), FARTHEST)
-    if group.samples == 1:
-        group.mean_weight = usable_weight
-    else:
-        group.mean_weight += (usable_weight - group.mean_weight) / min(group.samples, WEIGHT_MEMORY)
+    _count_sample(group, weight)
     m.clock += 1
     m.searched = False
