@@ -14,6 +14,7 @@ from online_lvq import GLVQClassifier
 BUDGETS = {f"GLVQ, {n} prototypes": partial(GLVQClassifier, max_prototypes=n) for n in (32, 128)}
 MODELS = DEFAULTS | BUDGETS | TEXTBOOKS | PEERS | {"Last label": dummy.NoChangeClassifier}
 TIMED = 2000  # samples at the start of each stream
+LABEL_OFFSETS = {"GLVQ": (-9, 2), "LMLVQ": (-9, -10), "Adaptive forest": (0, 8), "k-NN": (0, 8)}
 
 
 def score(model, stream):
@@ -52,9 +53,7 @@ def draw(points, n_streams, path):
     for name, (speed, accuracy) in points.items():
         colour = "tab:gray" if name in PEERS else "tab:blue"
         ax.scatter(speed, accuracy, color=colour, s=90 if name in DEFAULTS else 35)
-        dx, dy = {"GLVQ": (-9, 2), "LMLVQ": (-9, -10), "Mondrian forest": (0, -14), "k-NN": (0, 7)}.get(
-            name, (8, -3)
-        )
+        dx, dy = LABEL_OFFSETS.get(name, (8, -3))
         align = "right" if dx < 0 else "left" if dx else "center"
         ax.annotate(name, (speed, accuracy), (dx, dy), textcoords="offset points", ha=align, color=colour)
     speeds = [speed for speed, _ in points.values()]
@@ -65,6 +64,7 @@ def draw(points, n_streams, path):
     )
     ax.set(xlabel="speed, as a multiple of the adaptive forest's", title="online_lvq (blue) and River (grey)")
     ax.xaxis.set_major_formatter("{x:g}")
+    ax.margins(y=0.08)
     ax.grid(alpha=0.25)
     figure.savefig(path, dpi=110)
 
