@@ -15,7 +15,7 @@ from online_lvq import GLVQClassifier
 from online_lvq.spark import classify
 
 ROCKSDB = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
-BATCHES, FEATURES = 5, list("abcdefgh")
+TURNS, BATCHES, FEATURES = 3, 5, list("abcdefgh")
 
 
 class PassThrough(StatefulProcessor):
@@ -50,15 +50,15 @@ def rates(spark, folder, n_keys, rows_a_key):
     (folder / "in").mkdir()
     for batch in range(BATCHES):
         frame[batch * size : (batch + 1) * size].to_parquet(folder / "in" / f"{batch}.parquet")
-    schema, results = spark.read.parquet(str(folder / "in")).schema, {}
-    for name, job in JOBS.items():
+    schema, results = spark.read.parquet(str(folder / "in")).schema, {name: [] for name in JOBS}
+    for turn, (name, job) in enumerate([*JOBS.items()] * TURNS):
         readings = spark.readStream.schema(schema).option("maxFilesPerTrigger", 1).parquet(str(folder / "in"))
         writer = job(readings).writeStream.format("noop").trigger(availableNow=True)
-        query = writer.start(checkpointLocation=str(folder / name))
+        query = writer.start(checkpointLocation=str(folder / str(turn)))
         query.awaitTermination()
         # The first batch starts the workers.
-        results[name] = median(progress.processedRowsPerSecond for progress in query.recentProgress[1:])
-    return results
+        results[name] += [progress.processedRowsPerSecond for progress in query.recentProgress[1:]]
+    return {name: median(batches) for name, batches in results.items()}
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One model for each key of a Spark DataFrame, streaming or static."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from online_lvq._extras import require
-from online_lvq._frames import Rows, Targets
+from online_lvq._frames import Rows, read_targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._loading import Classifier, from_bytes, template_bytes
-from online_lvq._schema import is_missing
 
 __all__ = ["classify", "load_model"]
 
@@ -63,21 +62,22 @@ def classify(
     template = template_bytes(model)
     kinds = _check_columns(readings, key, order, label)
     features = _choose_features(kinds, features, [key, order, label])
-    step = _Step(template, features, _label_parser(label, kinds[label], model))
+    step, filler = _Step(template, features), _label_filler(label, kinds[label], model)
     known = model.relevances.keys()
     if known and known.isdisjoint(features):
         raise ValueError(f"the model was trained on {list(known)}, but the feature columns are {features}")
     if expire_after is not None and not (isinstance(expire_after, timedelta) and expire_after > timedelta(0)):
         raise ValueError(f"expire_after must be a positive datetime.timedelta, not {expire_after!r}")
-    # Labels travel as text, because pandas turns whole numbers with nulls among them into floats.
+    # A missing label travels as a flag, because pandas turns whole numbers among nulls into floats.
     groups = readings.select(
         _column(key).alias(_KEY),
         _column(order).alias("order"),
-        _column(label).cast("string").alias("label"),
+        _functions.coalesce(_column(label), _functions.lit(filler).cast(kinds[label])).alias("label"),
+        _column(label).isNotNull().alias("labelled"),
         *(_column(name).cast("double").alias(f"x{j}") for j, name in enumerate(features)),
     ).groupBy(_KEY)
     schema = _types.StructType().add(_KEY, kinds[key]).add("order", kinds[order])
-    schema = schema.add("prediction", "string").add("confidence", "double")
+    schema = schema.add("prediction", kinds[label]).add("confidence", "double")
     if readings.isStreaming:
         if not readings.sparkSession.conf.get(_PROVIDER_SETTING).endswith("RocksDBStateStoreProvider"):
             raise ValueError(f"streaming needs RocksDB: spark.conf.set({_PROVIDER_SETTING!r}, {_ROCKSDB!r})")
@@ -87,8 +87,7 @@ def classify(
         )
     else:
         answers = groups.applyInPandas(lambda frame: step.run(from_bytes(template), frame), schema)
-    prediction = _column("prediction").cast(kinds[label]).alias("prediction")
-    return answers.select(_column(_KEY).alias(key), _column("order").alias(order), prediction, "confidence")
+    return answers.toDF(key, order, "prediction", "confidence")
 
 
 def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Classifier:
@@ -106,23 +105,25 @@ class _Step:
 
     template: bytes
     features: list[str]
-    parse_label: Callable[[str], Any]
 
     def run(self, model: Classifier, frame: Any) -> Any:
-        # Ties are broken by content, so that a retried batch gives the same answers.
-        frame = frame.sort_values("order" if frame["order"].is_unique else list(frame.columns[1:]))
-        codes, texts = frame["label"].factorize()
-        labels = [self.parse_label(text) for text in texts]
-        codes = np.array([*(NOBODY if is_missing(y) else i for i, y in enumerate(labels)), NOBODY])[codes]
-        rows = Rows(self.features, frame.iloc[:, 3:].to_numpy(np.float64, na_value=np.nan))
-        weights = (codes != NOBODY).astype(float)
-        results = model._learn_rows(rows, Targets(labels, codes), weights, predict=True, probabilities=True)
-        predictions = np.array([*map(str, model.labels), None], object)[results.predictions]
-        confidence = np.where(
-            results.predictions == NOBODY, np.nan, results.probabilities.max(1, initial=0.0)
-        )
-        answers = {"prediction": predictions, "confidence": confidence}
-        return _pandas.DataFrame({_KEY: frame[_KEY].array, "order": frame["order"].array, **answers})
+        order = frame["order"]
+        if not (order.is_monotonic_increasing and order.is_unique):
+            # Ties are broken by content, so that a retried batch gives the same answers.
+            frame = frame.sort_values("order" if order.is_unique else list(frame.columns[1:]))
+        columns = [frame[f"x{j}"].to_numpy(np.float64) for j in range(len(self.features))]
+        rows = Rows(self.features, np.column_stack(columns))
+        targets = read_targets(frame["label"].to_numpy(), len(frame), allow_missing=True)
+        weights = frame["labelled"].to_numpy(np.float64)
+        results = model._learn_rows(rows, targets, weights, predict=True, probabilities=True)
+        confidence = results.probabilities.max(axis=1, initial=0.0)
+        answers = {
+            _KEY: frame[_KEY].array,
+            "order": frame["order"].array,
+            "prediction": _pandas.array(model.labels or [None]).take(results.predictions, allow_fill=True),
+            "confidence": np.where(results.predictions == NOBODY, np.nan, confidence),
+        }
+        return _pandas.DataFrame(answers, copy=False)
 
 
 class _Processor(_streaming.StatefulProcessor):  # type: ignore[name-defined]
@@ -187,27 +188,20 @@ def _choose_features(kinds: dict[str, Any], features: Sequence[str] | None, take
     return list(dict.fromkeys(features))
 
 
-def _parse_bool(text: str) -> bool:
-    return text == "true"
-
-
-def _label_parser(name: str, kind: Any, model: Classifier) -> Callable[[str], Any]:
-    parsers: list[tuple[Any, Callable[[str], Any]]] = [
-        (_types.StringType, str),
-        (_types.IntegralType, int),
-        (_types.BooleanType, _parse_bool),
-        (_types.DoubleType | _types.FloatType, float),
+def _label_filler(name: str, kind: Any, model: Classifier) -> Any:
+    """Any value of the label column's type, once that is known to suit the model."""
+    families: list[tuple[Any, Any, Any]] = [
+        (_types.StringType, str, ""),
+        (_types.IntegralType, int | np.integer, 0),
+        (_types.BooleanType, bool | np.bool_, False),
+        (_types.DoubleType | _types.FloatType, float | np.floating | int | np.integer, 0.0),
     ]
-    parse = next((parser for family, parser in parsers if isinstance(kind, family)), None)
-    if parse is None:
-        raise TypeError(f"the label column {name!r} is {kind.simpleString()}; cast it to string or long")
-    for known in model.labels:
-        try:
-            fits = parse(str(known) if parse is str else str(known).lower()) == known
-        except ValueError:
-            fits = False
-        if not fits:
-            raise TypeError(
-                f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
-            )
-    return parse
+    for family, python_type, filler in families:
+        if isinstance(kind, family):
+            for known in model.labels:
+                if not isinstance(known, python_type) or (isinstance(known, bool) and filler is not False):
+                    raise TypeError(
+                        f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
+                    )
+            return filler
+    raise TypeError(f"the label column {name!r} is {kind.simpleString()}; cast it to string or long")

@@ -106,6 +106,10 @@ class TestLocal:
     def test_label_types(self, spark, kind, labels):
         data = [(None, i, float(i % 2), labels[i % 2]) for i in range(4)]
         frame = spark.createDataFrame(data, f"sensor int, tick int, a float, state {kind}")
+        unlabelled = classify(
+            frame.withColumn("state", sql.functions.lit(None).cast(kind)), GLVQClassifier(), **COLUMNS
+        )
+        assert [row[2:] for row in rows(unlabelled)] == [(None, None)] * 4
         assert [row[2] for row in rows(classify(frame, GLVQClassifier(), **COLUMNS))] == [
             None,
             labels[0],
