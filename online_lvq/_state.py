@@ -41,6 +41,7 @@ def axis_lengths(settings: Settings, n_features: int, n_classes: int, n_prototyp
         "rank": 0 if n_matrices is None else settings["rank"] or n_features,
         "weighting": 2,
         "yardstick": 2,
+        "pace": 2,
         "figure": N_FIGURES,
         "memory": MEMORY,
         "group": -(-n_prototypes // GROUP**2) * GROUP,  # itself a whole number of groups

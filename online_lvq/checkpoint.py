@@ -182,7 +182,7 @@ def _check_consistency(settings: Settings, snapshot: Snapshot) -> None:
     )
     _require((sound & (histories["error"] >= 0) & (histories["error"] <= 1)).all(), "a history is impossible")
     _require(
-        all((tables[name] >= 0).all() for name in ("scale", "width", "relevance", "typical")),
+        all((tables[name] >= 0).all() for name in ("scale", "width", "relevance", "typical", "error_rates")),
         "a size is negative",
     )
     _require((tables["ranges"]["low"] <= tables["ranges"]["high"]).all(), "a range is upside down")

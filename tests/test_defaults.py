@@ -101,7 +101,7 @@ def test_relevances_find_the_signal(kind, settings):
 def test_an_ignored_feature_can_come_back(kind):
     X = np.random.default_rng(0).random((56_000, 6))
     y = np.r_[X[:50_000, 0] > 0.5, X[50_000:, 1] > 0.5]
-    assert hits(kind(), X, y)[53_000:].mean() > 0.95
+    assert hits(kind(), X, y)[51_000:52_000].mean() > 0.95
 
 
 def test_a_matrix_finds_a_slanted_direction():

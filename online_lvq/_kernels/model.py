@@ -93,6 +93,7 @@ class Model(Header):
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
     vote_weights = Table("<f8", LEARNED, "weighting", "figure")
     typical = Table("<f8", LEARNED, "yardstick")  # running means of distances among neighbours
+    error_rates = Table("<f8", LEARNED, "pace")  # of the nearest prototype: lately, and in the long run
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
 
     # The sample at hand.

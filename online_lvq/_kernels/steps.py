@@ -20,6 +20,9 @@ from online_lvq._kernels.sketch import sketch_prototype
 RELEVANCE_GAIN = 4.5
 RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
 RELEVANCE_INERTIA = 0.02  # even a tiny relevance responds like this fraction of an average one
+LATELY, USUALLY = range(2)
+SHORT_RUN, LONG_RUN = 100, 2000  # samples over which errors are averaged
+SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much more than the floor
 MATRIX_GAIN = 0.1
 EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
 LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
@@ -102,11 +105,21 @@ def _gather_metric_gradient(m: Model) -> None:
         add_metric_gradient(m, m.minus, by_mu * by_minus)
 
 
+@inlined
+def _error_surge(m: Model) -> float:
+    """How far the latest errors exceed the usual ones. After a drift, other features may matter."""
+    wrong, rates = not is_right(m), m.error_rates
+    rates[LATELY] += (wrong - rates[LATELY]) / min(m.clock + 1, SHORT_RUN)
+    rates[USUALLY] += (wrong - rates[USUALLY]) / min(m.clock + 1, LONG_RUN)
+    return max(rates[LATELY] - rates[USUALLY] - SURGE, 0.0)
+
+
 @kernel
 def _step_relevances(m: Model, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
-        floor, inertia = RELEVANCE_FLOOR / m.n_features, RELEVANCE_INERTIA / m.n_features
+        floor = (RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * _error_surge(m)) / m.n_features
+        inertia = RELEVANCE_INERTIA / m.n_features
         for j in range(m.n_features):
             change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
             factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises
