@@ -19,8 +19,8 @@ figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 4), layout="constraine
 
 def draw(frame: int) -> None:
     classes = rng.integers(3, size=SAMPLES)
-    angles = 2 * np.pi * classes / 3 + frame / 12 + rng.normal(scale=0.3, size=SAMPLES)
-    radii = rng.normal(0.4 + 0.6 * min(frame / 20, 1), 0.2, SAMPLES)
+    angles = 2 * np.pi * classes / 3 + frame / 24 + rng.normal(scale=0.25, size=SAMPLES)
+    radii = rng.normal(0.2 + frame / FRAMES, 0.2, SAMPLES)  # the classes circle and move apart
     xs = [{"current": r * np.cos(a), "vibration": r * np.sin(a)} for r, a in zip(radii, angles, strict=True)]
     ys = [model.labels[index] for index in classes]
     for x, y in zip(xs, ys, strict=True):

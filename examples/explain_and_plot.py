@@ -12,7 +12,7 @@ from online_lvq import GLVQClassifier, plot
 import matplotlib.pyplot as plt  # isort: skip (without the extra, the line above says how to install it)
 
 *stream, (last, truth) = datasets.ImageSegments()
-model, costs, hits = GLVQClassifier(max_prototypes=100), [], []
+model, costs, hits = GLVQClassifier(), [], []
 for x, y in stream:
     hits.append(model.predict_one(x) == y)
     costs.append(model.loss_one(x, y))
