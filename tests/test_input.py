@@ -186,6 +186,16 @@ def test_units_and_offsets_do_not_matter(make, unit, offset):
     assert hits(make(), X * unit + offset, y).mean() == pytest.approx(hits(make(), X, y).mean(), abs=0.005)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_round_readings_get_the_same_answers_in_any_unit(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=3000)
+    X = (rng.standard_t(3, size=(len(y), 8)) * 3 + 2 * y[:, None]).round()
+    X[:, 0] += rng.random(len(y))  # so that no two prototypes are equally far
+    answers = GLVQClassifier().predict_learn_many(X, y)
+    assert (GLVQClassifier().predict_learn_many((X - 32) / 1.8, y) == answers).all()
+
+
 def test_prototypes_can_start_another_model(make):
     model = trained(make(), STREAM)
     heir = make(initial_prototypes=model.prototypes)

@@ -6,14 +6,16 @@ from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.metrics import squared_norm, start_local_matrix, wake_feature
 from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, ROBUST, UNSCALED, Model
 
+# Round readings would land exactly on a round threshold, where rounding error, and so their unit, decides.
+OFF_ROUND = 1.0001
 WARM_UP = 32  # values after which a range is trusted enough to judge the next ones
-FENCE = 1.0  # a value this many widths beyond the range is a suspected spike
+FENCE = 1.0 * OFF_ROUND  # a value this many widths beyond the range is a suspected spike
 SUSPICION_DECAY = 0.98  # for each value
 LASTING = 5.0  # suspects this dense are a change of range
 REVIEW = 1024  # values between two checks for a range that has narrowed
-SLACK = 0.05  # a scale follows its range only past this change, so that searches stay valid
-NARROWER = 1 / 4
-EARLY_NARROWER = 1 / 100  # young ranges are checked more often, but only for absurd widths
+SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
+NARROWER = OFF_ROUND / 4
+EARLY_NARROWER = OFF_ROUND / 100  # young ranges are checked more often, but only for absurd widths
 
 
 @inlined
