@@ -14,7 +14,13 @@ from online_lvq import GLVQClassifier
 BUDGETS = {f"GLVQ, {n} prototypes": partial(GLVQClassifier, max_prototypes=n) for n in (32, 128)}
 MODELS = DEFAULTS | BUDGETS | TEXTBOOKS | PEERS | {"Last label": dummy.NoChangeClassifier}
 TIMED = 2000  # samples at the start of each stream
-LABEL_OFFSETS = {"GLVQ": (-9, 2), "LMLVQ": (-9, -10), "Adaptive forest": (0, 8), "k-NN": (0, 8)}
+LABEL_OFFSETS = {
+    "GLVQ": (12, 2),
+    "LMLVQ": (-12, -2),
+    "GLVQ, 128 prototypes": (8, -7),
+    "Adaptive forest": (0, 8),
+    "k-NN": (0, 8),
+}
 
 
 def score(model, stream):

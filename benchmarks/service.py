@@ -1,4 +1,4 @@
-"""Start-up time, a fleet's memory and rate, and how the command line scales. Needs Linux."""
+"""Start-up time, checkpoint sizes, a fleet's memory and rate, and the command line's scaling. Needs Linux."""
 
 import os
 import subprocess
@@ -48,6 +48,16 @@ def start_up(folder):
     print_table(["Seconds, from starting Python", "Empty cache", "Filled cache"], rows)
 
 
+def checkpoints(folder):
+    rows = []
+    for budget, n_features in [(128, 8), (512, 8), (512, 16), (512, 128)]:
+        model, path = GLVQClassifier(max_prototypes=budget), folder / "model.lvq"
+        model.learn_many(*blobs(20_000, n_features))
+        model.save(path)
+        rows.append([f"{len(model.prototypes)} x {n_features}", f"{path.stat().st_size / 1000:.0f}"])
+    print_table(["Prototypes x features", "Checkpoint KB"], rows)
+
+
 def fleet_rate(path, n_keys):
     """Labelled readings a second, taken from the keys in turn, with a commit after each 10,000."""
     stream = as_stream(*blobs(30_000, 8))
@@ -89,5 +99,5 @@ def files(folder):
 if __name__ == "__main__":
     begin()
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up, fleets, files):
+        for part in (start_up, checkpoints, fleets, files):
             part(Path(folder))
