@@ -166,11 +166,13 @@ class TestLocal:
         answers = rows(spark.read.parquet(str(tmp_path / "out")))
         assert answers[200:] == in_process(GLVQClassifier(), [1])[0]
 
-    def test_the_code_in_the_docs_runs(self, spark, tmp_path, monkeypatch):
-        monkeypatch.chdir(tmp_path)
+    def test_the_code_in_the_docs_runs(self, spark, tmp_path):
         page, scope = (ROOT / "docs/spark.md").read_text(encoding="utf-8"), {"spark": spark}
-        Path("readings").mkdir()
-        Path("readings/0.json").write_text('{"pump": "pump-7", "tick": 1, "celsius": 60.0, "state": "ok"}')
+        # The JVM keeps its own working folder, so the page's paths are made absolute.
+        page = re.sub(r'"(readings|answers|checkpoint)"', lambda name: repr(str(tmp_path / name[1])), page)
+        reading = '{"pump": "pump-7", "tick": 1, "celsius": 60.0, "state": "ok"}'
+        (tmp_path / "readings").mkdir()
+        (tmp_path / "readings/0.json").write_text(reading)
         for block in re.findall(r"```python\n(.*?)```", page, re.S):
             exec(block, scope)
         assert scope["model"].labels == ["ok"]
