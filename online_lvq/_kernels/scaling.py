@@ -113,7 +113,8 @@ def _track_closely(m: Model, j: int, value: float) -> None:
     width = span.high - span.low
     if feature.declared:
         span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
-        m.trusted[j] = m.scaling != ROBUST or span.low - FENCE * width <= value <= span.high + FENCE * width
+        floor, ceiling = _fences(span.low, span.high)
+        m.trusted[j] = m.scaling != ROBUST or floor <= value <= ceiling
     elif m.scaling == ROBUST:
         m.trusted[j] = _widen_robustly(span, value)
         _widen_robustly(recent, value)
