@@ -19,7 +19,8 @@ from common import (
     test_then_train,
 )
 
-from online_lvq import GLVQClassifier, _passes
+from online_lvq import GLVQClassifier
+from online_lvq._model import passes
 
 SAMPLES = 6000
 TREE, FOREST = "Hoeffding tree", "Adaptive forest"
@@ -93,7 +94,7 @@ def threads():
     model.learn_many(X[:20_000], y[:20_000])
 
     def predict(n_threads):
-        _passes.thread_count = lambda: n_threads
+        passes.thread_count = lambda: n_threads
         model.predict_many(X)
 
     times = best_times({n: partial(predict, n) for n in (1, 2)}, clock=time.perf_counter)

@@ -1,7 +1,7 @@
 """Learning vector quantisation for data streams, behind River's API."""
 
-from online_lvq._loading import from_bytes, load, warmup
-from online_lvq.checkpoint import CheckpointError
+from online_lvq._native.cache import warmup
+from online_lvq.checkpoint import CheckpointError, from_bytes, load
 from online_lvq.explain import Explanation, Prototype
 from online_lvq.fleet import Fleet, KeyStats
 from online_lvq.glvq import GLVQClassifier

@@ -1,15 +1,27 @@
 """Generalised learning vector quantisation."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from river.optim.base import Scheduler
 
-from online_lvq._classifier import TEXTBOOK, LVQClassifier
+from online_lvq._inputs import checks
+from online_lvq._kernels import model
+from online_lvq._model.classifier import LVQClassifier
+from online_lvq._model.settings import constant_rate, setting, with_settings
 
-_TEXTBOOK_COST: dict[str, Any] = {"beta": 1.0}
+_ACTIVATIONS = {
+    "identity": model.IDENTITY,
+    "sigmoid": model.SIGMOID,
+    "soft-plus": model.SOFT_PLUS,
+    "swish": model.SWISH,
+}
 
 
+def _check_activation(name: str, value: Any) -> Any:
+    return (checks.one_of(*_ACTIVATIONS) if isinstance(value, str) else checks.differentiable)(name, value)
+
+
+@with_settings
 class GLVQClassifier(LVQClassifier):
     """Generalised learning vector quantisation (Sato and Yamada, 1996) for streams.
 
@@ -71,37 +83,22 @@ class GLVQClassifier(LVQClassifier):
     """
 
     _kind = "GLVQClassifier"
+    _loss_kind = model.GLVQ
 
-    def __init__(
-        self,
-        *,
-        lr: float | Scheduler = 0.1,
-        activation: Any = "sigmoid",
-        beta: float = 4.0,
-        distance: str = "squared-euclidean",
-        discriminant: Any = None,
-        step: str = "bounded",
-        relevance: str | None = "diagonal",
-        rank: int | None = None,
-        relevance_lr: float | None = None,
-        max_prototypes: int | None = 512,
-        prototypes_per_class: int = 1,
-        initial_prototypes: Iterable[tuple[Mapping[Any, float], Any]] | None = None,
-        vote: bool = True,
-        scaling: str | None = "robust",
-        ranges: Mapping[Any, tuple[float, float]] | None = None,
-        absent: str = "missing",
-        classes: Iterable[Any] | None = None,
-        class_weight: Mapping[Any, float] | None = None,
-        max_features: int = 10_000,
-        max_classes: int = 1_000,
-    ) -> None:
-        self._start_with(locals())
-
-    @classmethod
-    def textbook(cls, **settings: Any) -> Self:
-        """The published algorithm: fixed prototypes, no relevances, plain min/max, and the nearest wins.
-
-        This only picks constructor arguments, and `settings` overrides any of them.
-        """
-        return cls(**TEXTBOOK | _TEXTBOOK_COST | settings)
+    lr: float | Scheduler = setting(default=0.1, check=checks.rate, mutable=True, lr=constant_rate)
+    activation: Any = setting(
+        default="sigmoid",
+        check=_check_activation,
+        activation=lambda value: _ACTIVATIONS[value] if isinstance(value, str) else model.CUSTOM,
+    )
+    beta: float = setting(default=4.0, check=checks.positive, mutable=True, textbook=1.0, beta=float)
+    distance: str = setting(
+        default="squared-euclidean",
+        check=checks.one_of("squared-euclidean", "euclidean"),
+        rooted=lambda distance: distance == "euclidean",
+    )
+    discriminant: Any = setting(
+        default=None,
+        check=checks.optional(checks.differentiable),
+        custom_discriminant=lambda value: value is not None,
+    )

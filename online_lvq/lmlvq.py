@@ -1,15 +1,14 @@
 """Large-margin learning vector quantisation."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
-
 from river.optim.base import Scheduler
 
-from online_lvq._classifier import TEXTBOOK, LVQClassifier
+from online_lvq._inputs import checks
+from online_lvq._kernels import model
+from online_lvq._model.classifier import LVQClassifier
+from online_lvq._model.settings import constant_rate, setting, with_settings
 
-_TEXTBOOK_COST: dict[str, Any] = {"margin": 0.1, "C": 1.0, "relative_margin": False}
 
-
+@with_settings
 class LMLVQClassifier(LVQClassifier):
     """Large-margin learning vector quantisation (credited to Benjamin Paassen) for streams.
 
@@ -40,36 +39,9 @@ class LMLVQClassifier(LVQClassifier):
     """
 
     _kind = "LMLVQClassifier"
+    _loss_kind = model.LMLVQ
 
-    def __init__(
-        self,
-        *,
-        lr: float | Scheduler = 0.03,
-        margin: float = 0.2,
-        C: float = 0.3,
-        relative_margin: bool = True,
-        step: str = "bounded",
-        relevance: str | None = "diagonal",
-        rank: int | None = None,
-        relevance_lr: float | None = None,
-        max_prototypes: int | None = 512,
-        prototypes_per_class: int = 1,
-        initial_prototypes: Iterable[tuple[Mapping[Any, float], Any]] | None = None,
-        vote: bool = True,
-        scaling: str | None = "robust",
-        ranges: Mapping[Any, tuple[float, float]] | None = None,
-        absent: str = "missing",
-        classes: Iterable[Any] | None = None,
-        class_weight: Mapping[Any, float] | None = None,
-        max_features: int = 10_000,
-        max_classes: int = 1_000,
-    ) -> None:
-        self._start_with(locals())
-
-    @classmethod
-    def textbook(cls, **settings: Any) -> Self:
-        """The plain algorithm: fixed prototypes, no relevances, plain min/max, and the nearest wins.
-
-        This only picks constructor arguments, and `settings` overrides any of them.
-        """
-        return cls(**TEXTBOOK | _TEXTBOOK_COST | settings)
+    lr: float | Scheduler = setting(default=0.03, check=checks.rate, mutable=True, lr=constant_rate)
+    margin: float = setting(default=0.2, check=checks.at_least_zero, mutable=True, textbook=0.1, margin=float)
+    C: float = setting(default=0.3, check=checks.positive, mutable=True, textbook=1.0, softness=float)
+    relative_margin: bool = setting(default=True, check=checks.flag, textbook=False, relative_margin=bool)

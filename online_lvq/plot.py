@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq import _frames, _passes
 from online_lvq._extras import require
-from online_lvq._kernels.model import DIAGONAL, NOBODY, PLAIN
-from online_lvq._loading import Classifier
-from online_lvq._settings import whole_number
-from online_lvq._state import State
+from online_lvq._inputs import frames
+from online_lvq._inputs.checks import whole_number
+from online_lvq._kernels.model import NOBODY
+from online_lvq._model.inspection import Geometry
 from online_lvq.explain import Explanation
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class _Plane(NamedTuple):
 
 
 def prototypes(
-    model: Classifier,
+    model: Any,
     X: Any = None,
     y: Any = None,
     *,
@@ -53,36 +52,36 @@ def prototypes(
     With two `features`, the regions are the model's answers when all others are missing. Without, a model
     of more than two features is shown in the plane where its prototypes spread most under its learned metric.
     """
-    with model._guard:
-        state = State(model._state.settings, model._state.snapshot())
-    if state.n_features < 2 or not state.n_prototypes:
+    model = model.clone(include_attributes=True)  # another thread may be teaching the original
+    space, labels = model._geometry(), model.labels
+    if len(space.names) < 2 or not len(space.positions):
         raise ValueError("the model needs prototypes and at least two features to be drawn")
-    positions = state.positions[: state.n_prototypes, : state.n_features]
-    if features is None and state.n_features > 2:
-        plane = _learned_plane(state, positions)
+    if features is None and len(space.names) > 2:
+        plane = _learned_plane(space)
     else:
-        plane = _feature_plane(state, state.names if features is None else features)
+        plane = _feature_plane(space.names, space.names if features is None else features)
     ax = _axes(ax)
-    colours = _class_colours(state.n_classes)
-    markers = shown = plane.project(positions)
+    colours = _class_colours(len(labels))
+    places = {label: index for index, label in enumerate(labels)}
+    markers = shown = plane.project(space.positions)
     if X is not None:
-        rows = _frames.read_rows(X, state, only_known=True)
-        shown = plane.project(_in_model_order(state, rows))
+        shown = plane.project(_in_model_order(X, space.names, 0.0 if model.absent == "zero" else np.nan))
         codes = np.full(len(shown), NOBODY)
         if y is not None:
-            targets = _frames.read_targets(y, len(shown), allow_missing=True)
-            known = [state.class_indices.get(label, NOBODY) for label in targets.labels]
+            targets = frames.read_targets(y, len(shown), allow_missing=True)
+            known = [places.get(label, NOBODY) for label in targets.labels]
             codes = np.array([*known, NOBODY])[targets.codes]
         ax.scatter(shown[:, 0], shown[:, 1], s=6, c=colours[codes], alpha=0.5, linewidths=0)
-    for index, label in enumerate(state.class_labels):
-        own = markers[state.labels[: state.n_prototypes] == index]
+    owners = np.array([places[prototype.label] for prototype in model.prototypes])
+    for index, label in enumerate(labels):
+        own = markers[owners == index]
         style: dict[str, Any] = {"s": 28, "marker": "D", "edgecolors": "black", "linewidths": 0.6}
         ax.scatter(own[:, 0], own[:, 1], color=colours[index], label=_text(label), **style)
-    _draw_regions(ax, state, plane, colours, shown if np.isfinite(shown).any(axis=0).all() else markers)
+    _draw_regions(ax, model, plane, colours, shown if np.isfinite(shown).any(axis=0).all() else markers)
     ax.set(xlabel=plane.titles[0], ylabel=plane.titles[1])
-    if state.n_classes <= _MOST_IN_LEGEND:
-        handles = ax.collections[-state.n_classes :]
-        ax.legend(handles, [*map(_text, state.class_labels)], fontsize="small", loc="upper right")
+    if len(labels) <= _MOST_IN_LEGEND:
+        handles = ax.collections[-len(labels) :]
+        ax.legend(handles, [*map(_text, labels)], fontsize="small", loc="upper right")
     return ax
 
 
@@ -116,7 +115,7 @@ def history(
     return ax
 
 
-def relevances(model: Classifier, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+def relevances(model: Any, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
     """The `top` features by their share of the metric."""
     ax = _bars(model.relevances, top, ax)
     ax.set_xlabel("share of the metric")
@@ -158,32 +157,29 @@ def _class_colours(n_classes: int) -> Floats:
     return np.vstack([palette(np.arange(n_classes)), [0.5, 0.5, 0.5, 1.0]])
 
 
-def _in_model_order(state: State, rows: _frames.Rows) -> Floats:
-    points = np.full((len(rows.values), state.n_features), state.absent_value)
-    for name, column in zip(rows.names, rows.values.T, strict=True):
-        if name in state.columns:
-            points[:, state.columns[name]] = np.where(np.isfinite(column), column, np.nan)
+def _in_model_order(X: Any, names: list[Hashable], absent: float) -> Floats:
+    columns = {name: j for j, name in enumerate(names)}
+    rows = frames.read_rows(X, columns, absent, only_known=True)
+    points = np.full((rows.n, len(names)), absent)
+    for name, column in zip(rows.names, rows.take(slice(None)).T, strict=True):
+        if name in columns:
+            points[:, columns[name]] = np.where(np.isfinite(column), column, np.nan)
     return points
 
 
-def _feature_plane(state: State, features: Sequence[Hashable]) -> _Plane:
-    if len(features) != 2 or len(state.columns.keys() & features) != 2:
-        raise ValueError(f"features must be two of {state.names}, not {features!r}")
-    onto = np.zeros((state.n_features, 2))
-    onto[[state.columns[name] for name in features], [0, 1]] = 1.0
+def _feature_plane(names: list[Hashable], features: Sequence[Hashable]) -> _Plane:
+    if len(features) != 2 or len(set(names) & set(features)) != 2:
+        raise ValueError(f"features must be two of {names}, not {features!r}")
+    onto = np.zeros((len(names), 2))
+    onto[[names.index(name) for name in features], [0, 1]] = 1.0
     back = np.where(onto.any(axis=1), onto.T, np.nan)
-    return _Plane(np.zeros(state.n_features), onto, back, [_text(name) for name in features])
+    return _Plane(np.zeros(len(names)), onto, back, [_text(name) for name in features])
 
 
-def _learned_plane(state: State, positions: Floats) -> _Plane:
-    n = state.n_features
-    if state.metric in (PLAIN, DIAGONAL):
-        omega = np.diag(np.sqrt(state.relevance[:n]) if state.metric == DIAGONAL else np.ones(n))
-    else:
-        omega = state.omega[:, :, :n].reshape(-1, n)
-    omega = omega * state.scale[:n]
+def _learned_plane(space: Geometry) -> _Plane:
+    omega = space.stretch
     # A prototype that a spike left behind must not set the direction.
-    inside = positions.clip(state.ranges["low"][:n], state.ranges["high"][:n])
+    inside = space.positions.clip(space.low, space.high)
     origin = inside.mean(axis=0)
     directions = np.zeros((2, len(omega)))
     widest = np.linalg.svd((inside - origin) @ omega.T, full_matrices=False)[2][:2]
@@ -193,15 +189,15 @@ def _learned_plane(state: State, positions: Floats) -> _Plane:
     return _Plane(origin, onto, back, ["learned direction 1", "learned direction 2"])
 
 
-def _draw_regions(ax: "Axes", state: State, plane: _Plane, colours: Floats, points: Floats) -> None:
+def _draw_regions(ax: "Axes", model: Any, plane: _Plane, colours: Floats, points: Floats) -> None:
     low, high = np.nanquantile(points, [0.005, 0.995], axis=0)
     padding = np.where(high > low, 0.12 * (high - low), 1.0)
     low, high = low - padding, high + padding
     if not (ax.get_autoscalex_on() or ax.get_autoscaley_on()):  # the caller has chosen the limits
         low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
-    rows = _frames.Rows(state.names, plane.origin + grid @ plane.back)
-    answers = _passes.predict_rows(state, rows, probabilities=False).predictions
+    rows = frames.Rows.of(model._summary().features, plane.origin + grid @ plane.back)
+    answers = model._test_then_train(rows, frames.Targets([], np.full(rows.n, NOBODY))).predictions
     extent = (low[0], high[0], low[1], high[1])
     ax.imshow(colours[answers.reshape(_GRID, _GRID)], extent=extent, origin="lower", aspect="auto", alpha=0.2)
     ax.set(xlim=extent[:2], ylim=extent[2:])

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from online_lvq._extras import require
-from online_lvq._frames import Rows, read_targets
+from online_lvq._inputs.frames import Rows, Targets, read_targets
 from online_lvq._kernels.model import NOBODY
-from online_lvq._loading import Classifier, from_bytes, template_bytes
+from online_lvq._model.storable import storable_part
+from online_lvq._storage import archive
+from online_lvq.checkpoint import from_bytes
 
 __all__ = ["classify", "load_model"]
 
@@ -28,7 +30,7 @@ _STATE_NAME, _STATE_FIELD, _KEY = "model", "checkpoint", "key"
 
 def classify(
     readings: Any,
-    model: Classifier,
+    model: Any,
     *,
     key: str,
     order: str,
@@ -59,7 +61,7 @@ def classify(
     expire_after
         Forget a key that has had no rows for this long, by the clock. By default, never.
     """
-    template = template_bytes(model)
+    template = archive.pack(storable_part(model))
     kinds = _check_columns(readings, key, order, label)
     features = _choose_features(kinds, features, [key, order, label])
     step, filler = _Step(template, features), _label_filler(label, kinds[label], model)
@@ -90,7 +92,7 @@ def classify(
     return answers.toDF(key, order, "prediction", "confidence")
 
 
-def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Classifier:
+def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Any:
     """One key's model, as of the last finished batch in the `checkpointLocation` of a `classify` query."""
     state = spark.read.format("statestore").option("stateVarName", _STATE_NAME).load(os.fspath(checkpoint))
     found = state.where(state["key"][_KEY].eqNullSafe(key)).select(state["value"][_STATE_FIELD]).collect()
@@ -106,17 +108,18 @@ class _Step:
     template: bytes
     features: list[str]
 
-    def run(self, model: Classifier, frame: Any) -> Any:
+    def run(self, model: Any, frame: Any) -> Any:
         order = frame["order"]
         if not (order.is_monotonic_increasing and order.is_unique):
             # Ties are broken by content, so that a retried batch gives the same answers.
             frame = frame.sort_values("order" if order.is_unique else list(frame.columns[1:]))
         columns = [frame[f"x{j}"].to_numpy(np.float64) for j in range(len(self.features))]
-        rows = Rows(self.features, np.column_stack(columns))
-        targets = read_targets(frame["label"].to_numpy(), len(frame), allow_missing=True)
-        weights = frame["labelled"].to_numpy(np.float64)
-        results = model._learn_rows(rows, targets, weights, predict=True, probabilities=True)
-        confidence = results.probabilities.max(axis=1, initial=0.0)
+        rows = Rows.of(self.features, np.column_stack(columns))
+        labels, codes = read_targets(
+            frame["label"].astype(object).where(frame["labelled"]), len(frame), allow_missing=True
+        )
+        results = model._test_then_train(rows, Targets(labels, codes))
+        confidence = results.confidences
         answers = {
             _KEY: frame[_KEY].array,
             "order": frame["order"].array,
@@ -188,7 +191,7 @@ def _choose_features(kinds: dict[str, Any], features: Sequence[str] | None, take
     return list(dict.fromkeys(features))
 
 
-def _label_filler(name: str, kind: Any, model: Classifier) -> Any:
+def _label_filler(name: str, kind: Any, model: Any) -> Any:
     """Any value of the label column's type, once that is known to suit the model."""
     families: list[tuple[Any, Any, Any]] = [
         (_types.StringType, str, ""),

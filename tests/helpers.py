@@ -1,5 +1,6 @@
 """Seeded streams, and shorthands that several test files use."""
 
+import itertools
 import subprocess
 import sys
 import time
@@ -72,3 +73,25 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def strike_at(place, handler, function, *arguments):
+    """Run `handler` as a signal would: when the call enters a Python function or leaves any, the nth time.
+
+    False if the call ended before that.
+    """
+    events = itertools.count()
+
+    def profile(frame, event, _):
+        ours = "online_lvq" in frame.f_globals["__name__"]
+        if ours and event in ("call", "return", "c_return") and next(events) == place:
+            handler()
+
+    try:
+        sys.setprofile(profile)
+        function(*arguments)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.setprofile(None)
+    return next(events) > place

@@ -6,7 +6,8 @@ from helpers import METRICS, as_stream, blobs, positions, trained
 from river import optim
 from sklearn import datasets, model_selection
 
-from online_lvq import GLVQClassifier, _passes
+from online_lvq import GLVQClassifier
+from online_lvq._model import passes
 
 X, Y = blobs(300, spread=1.0)
 X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
@@ -18,7 +19,7 @@ NAMED = [(dict(zip(NAMES, x.values(), strict=True)), "xyz"[y]) for x, y in as_st
     "settings", [*({"relevance": m} for m in METRICS), {"lr": optim.schedulers.InverseScaling(0.3)}]
 )
 def test_an_array_equals_the_row_loop(make, settings, monkeypatch):
-    monkeypatch.setattr(_passes, "CHUNK", 64)
+    monkeypatch.setattr(passes, "CHUNK", 64)
     weights, looped = np.arange(len(Y)) % 3, make(class_weight={1: 2.0}, **settings)
     batched = looped.clone()
     for (x, y), w in zip(as_stream(X, Y), weights, strict=True):
@@ -92,9 +93,9 @@ def test_a_bad_batch_changes_nothing(arguments, error, cause):
 def test_threads_give_the_same_answers(monkeypatch):
     model = trained(GLVQClassifier(), as_stream(X, Y))
     alone = model.predict_proba_many(X)
-    monkeypatch.setattr(_passes, "CHUNK", 16)
-    monkeypatch.setattr(_passes, "WORTH_A_THREAD", 1)
-    monkeypatch.setattr(_passes, "thread_count", lambda: 3)
+    monkeypatch.setattr(passes, "CHUNK", 16)
+    monkeypatch.setattr(passes, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(passes, "thread_count", lambda: 3)
     np.testing.assert_array_equal(model.predict_proba_many(X), alone)
 
 

@@ -3,6 +3,7 @@ import enum
 import hashlib
 import io
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -12,10 +13,11 @@ import zipfile
 import numpy as np
 import pytest
 from helpers import METRICS, ROOT, blobs, messy_stream, run_python, trained
-from river import optim
+from river import optim, preprocessing
 from test_maths import Sigmoid
 
-from online_lvq import CheckpointError, GLVQClassifier, LMLVQClassifier, checkpoint, from_bytes, load
+from online_lvq import CheckpointError, Fleet, GLVQClassifier, LMLVQClassifier, from_bytes, load
+from online_lvq._storage import archive
 
 STREAM = messy_stream(900)
 
@@ -102,7 +104,7 @@ def test_labels_and_names_keep_their_types():
         np.str_("s"),
         np.False_,
     ]
-    values += [10**30, float("inf"), "\ud800é"]
+    values += [np.ulonglong(5), 10**30, float("inf"), "\ud800é"]
     model = from_bytes(trained(GLVQClassifier(), [({value: 1.0}, value) for value in values]).to_bytes())
     assert repr(model.labels) == repr(list(model.relevances)) == repr(values)
 
@@ -156,8 +158,8 @@ def test_damage_never_loads_a_wrong_model(data):
 
 
 def repacked(data, edit, *, seal=True, compression=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+        members = {name: zipped.read(name) for name in zipped.namelist()}
     manifest = json.loads(members["model.json"])
     edit(manifest)
     members["model.json"] = json.dumps(manifest).encode()
@@ -165,27 +167,31 @@ def repacked(data, edit, *, seal=True, compression=zipfile.ZIP_STORED):
         sums = (f"{hashlib.sha256(members[n]).hexdigest()}  {n}\n" for n in ("model.json", "tables.bin"))
         members["SHA256SUMS"] = "".join(sums).encode()
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", compression) as archive:
+    with zipfile.ZipFile(buffer, "w", compression) as zipped:
         for name, content in members.items():
-            archive.writestr(name, content)
+            zipped.writestr(name, content)
     return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda m: m.update(version=2), "newer"),
+        (lambda m: m.update(version=3), "newer"),
+        (lambda m: m["model"]["arrays"]["positions"][1].__setitem__(0, 10**15), "claims more"),
+        (lambda m: m["model"]["arrays"]["labels"].__setitem__(0, "|O"), "unknown type"),
+        (lambda m: m["model"]["arrays"]["labels"].__setitem__(0, "<f8"), "wrong type"),
+        (lambda m: m["model"]["arrays"].update(extra=["<f8", [1], 0]), "unknown table"),
         (lambda m: m.update(format="other"), "format"),
-        (lambda m: m.update(classifier="os.system"), "unknown classifier"),
-        (lambda m: m.update(classifier="LMLVQClassifier"), "settings"),
-        (lambda m: m["counts"].update(n_prototypes=10**15), "claims more"),
-        (lambda m: m["counts"].update(n_remembered=-1), "count"),
-        (lambda m: m["settings"].update(relevance="matrix", rank=10**12), "claims more"),
-        (lambda m: m["settings"].update(max_prototypes=10**9), "max_prototypes"),
-        (lambda m: m["settings"].update(lr={"object": 0}), "tag"),
-        (lambda m: m["settings"].pop("vote"), "settings"),
-        (lambda m: m["labels"].pop(), "damaged"),
-        (lambda m: m["features"].__setitem__(0, "b"), "repeats"),
+        (lambda m: m["model"].update(kind="os.system"), "unknown classifier"),
+        (lambda m: m["model"].update(kind="LMLVQClassifier"), "settings"),
+        (lambda m: m["model"]["values"].update(n_prototypes=10**15), "limit"),
+        (lambda m: m["model"]["values"].update(n_remembered=-1), "count"),
+        (lambda m: m["model"]["settings"].update(relevance="matrix", rank=10**12), "limit"),
+        (lambda m: m["model"]["settings"].update(max_prototypes=10**9), "max_prototypes"),
+        (lambda m: m["model"]["settings"].update(lr={"object": 0}), "tag"),
+        (lambda m: m["model"]["settings"].pop("vote"), "settings"),
+        (lambda m: m["model"]["values"]["labels"]["list"].pop(), "shape"),
+        (lambda m: m["model"]["values"]["features"]["list"].__setitem__(0, "b"), "repeats"),
     ],
 )
 def test_an_inconsistent_manifest_is_refused(data, edit, cause):
@@ -194,9 +200,9 @@ def test_an_inconsistent_manifest_is_refused(data, edit, cause):
 
 
 def test_the_checksum_covers_the_settings_and_nothing_may_be_compressed(data):
-    assert from_bytes(repacked(data, lambda m: m["settings"].update(lr=0.5))).lr == 0.5
+    assert from_bytes(repacked(data, lambda m: m["model"]["settings"].update(lr=0.5))).lr == 0.5
     with pytest.raises(CheckpointError, match="checksum"):
-        from_bytes(repacked(data, lambda m: m["settings"].update(lr=0.5), seal=False))
+        from_bytes(repacked(data, lambda m: m["model"]["settings"].update(lr=0.5), seal=False))
     with pytest.raises(CheckpointError, match="compressed"):
         from_bytes(repacked(data, lambda m: None, compression=zipfile.ZIP_DEFLATED))
 
@@ -216,11 +222,11 @@ def test_the_checksum_covers_the_settings_and_nothing_may_be_compressed(data):
     ],
 )
 def test_an_impossible_table_is_refused(data, table, field, value):
-    contents = from_bytes(data)._contents()
-    array = contents.snapshot.tables[table]
+    contents = from_bytes(data)._to_part()
+    array = contents.arrays[table]
     (array if field is None else array[field])[0] = value
     with pytest.raises(CheckpointError):
-        from_bytes(checkpoint.pack(contents))
+        from_bytes(archive.pack(contents))
 
 
 def test_foreign_and_absent_files(tmp_path):
@@ -247,6 +253,90 @@ def test_saving_keeps_a_link_and_the_permissions(tmp_path):
     GLVQClassifier().save(link)
     assert link.is_symlink()
     assert (real.stat().st_mode & 0o777, real.read_bytes()) == (0o600, GLVQClassifier().to_bytes())
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root may give a file away")
+def test_saving_keeps_the_owner(tmp_path):
+    path = tmp_path / "model.lvq"
+    path.touch(0o640)
+    os.chown(path, 1234, 4321)
+    GLVQClassifier().save(path)
+    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (1234, 4321, 0o640)
+
+
+def test_a_huge_label_is_stored():
+    assert from_bytes(trained(GLVQClassifier(), [({}, 10**5000)]).to_bytes()).labels == [10**5000]
+
+
+@pytest.mark.parametrize("relevance", METRICS)
+@pytest.mark.parametrize("scaling", ["robust", "minmax", None])
+def test_whatever_saves_loads(kind, relevance, scaling):
+    """Rounded readings give near ties, and spikes give distances that differ only in their last bits."""
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        model = kind(relevance=relevance, scaling=scaling, max_prototypes=int(rng.choice([3, 512])))
+        for _ in range(25):
+            values = [0.1, 0.2, 0.3, 21.1, None, 1e9, 4294967295.0, 9.9e37, -1e308, 1e-310]
+            x = {name: values[min(rng.geometric(0.3), 10) - 1] for name in "ab"}
+            model.learn_one(x, int(rng.integers(3)))
+            twin = from_bytes(model.to_bytes())
+            assert twin.predict_proba_one(x) == model.predict_proba_one(x)
+
+
+def test_a_class_weight_edited_in_place_is_checked():
+    model = trained(GLVQClassifier(class_weight={"a": 1}), STREAM[:20])
+    model.class_weight["a"] = -5
+    for call in (lambda: model.learn_one({"a": 1.0}, "a"), model.to_bytes):
+        with pytest.raises(ValueError, match="class_weight"):
+            call()
+
+
+class Doubling(GLVQClassifier):
+    def __init__(self, factor=2.0, lr=0.1):
+        super().__init__(lr=lr)
+        self.factor, self.calls = factor, 0
+
+    def learn_one(self, x, y):
+        self.calls += 1
+        super().learn_one(x, y, self.factor)
+
+
+def test_a_subclass_is_kept_or_warned_of(tmp_path):
+    model = trained(Doubling(3.0), STREAM[:50])
+    for twin in (pickle.loads(pickle.dumps(model)), model.clone(include_attributes=True)):
+        assert (type(twin), twin.factor, twin.calls, twin.prototypes) == (Doubling, 3.0, 50, model.prototypes)
+    assert model.clone({"factor": 5.0}, include_attributes=True).factor == 5.0
+    for store in (model.to_bytes, lambda: model.save(tmp_path / "m"), lambda: Fleet(model)):
+        with pytest.warns(UserWarning, match="Doubling is stored as a plain GLVQClassifier"):
+            store()
+
+
+def test_a_pipeline_is_told_what_can_be_stored():
+    with pytest.raises(TypeError, match=r"Pipeline cannot be stored.*GLVQClassifier"):
+        Fleet(preprocessing.StandardScaler() | GLVQClassifier())
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"lr": 0.3, "vote": False},
+        {"max_prototypes": 10},
+        {"relevance": "local-matrix", "rank": 2},
+        {"relevance": None, "scaling": None},
+        {"classes": ["other", "class 1"], "ranges": {"a": (-5.0, 5.0)}},
+    ],
+    ids=str,
+)
+def test_a_trained_clone_takes_any_new_setting(changes):
+    model, (X, y) = GLVQClassifier(), blobs(2000, spread=0.8)
+    stream = [(dict(zip("abcd", row, strict=True)), f"class {c}") for row, c in zip(X, y, strict=True)]
+    before = trained(model, stream).to_bytes()
+    twin = from_bytes(model.clone(changes, include_attributes=True).to_bytes())
+    assert twin._get_params() == model._get_params() | changes
+    assert len(twin.prototypes) == min(len(model.prototypes), twin.max_prototypes)
+    assert np.mean([twin.predict_one(x) == label for x, label in stream]) > 0.8
+    trained(twin, stream)
+    assert model.to_bytes() == before
 
 
 def test_a_kill_during_save_leaves_a_loadable_file(tmp_path):

@@ -93,7 +93,7 @@ def test_a_fork_in_the_middle_of_a_batch():
             model.learn_many(*batch)
 
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(keep_learning)
+        worker = pool.submit(keep_learning)
         try:
             for _ in range(5):
                 child = multiprocessing.get_context("fork").Process(target=learn_and_check, args=[model])
@@ -103,6 +103,8 @@ def test_a_fork_in_the_middle_of_a_batch():
                 assert child.exitcode == 0
         finally:
             done.set()
+    worker.result()
+    assert model._state.clock > len(STREAM)
 
 
 def test_a_process_pool():

@@ -129,15 +129,22 @@ def test_without_the_vote_the_nearest_prototype_decides(kind):
 
 
 @pytest.mark.parametrize("n_prototypes", [5, 12, 33, 512, 1100])
-def test_the_vote_hears_exactly_the_twelve_nearest(n_prototypes):
+def test_the_vote_hears_those_of_the_twelve_nearest_that_are_in_earshot(n_prototypes):
     points = np.random.default_rng(0).random((n_prototypes + 20, 3))
     start = as_stream(points[20:], np.arange(n_prototypes))
     model = GLVQClassifier(initial_prototypes=start, max_prototypes=2000, max_classes=2000)
     state = model._state
+    state.clock, heard = 1000, []  # old enough for the cut-off
     for point in points[:20]:
-        model.predict_one(dict(enumerate(point)))
-        expected = state.distances[:n_prototypes].argsort(kind="stable")[:12]
-        assert state.candidates[: state.n_candidates].tolist() == expected.tolist()
+        for spread in (1.0, 0.002):
+            state.typical[:], state.searched = spread, False
+            model.predict_one(dict(enumerate(point)))
+            distances = state.distances[:n_prototypes]
+            nearest = distances.argsort(kind="stable")[:12]
+            expected = nearest[distances[nearest] <= 2 * distances.min() + 3 * spread]
+            assert state.neighbours[: state.n_neighbours].tolist() == expected.tolist()
+            heard.append(len(expected))
+    assert min(heard) < max(heard) == min(n_prototypes, 12)
 
 
 @pytest.mark.parametrize("budget", [512, None])

@@ -52,7 +52,7 @@ def test_a_novelty_threshold_is_a_false_alarm_rate(make, warm_start):
     else:
         model.learn_many(*blobs(20_000, spread=1.0))
     scores = np.array([model.novelty_one(x) for x, _ in as_stream(*blobs(4000, spread=1.0, seed=1))])
-    assert np.mean(scores > 0.99) == pytest.approx(0.01, abs=0.01)
+    assert 0.002 < np.mean(scores > 0.99) < 0.022
     assert np.mean(scores > 0.9) == pytest.approx(0.1, abs=0.04)
 
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from helpers import ROOT, run_python
 
 from online_lvq import Fleet, GLVQClassifier, load
 
@@ -41,3 +42,34 @@ def test_a_fleet(tmp_path):
         assert (list(fleet), fleet.stats(key).samples, fleet.stats(key).waiting) == ([key], 200, 1)
         assert not fleet.label_one(key, 199, 0)
         assert fleet.label_one(key, "waiting", 0)
+
+
+def test_a_new_setting_and_a_new_table_leave_old_models_as_they_were(tmp_path):
+    """Follows the steps in docs/contributing.md on a copy of the package, and then runs this file there."""
+    package = shutil.copytree(
+        ROOT / "online_lvq", tmp_path / "online_lvq", ignore=shutil.ignore_patterns("*.nb?")
+    )
+    additions = {
+        "_kernels/model.py": (
+            "    clock = ",
+            '    tilt = Number(float, SETTING)\n    leaning = Table("<f8", LEARNED, "class")\n',
+        ),
+        "_model/settings.py": (
+            "    step: str = ",
+            "    tilt: float = setting(default=5.0, check=checks.at_least_zero, before=0.0, tilt=float)\n",
+        ),
+        "_kernels/vote.py": (
+            "    everyone = 0.0\n",
+            "    shares[0] += m.tilt + m.leaning[0]\n",
+        ),
+    }
+    for name, (place, lines) in additions.items():
+        source = (package / name).read_text()
+        assert source.count(place) == 1
+        (package / name).write_text(source.replace(place, lines + place))
+    script = f"""
+import sys, online_lvq, pytest
+assert online_lvq.GLVQClassifier().tilt == 5.0
+sys.exit(pytest.main([{__file__!r}, "-k", "not new_setting"]))
+"""
+    assert " passed" in run_python("-c", script, cwd=tmp_path).stdout

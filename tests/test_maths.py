@@ -10,7 +10,8 @@ import pytest
 from helpers import METRICS, as_stream, blobs, messy_stream, positions, trained
 from river import optim
 
-from online_lvq import GLVQClassifier, LMLVQClassifier, _passes
+from online_lvq import GLVQClassifier, LMLVQClassifier
+from online_lvq._model import passes
 
 REFERENCE = json.loads(Path(__file__).with_name("steps.json").read_text())
 DISTANCES = ["squared-euclidean", "euclidean"]
@@ -200,7 +201,7 @@ class Faulty(Sigmoid):
     ("fault", "error"), [(lambda: 1 / 0, ZeroDivisionError), (lambda: math.nan, ValueError)]
 )
 def test_a_failing_custom_function_changes_nothing(fault, error, monkeypatch):
-    monkeypatch.setattr(_passes, "CHUNK", 16)
+    monkeypatch.setattr(passes, "CHUNK", 16)
     (X, y), activation = blobs(100), Faulty()
     model = trained(GLVQClassifier(activation=activation), as_stream(X, y))
     before = model.__getstate__()["checkpoint"]

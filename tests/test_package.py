@@ -3,6 +3,7 @@
 import ast
 import doctest
 import graphlib
+import importlib
 import re
 import shlex
 import subprocess
@@ -21,7 +22,30 @@ sys.modules.update(dict.fromkeys(["duckdb", "tqdm", "matplotlib", "pyspark", "pa
 """
 
 
-def test_imports_run_one_way_and_only_kernels_import_numba():
+LAYERS = [
+    {"_extras", "_native"},
+    {"_kernels"},
+    {"_inputs"},
+    {"_storage"},
+    {"_model"},
+    {"glvq", "lmlvq", "explain", "checkpoint"},
+    {"_signals"},
+    {"signals"},
+    {"fleet"},
+    {"plot", "spark", ""},
+    {"_mqtt"},
+    {"cli"},
+    {"__main__"},
+]
+
+
+def layer(module):
+    folder = [*module.split("."), ""][1]
+    (height,) = [height for height, folders in enumerate(LAYERS) if folder in folders]
+    return height, folder
+
+
+def test_each_layer_imports_only_those_below():
     imports = {}
     for path in (ROOT / "online_lvq").rglob("*.py"):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
@@ -33,7 +57,12 @@ def test_imports_run_one_way_and_only_kernels_import_numba():
                 for alias in node.names:
                     is_module = (ROOT / node.module.replace(".", "/") / f"{alias.name}.py").exists()
                     names.add(f"{node.module}.{alias.name}" if is_module else node.module)
-        assert "._kernels" in module or not any(name.startswith(("numba", "llvmlite")) for name in names)
+        for name in names:
+            if name.startswith("online_lvq"):
+                assert layer(name) == layer(module) or layer(name)[0] < layer(module)[0], (module, name)
+            assert "._native" in module or not name.startswith(("numba", "llvmlite")), (module, name)
+        if layer(module) > layer("online_lvq.signals"):
+            assert "._state" not in path.read_text(encoding="utf-8"), module
     graphlib.TopologicalSorter(imports).prepare()
 
 
@@ -62,9 +91,9 @@ def test_an_absent_extra_gives_its_install_command(code, extra):
     assert f'pip install ".[{extra}]"' in result.stderr
 
 
-@pytest.mark.parametrize("module", ["glvq", "lmlvq", "fleet"])
+@pytest.mark.parametrize("module", ["glvq", "lmlvq", "fleet._fleet"])
 def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(getattr(online_lvq, module))
+    failed, attempted = doctest.testmod(importlib.import_module(f"online_lvq.{module}"))
     assert attempted > failed == 0
 
 

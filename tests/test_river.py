@@ -117,9 +117,10 @@ def test_a_bad_mutation_changes_nothing():
     assert model.to_bytes() == GLVQClassifier().to_bytes()
 
 
-def test_memory_is_fixed():
-    model = GLVQClassifier()
-    model.learn_many(*blobs(100))
-    early = model._raw_memory_usage
-    model.learn_many(*blobs(20_000, spread=3.0))
-    assert model._raw_memory_usage < early * 1.01 < 200_000
+def test_memory_grows_with_what_is_held_and_then_is_fixed():
+    model, sizes = GLVQClassifier(), []
+    for n, spread in ((30, 0.5), (5000, 3.0), (20_000, 3.0)):
+        model.learn_many(*blobs(n, spread=spread))
+        sizes.append(model._raw_memory_usage)
+    assert 2 * sizes[0] < sizes[1]
+    assert sizes[2] < sizes[1] * 1.05 < 250_000

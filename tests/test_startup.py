@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, run_python
 
 import online_lvq
+from online_lvq._native import cpython
 
 COUNT_COMPILES = """
 import contextlib
@@ -20,15 +23,16 @@ def count_compiles():
 """
 # The smallest entry that does real work would take seconds, so the cache is tried on a toy in the package.
 TOY = """
-from numba import types
-from online_lvq._kernels.jit import compile_entry
-from online_lvq._kernels.toy_inner import inner
+from online_lvq._native.cache import INT, entry
+from online_lvq._kernels.deep.toy_inner import inner
+@entry(INT)
 def first(x): return inner(x)
+@entry(INT)
 def second(x): return inner(x) + 1
-entries = [compile_entry(function, (types.int64,)) for function in (first, second)]
-print(entries[0](1), entries[1](1), sum(sum(entry.stats.cache_hits.values()) for entry in entries))
+print(first.call(1), second.call(1))
+print(sum(sum(e._dispatcher.stats.cache_hits.values()) for e in (first, second)))
 """
-INNER = "from online_lvq._kernels.jit import kernel\n@kernel\ndef inner(x): return x * {}\n"
+INNER = "from online_lvq._native.jit import kernel\n@kernel\ndef inner(x): return x * {}\n"
 
 
 def test_import_compiles_nothing_and_nothing_compiles_after_warmup():
@@ -39,8 +43,8 @@ with count_compiles():
     online_lvq.GLVQClassifier().to_bytes()
 with count_compiles():
     online_lvq.warmup()
-from online_lvq._kernels import entries
-entries.compile_entry = None
+from online_lvq._native import cache
+cache._compile = None
 X, y = helpers.blobs(50)
 with count_compiles():
     for kind in (online_lvq.GLVQClassifier, online_lvq.LMLVQClassifier.textbook):
@@ -61,7 +65,9 @@ def kernels(tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(Path(online_lvq.__file__).parent, tmp_path / "online_lvq", ignore=ignored)
     (package / "_kernels" / "toy.py").write_text(TOY)
-    (package / "_kernels" / "toy_inner.py").write_text(INNER.format(10))
+    (package / "_kernels" / "deep").mkdir()
+    (package / "_kernels" / "deep" / "__init__.py").touch()
+    (package / "_kernels" / "deep" / "toy_inner.py").write_text(INNER.format(10))
     return package / "_kernels"
 
 
@@ -74,7 +80,7 @@ def run_toy(kernels, **environment):
 def test_an_upgrade_of_an_inner_kernel_misses_the_cache(kernels):
     assert run_toy(kernels) == (["10", "11", "0"], 0)
     assert run_toy(kernels) == (["10", "11", "2"], 0)
-    (kernels / "toy_inner.py").write_text(INNER.format(20))
+    (kernels / "deep" / "toy_inner.py").write_text(INNER.format(20))
     assert run_toy(kernels) == (["20", "21", "0"], 0)
 
 
@@ -93,3 +99,29 @@ def test_an_unwritable_cache_warns_once_and_works(kernels):
     blocked = kernels / "__pycache__"
     blocked.touch()  # a file in the way stops even root
     assert run_toy(kernels, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (["10", "11", "0"], 1)
+
+
+def test_an_upgrade_of_a_zipped_package_misses_the_cache(kernels, tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "package.zip"), "XDG_CACHE_HOME": str(tmp_path)}
+    script = "import online_lvq._kernels.toy as toy; assert 'package.zip' in toy.__file__"
+    for factor in (10, 20):
+        (kernels / "deep" / "toy_inner.py").write_text(INNER.format(factor))
+        shutil.make_archive(tmp_path / "package", "zip", tmp_path, "online_lvq")
+        os.utime(tmp_path / "package.zip", (1e9, 1e9))
+        assert run_python("-c", script, cwd=kernels, env=environment).stdout.split()[0] == str(factor)
+
+
+def test_switching_the_compiler_off_gets_a_clear_message():
+    command = [sys.executable, "-c", "import online_lvq; online_lvq.GLVQClassifier().learn_one({}, 1)"]
+    result = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
+    )
+    assert "NUMBA_DISABLE_JIT must not be set" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("offset", ["TYPE_OFFSET", "FLOAT_OFFSET"])
+def test_an_unknown_object_layout_is_refused(offset, monkeypatch):
+    cpython.check_object_layout.__wrapped__()
+    monkeypatch.setattr(cpython, offset, getattr(cpython, offset) - 8)
+    with pytest.raises(RuntimeError, match="64-bit CPython"):
+        cpython.check_object_layout.__wrapped__()

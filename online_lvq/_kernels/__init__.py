@@ -1,1 +1,1 @@
-"""The compiled maths. Nothing outside this package imports Numba."""
+"""The maths, with a file for each idea."""

@@ -7,18 +7,19 @@ it comes to cover every region seen.
 
 import math
 
-from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.losses import relative_distance
 from online_lvq._kernels.metrics import measure_distances, start_local_matrix
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
 from online_lvq._kernels.search import accept_sample
 from online_lvq._kernels.sketch import sketch_prototype
+from online_lvq._native.jit import inlined, kernel
 
 ERROR_RATE = 0.25  # of the running average of a prototype's errors
 DISCREDITED = 0.7  # a wrong winner with more error than this is replaced at once
 MOST_WINS = 100.0  # so that an old model adapts as fast as a young one
 FORGETTING = 7e-4  # worth decays by this share for each sample that passes a prototype by
 NARROW_WIN = -0.65  # while there is room, a sample with a larger mu is inserted too
+FULL_MERIT = 1.01  # of a win, less the error. It is above 1, so that a merit has a logarithm.
 PROVEN = 5.0  # the merit that the long-term set asks for
 LONG_TERM_SHARE = 1 / 8
 
@@ -30,7 +31,7 @@ def is_right(m: Model) -> bool:
 
 @inlined
 def _merit(m: Model, k: int) -> float:
-    return m.histories[k].wins * (1.01 - m.histories[k].error)
+    return m.histories[k].wins * (FULL_MERIT - m.histories[k].error)
 
 
 @kernel
@@ -51,7 +52,7 @@ def _lowest(m: Model, long_term: bool, label: int) -> int:
     return found
 
 
-@merged
+@kernel
 def _measure_isolation(m: Model, k: int) -> float:
     """The distance to the nearest other prototype, found by letting k stand in for the sample."""
     for j in range(m.n_features):
@@ -65,7 +66,7 @@ def _measure_isolation(m: Model, k: int) -> float:
     return nearest
 
 
-@merged
+@kernel
 def _evict(m: Model, label: int) -> int:
     """The place for a newcomer, or NOBODY if no class can spare one."""
     while True:

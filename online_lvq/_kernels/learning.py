@@ -4,17 +4,21 @@ import math
 from typing import Any
 
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner
-from online_lvq._kernels.jit import inlined, merged
 from online_lvq._kernels.losses import assess
-from online_lvq._kernels.model import NOBODY, Model
+from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.novelty import remember_strangeness
 from online_lvq._kernels.scaling import track_ranges
 from online_lvq._kernels.search import find_winners, search
 from online_lvq._kernels.steps import step
-from online_lvq._kernels.vote import fit_vote
+from online_lvq._kernels.vote import Vote, fit_vote
+from online_lvq._native.jit import inlined, kernel
 
 WEIGHT_MEMORY = 1000  # samples over which a class's weight is averaged
 HEAVIEST, WEIGHT_LEAP = 1e3, 10.0  # so that one absurd weight cannot tilt every later answer
+
+
+class Learner(Vote):
+    """The fields of every part that learns."""
 
 
 @inlined
@@ -28,8 +32,8 @@ def _count_sample(group: Any, weight: float) -> None:
         group.mean_weight += excess / min(group.samples, WEIGHT_MEMORY)
 
 
-@merged
-def learn(m: Model, label: int, weight: float) -> None:
+@kernel
+def learn(m: Learner, label: int, weight: float) -> None:
     track_ranges(m)
     search(m)
     find_winners(m, label)

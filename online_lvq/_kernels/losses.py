@@ -2,9 +2,9 @@
 
 import math
 
-from online_lvq._kernels.cpython import call_back
-from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.model import CUSTOM, GLVQ, IDENTITY, NOBODY, SIGMOID, SOFT_PLUS, TINY, Model
+from online_lvq._native.cpython import call_back
+from online_lvq._native.jit import inlined, kernel
 
 ASK_ACTIVATION, ASK_DISCRIMINANT = range(2)
 
@@ -35,6 +35,13 @@ def activate(kind: int, beta: float, mu: float) -> tuple[float, float]:
 
 
 @inlined
+def _ask_user(m: Model, request: int) -> None:
+    if not m.callback_failed:
+        m.callback_failed = True  # until Python says otherwise
+        call_back(m.callback, request)
+
+
+@inlined
 def _add_mover(m: Model, k: int, slope: float) -> None:
     m.movers[m.n_movers], m.slopes[m.n_movers] = k, slope
     m.n_movers += 1
@@ -47,13 +54,13 @@ def _glvq(m: Model) -> None:
         d_plus, d_minus = math.sqrt(d_plus), math.sqrt(d_minus)
     if m.custom_discriminant:
         m.exchange[0], m.exchange[1] = d_plus, d_minus
-        call_back(m.callback, ASK_DISCRIMINANT)
+        _ask_user(m, ASK_DISCRIMINANT)
         mu, by_plus, by_minus = m.exchange[0], m.exchange[1], m.exchange[2]
     else:
         mu, by_plus, by_minus = relative_distance(d_plus, d_minus)
     if m.activation == CUSTOM:
         m.exchange[0] = mu
-        call_back(m.callback, ASK_ACTIVATION)
+        _ask_user(m, ASK_ACTIVATION)
         m.loss, by_mu = m.exchange[0], m.exchange[1]
     else:
         m.loss, by_mu = activate(m.activation, m.beta, mu)

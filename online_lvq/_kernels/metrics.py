@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from online_lvq._kernels.jit import inlined, kernel, summing
 from online_lvq._kernels.model import (
     DIAGONAL,
     FARTHEST,
@@ -14,6 +13,7 @@ from online_lvq._kernels.model import (
     Model,
 )
 from online_lvq._kernels.sketch import search_sketch
+from online_lvq._native.jit import inlined, kernel, summing
 
 WIDEST_GAP = math.sqrt(FARTHEST)
 

@@ -1,8 +1,8 @@
-"""Everything that a kernel knows about a model."""
+"""The fields that all parts of a model share. A part with fields of its own declares them beside its code."""
 
 import numpy as np
 
-from online_lvq._kernels.fields import Header, Number, Role, Table
+from online_lvq._native.fields import Header, Number, Role, Table
 
 SETTING, LEARNED, SCRATCH = Role.SETTING, Role.LEARNED, Role.SCRATCH
 
@@ -54,25 +54,12 @@ class Model(Header):
     per_class = Number(int, SETTING)
     sketching = Number(int, SETTING)
     voting = Number(int, SETTING)
-    absent_value = Number(float, SETTING)
-    guarded = Number(int, SETTING)  # some thread has sole use of the model
     epoch = Number(int, SETTING)  # 0 on a stream. Past 1, the samples have been seen before.
     n_features = Number(int, SETTING)
     n_classes = Number(int, SETTING)
     n_declared_classes = Number(int, SETTING)
+    is_declared = Table(np.int64, SETTING, "class")
     rank = Number(int, SETTING)
-
-    # Addresses of Python objects, which the schema and the classifier keep alive.
-    callback = Number(int, SETTING)
-    column_by_name = Number(int, SETTING)
-    number_types = Number(int, SETTING)
-    dict_type = Number(int, SETTING)
-    float_type = Number(int, SETTING)
-    int_type = Number(int, SETTING)
-    str_type = Number(int, SETTING)
-    none = Number(int, SETTING)
-    name_address = Table(np.int64, SETTING, "feature")  # in the order in which they arrived
-    name_column = Table(np.int64, SETTING, "feature")
 
     clock = Number(int, LEARNED)  # samples learned
     n_prototypes = Number(int, LEARNED)
@@ -91,7 +78,6 @@ class Model(Header):
     width = Table("<f8", LEARNED, "feature")  # and its width
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
-    vote_weights = Table("<f8", LEARNED, "weighting", "figure")
     typical = Table("<f8", LEARNED, "yardstick")  # running means of distances among neighbours
     error_rates = Table("<f8", LEARNED, "pace")  # of the nearest prototype: lately, and in the long run
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
@@ -118,14 +104,6 @@ class Model(Header):
     plain_distances = Table(np.float64, SCRATCH, "prototype")  # without the learned metric
     keys = Table(np.int64, SCRATCH, "prototype")
     group_keys = Table(np.int64, SCRATCH, "group")
-    n_candidates = Number(int, SCRATCH)
-    candidates = Table(np.int64, SCRATCH, "neighbour")
-    places = Table(np.int64, SCRATCH, "class")  # among the candidates; stale for any other class
-    yardsticks = Table(np.float64, SCRATCH, "yardstick")  # those distances for this sample
-    remoteness = Number(float, SCRATCH)  # from -1 to 1, and 0 at the typical nearest distance
-    figures = Table(np.float64, SCRATCH, "neighbour", "figure")
-    chances = Table(np.float64, SCRATCH, "neighbour")
-    outsider_chance = Number(float, SCRATCH)
     probabilities = Table(np.float64, SCRATCH, "class")
 
     # Its loss and its step.
@@ -140,8 +118,6 @@ class Model(Header):
     projection = Table(np.float64, SCRATCH, "rank")
     relevance_gradient = Table(np.float64, SCRATCH, "feature")
     omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
+    callback = Number(int, SETTING)  # the address of a ctypes function that runs the user's own ones
     exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
     callback_failed = Number(int, SCRATCH)
-
-
-Model.lay_out()

@@ -1,8 +1,8 @@
 """How far a sample lies from the model, and the memory of how far the latest ones lay."""
 
-from online_lvq._kernels.jit import kernel, merged
 from online_lvq._kernels.metrics import mark_usable, weighted_distances
 from online_lvq._kernels.model import Model
+from online_lvq._native.jit import kernel
 
 MEMORY = 500
 STRANGEST = 1e30  # fits the memory's float32
@@ -24,7 +24,7 @@ def strangeness(m: Model) -> float:
     return nearest / max(n_usable, 1)
 
 
-@merged
+@kernel
 def remember_strangeness(m: Model) -> None:
     if m.epoch or m.clock % min(1 + m.clock // THINNING, LONGEST_STRIDE) == 0:
         m.remembered[m.n_remembered % MEMORY] = strangeness(m)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.metrics import squared_norm, start_local_matrix, wake_feature
 from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, ROBUST, UNSCALED, Model
+from online_lvq._native.jit import inlined, kernel
 
 # Round readings would land exactly on a round threshold, where rounding error, and so their unit, decides.
 OFF_ROUND = 1.0001
@@ -73,7 +73,7 @@ def _review(m: Model, j: int) -> None:
     recent.suspicion = 0.0
 
 
-@merged
+@kernel
 def _rescale(m: Model, j: int) -> None:
     span, feature = m.ranges[j], m.features[j]
     width = span.high - span.low
@@ -131,7 +131,7 @@ def _track_closely(m: Model, j: int, value: float) -> None:
         _settle_prototypes(m, j)
 
 
-@merged
+@kernel
 def track_ranges(m: Model) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.metrics import measure_distances
 from online_lvq._kernels.model import FARTHEST, LARGEST, NOBODY, Model
+from online_lvq._native.jit import inlined, kernel
 
 MOST_PROTOTYPES = 1 << 16
 INDEX_BITS = MOST_PROTOTYPES - 1

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.jit import inlined, kernel
 from online_lvq._kernels.model import FEATURE_BLOCK, Model
+from online_lvq._native.jit import inlined, kernel
 
 WIDEST = 1e15  # in ranges; its square fits a float32
 

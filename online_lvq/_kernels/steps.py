@@ -3,7 +3,6 @@
 import math
 
 from online_lvq._kernels.budget import is_right
-from online_lvq._kernels.jit import inlined, kernel, merged
 from online_lvq._kernels.losses import activate, relative_distance
 from online_lvq._kernels.metrics import (
     add_metric_gradient,
@@ -15,6 +14,7 @@ from online_lvq._kernels.metrics import (
 )
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
 from online_lvq._kernels.sketch import sketch_prototype
+from online_lvq._native.jit import inlined, kernel
 
 # These shape the bounded step only.
 RELEVANCE_GAIN = 4.5
@@ -39,7 +39,7 @@ def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit) if value == value else 0.0
 
 
-@merged
+@kernel
 def _descend(m: Model, k: int, rate: float) -> None:
     """The exact gradient step, taken in normalised coordinates."""
     weigh_gap(m, k)
@@ -84,7 +84,7 @@ def _temper(m: Model, k: int, share: float, weight: float) -> float:
     return max(share, min(weight, 1.0) / (wins + AVERAGING_DELAY)) if is_right(m) else share
 
 
-@merged
+@kernel
 def _gather_metric_gradient(m: Model) -> None:
     if m.metric == DIAGONAL:
         for j in range(m.n_features):

@@ -4,7 +4,7 @@ import datetime
 import re
 from typing import Any
 
-from online_lvq._schema import is_missing, is_number
+from online_lvq._inputs.readings import is_missing, is_number
 
 MISSING = frozenset(["", "?"])
 # Only among numbers: as text, "None" or "NA" may well be a category.

@@ -6,15 +6,15 @@ from argparse import Namespace
 from river import datasets, forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier
-from online_lvq._kernels.entries import entries
 from online_lvq.cli._output import announce_compilation, print_table
 
 
 def demo(_: Namespace) -> None:
     """Learn a real data set that comes with River, beside two of River's classifiers."""
     announce_compilation()
-    entries.load("predict_one")
-    entries.load("learn_one")
+    first = GLVQClassifier()  # so that compiling is not timed
+    first.learn_one({}, "compiled")
+    first.predict_one({})
     stream = list(datasets.ImageSegments())
     table = [["Classifier", "Accuracy", "Samples a second"]]
     for model in (

@@ -13,7 +13,6 @@ from river import dummy, forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier
 from online_lvq._extras import require
-from online_lvq._loading import Classifier
 from online_lvq.cli._files import open_table
 from online_lvq.cli._output import announce_compilation, notice, print_table
 from online_lvq.cli._samples import Kind, Samples, find_column
@@ -134,7 +133,7 @@ def _check_outputs(options: Namespace) -> None:
             raise ValueError(f"--plot {options.plot} must end in an image type, such as .png, .svg or .pdf")
 
 
-def _build_model(options: Namespace, *, one_hot: bool) -> Classifier:
+def _build_model(options: Namespace, *, one_hot: bool) -> Any:
     kind = GLVQClassifier if options.classifier == "glvq" else LMLVQClassifier
     settings: dict[str, Any] = ({"absent": "zero"} if one_hot else {}) | dict(options.set)
     known = inspect.signature(kind).parameters
@@ -143,7 +142,7 @@ def _build_model(options: Namespace, *, one_hot: bool) -> Classifier:
     return kind.textbook(**settings) if options.textbook else kind(**settings)
 
 
-def _contestants(model: Classifier, *, compare: bool) -> dict[str, Contestant]:
+def _contestants(model: Any, *, compare: bool) -> dict[str, Contestant]:
     contestants = {
         type(model).__name__: Contestant(model),
         "last_label": Contestant(dummy.NoChangeClassifier(), probabilistic=False),
@@ -186,7 +185,7 @@ def _run(
     return labelled, unlabelled
 
 
-def _draw(model: Classifier, curves: dict[str, Curve], path: Path) -> None:
+def _draw(model: Any, curves: dict[str, Curve], path: Path) -> None:
     from online_lvq import plot
 
     drawable = len(model.relevances) > 1 and bool(model.prototypes)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from online_lvq._kernels.jit import is_cached
+from online_lvq._native.cache import is_cached
 
 
 def printable(value: Any) -> str:

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from online_lvq._schema import is_missing
+from online_lvq._inputs.readings import is_missing
 from online_lvq.cli import _cells
 from online_lvq.cli._files import Table
 from online_lvq.cli._output import notice

@@ -44,14 +44,15 @@ def predict(options: Namespace) -> None:
 def inspect(options: Namespace) -> None:
     """Describe a stored model: its settings, classes and relevances."""
     model = load(options.model)
-    state, prototypes, relevances = model._state, model.prototypes, model.relevances
-    settings = {name: value for name, value in state.settings.items() if name != "initial_prototypes"}
+    space, prototypes, relevances = model._geometry(), model.prototypes, model.relevances
+    settings = {name: value for name, value in vars(model).items() if name in model._get_params()}
+    del settings["initial_prototypes"]
     counts = Counter(prototype.label for prototype in prototypes)
-    classes = [(y, int(state.classes[i]["samples"]), counts[y]) for i, y in enumerate(model.labels)]
+    classes = [(y, space.class_samples[i], counts[y]) for i, y in enumerate(model.labels)]
     if options.json:
         description = {
             "classifier": type(model).__name__,
-            "samples": state.clock,
+            "samples": model._summary().samples,
             "settings": settings,
             "classes": [dict(zip(("label", "samples", "prototypes"), row, strict=True)) for row in classes],
             "relevances": relevances,
@@ -59,10 +60,18 @@ def inspect(options: Namespace) -> None:
         }
         print(_json(description))
         return
-    print(f"{type(model).__name__}: {state.clock:,} samples learned, {len(prototypes)} prototypes\n")
+    samples = model._summary().samples
+    print(f"{type(model).__name__}: {samples:,} samples learned, {len(prototypes)} prototypes\n")
     print_table([["Class", "Samples", "Prototypes"], *classes])
     print()
-    ranked = sorted(zip(relevances.items(), state.ranges, strict=False), key=lambda pair: -pair[0][1])
+    ranked = sorted(
+        zip(
+            relevances.items(),
+            [{"low": a, "high": b} for a, b in zip(space.low, space.high, strict=True)],
+            strict=False,
+        ),
+        key=lambda pair: -pair[0][1],
+    )
     rows = [
         [name, f"{share:.1%}", f"{span['low']:.6g}", f"{span['high']:.6g}"] for (name, share), span in ranked
     ]

@@ -60,6 +60,12 @@ def check_label(y: Any) -> None:
         raise TypeError(f"a label must be hashable, and {reprlib.repr(y)} is not") from None
 
 
+def check_names(names: Iterable[Hashable]) -> None:
+    for name in names:
+        if name is not None and is_missing(name):  # it does not equal itself, so it would be new each time
+            raise ValueError(f"a feature is named {name}; give that column a name, or drop it")
+
+
 def as_weight(w: Any) -> float:
     if not is_number(w):
         raise TypeError(f"the weight w must be a number, not {w!r}")

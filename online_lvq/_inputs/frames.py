@@ -1,23 +1,34 @@
 """Batches in and out: NumPy arrays, and pandas or polars frames through narwhals."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._inputs.readings import as_reading, as_readings, as_weight, check_label, is_missing, is_number
 from online_lvq._kernels.model import FARTHEST, NOBODY
-from online_lvq._schema import as_reading, as_readings, as_weight, check_label, is_missing
-from online_lvq._state import State
 
 _NUMERIC_KINDS = "biuf"
 _SMALL_LABEL = 4096
+_MOST_DENSE_CELLS = 1 << 23
 
 
 class Rows(NamedTuple):
+    """A checked batch. Sparse rows are made dense only as they are taken."""
+
     names: Sequence[Hashable]
-    values: NDArray[np.float64]
+    n: int
+    take: Callable[[Any], NDArray[np.float64]]  # by a slice or by row numbers
+    most_at_once: int
+
+    @classmethod
+    def of(cls, names: Sequence[Hashable], values: NDArray[np.float64]) -> "Rows":
+        return cls(names, len(values), values.__getitem__, len(values))
+
+    def reordered(self, order: NDArray[np.int64]) -> "Rows":
+        return self._replace(take=lambda part: self.take(order[part]))
 
 
 class Targets(NamedTuple):
@@ -25,10 +36,9 @@ class Targets(NamedTuple):
     codes: NDArray[np.int64]  # each row's place in `labels`, or NOBODY
 
 
-def read_rows(X: Any, state: State, *, only_known: bool = False) -> Rows:
-    known = state.columns
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _read_dicts(X, known if only_known else None, state.absent_value)
+def read_rows(X: Any, known: Mapping[Hashable, int], absent: float, *, only_known: bool = False) -> Rows:
+    if isinstance(X, list | tuple) and (not X or hasattr(X[0], "items")):
+        return _read_dicts(X, known if only_known else None, absent)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return _read_array(X, known)
@@ -41,13 +51,22 @@ def read_rows(X: Any, state: State, *, only_known: bool = False) -> Rows:
             values[:, j] = array
         else:
             values[:, j] = [as_reading(column.name, value) for value in column.to_list()]
-    return Rows([column.name for column in columns], values)
+    return Rows.of([column.name for column in columns], values)
 
 
 def _read_dicts(X: Sequence[Any], known: Mapping[Hashable, int] | None, absent: float) -> Rows:
-    readings = [as_readings(x, known) for x in X]
+    readings = np.fromiter((as_readings(x, known) for x in X), object, len(X))
     names = list(dict.fromkeys(name for x in readings for name in x))
-    return Rows(names, np.array([[x.get(name, absent) for name in names] for x in readings]))
+    columns = {name: j for j, name in enumerate(names)}
+
+    def take(part: Any) -> NDArray[np.float64]:
+        chosen = readings[part]
+        values = np.full((len(chosen), len(names)), absent)
+        for row, x in zip(values, chosen, strict=True):
+            row[[columns[name] for name in x]] = list(x.values())
+        return values
+
+    return Rows(names, len(X), take, _MOST_DENSE_CELLS // max(len(names), 1))
 
 
 def _read_array(X: Any, known: Mapping[Hashable, int]) -> Rows:
@@ -64,7 +83,7 @@ def _read_array(X: Any, known: Mapping[Hashable, int]) -> Rows:
         readings = [[as_reading(j, value) for j, value in enumerate(row)] for row in array]
         array = np.array(readings).reshape(array.shape)
     values = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
-    return Rows(names, np.require(values, requirements=["ALIGNED", "ENSUREARRAY"]))
+    return Rows.of(names, np.require(values, requirements=["ALIGNED", "ENSUREARRAY"]))
 
 
 def _read_column(name: str, column: Any, n_rows: int) -> Any:
@@ -111,7 +130,7 @@ def _small_number_targets(column: NDArray[Any]) -> Targets:
 
 
 def read_weights(w: Any, n_rows: int) -> NDArray[np.float64]:
-    if w is None or np.isscalar(w):
+    if w is None or np.isscalar(w) or is_number(w):
         return np.full(n_rows, 1.0 if w is None else as_weight(w))
     weights = np.asarray(_read_column("w", w, n_rows))
     if weights.dtype.kind in _NUMERIC_KINDS and ((weights >= 0) & (weights < np.inf)).all():
@@ -124,7 +143,9 @@ def labels_like(X: Any, labels: Sequence[Hashable], codes: NDArray[np.int64]) ->
     choices = np.fromiter([*labels, None], object)
     kinds = {type(label) for label in labels}
     if len(kinds) == 1 and isinstance(labels[0], int | float | np.number | np.bool_) and NOBODY not in codes:
-        choices = np.array(labels)
+        plain = np.array(labels)
+        if plain.dtype.kind != "f" or isinstance(labels[0], float | np.floating):  # or large ints are rounded
+            choices = plain
     values = choices[codes]
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):

@@ -1,21 +1,35 @@
-"""Reading a Python dict from a kernel, and calling back into Python.
+"""Reading Python objects from a kernel through CPython's C API, and calling back into Python.
 
-Unpacking a dict in Python costs more than all the maths, so the kernel walks it through CPython's C API.
 Objects travel as addresses. The caller holds the GIL and keeps them alive.
 """
 
+import ctypes
+import functools
+import sys
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from online_lvq._kernels.jit import inlined
-from online_lvq._kernels.model import Model
-
 _WORD = ir.IntType(64)
+# An object's header ends with the address of its type, and a float's value follows its header.
+TYPE_OFFSET, FLOAT_OFFSET = object.__basicsize__ - 8, object.__basicsize__
+
+
+@functools.cache
+def check_object_layout() -> None:
+    probe = 0.1234
+    if not (
+        sys.implementation.name == "cpython"
+        and ctypes.sizeof(ctypes.c_void_p) == 8
+        and ctypes.c_int64.from_address(id(probe) + TYPE_OFFSET).value == id(float)
+        and ctypes.c_double.from_address(id(probe) + FLOAT_OFFSET).value == probe
+    ):
+        raise RuntimeError(
+            f"online_lvq cannot read the objects of this Python ({sys.version}); use a 64-bit CPython"
+        )
 
 
 class _AnyObject(types.Type):
@@ -31,7 +45,7 @@ unbox(_AnyObject)(lambda _, pointer, context: NativeValue(pointer))
 
 
 @intrinsic
-def _address_of(_: Any, argument: Any) -> Any:
+def address_of(_: Any, argument: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ptrtoint(args[0], _WORD)
 
@@ -47,7 +61,7 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 @intrinsic
-def _next_item(_: Any, mapping: Any, position: Any) -> Any:
+def next_item(_: Any, mapping: Any, position: Any) -> Any:
     """The next position, key and value. The key is 0 after the last item."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -59,7 +73,7 @@ def _next_item(_: Any, mapping: Any, position: Any) -> Any:
 
 
 @intrinsic
-def _lookup(_: Any, mapping: Any, key: Any) -> Any:
+def lookup(_: Any, mapping: Any, key: Any) -> Any:
     """The int that a dict holds for a key, or -1."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -85,13 +99,12 @@ def _peek(offset: int, kind: Any) -> Any:
     return intrinsic(peek)
 
 
-# An object's header ends with the address of its type, and a float's value follows its header.
-_type_of = _peek(object.__basicsize__ - 8, types.int64)
-_peek_float = _peek(object.__basicsize__, types.float64)
+type_of = _peek(TYPE_OFFSET, types.int64)
+peek_float = _peek(FLOAT_OFFSET, types.float64)
 
 
 @intrinsic
-def _as_float(_: Any, value: Any) -> Any:
+def as_float(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "PyFloat_AsDouble", ir.DoubleType(), *args)
 
@@ -99,7 +112,7 @@ def _as_float(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _caught_error(_: Any) -> Any:
+def caught_error(_: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         failed = cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", cgutils.voidptr_t))
         _call(builder, "PyErr_Clear", ir.VoidType())
@@ -118,42 +131,3 @@ def call_back(_: Any, address: Any, request: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(types.int64, types.int64), generate
-
-
-@inlined
-def read_dict(m: Model, argument: Any, learning: bool, in_guard: bool) -> bool:
-    """Fill `m.incoming`. False if Python must look first: an odd value, a new feature, or a busy model."""
-    x = _address_of(argument)
-    if (m.guarded and not in_guard) or _type_of(x) != m.dict_type:
-        return False
-    incoming, names, n_features, absent = m.incoming, m.name_address, m.n_features, m.absent_value
-    for j in range(n_features):
-        incoming[j] = absent
-    position = index = 0
-    while True:
-        position, key, value = _next_item(x, position)
-        if key == 0:
-            return True
-        kind = _type_of(value)
-        if kind == m.float_type:
-            number = _peek_float(value)
-        elif value == m.none:
-            number = np.nan
-        elif _lookup(m.number_types, kind) >= 0:
-            number = _as_float(value)
-            if number == -1.0 and _caught_error():
-                return False
-        else:
-            return False
-        # Streams mostly repeat the same key objects in the same order, which spares the lookup.
-        if index < n_features and key == names[index]:
-            column = m.name_column[index]
-        elif in_guard or _type_of(key) == m.str_type or _type_of(key) == m.int_type:
-            column = _lookup(m.column_by_name, key)
-        else:  # its hash might run Python code, and so let another thread in
-            return False
-        index += 1
-        if column >= 0:
-            incoming[column] = number
-        elif learning:
-            return False

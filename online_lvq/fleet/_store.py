@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from online_lvq.checkpoint import CheckpointError
+from online_lvq._storage.part import CheckpointError
 
 APPLICATION_ID = int.from_bytes(b"oLVQ")
 VERSION = 1

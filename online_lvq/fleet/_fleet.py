@@ -12,12 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from online_lvq import _values
-from online_lvq._fleet_store import Store
-from online_lvq._loading import Classifier, from_bytes, template_bytes
-from online_lvq._schema import as_readings, check_label
-from online_lvq._settings import whole_number
-from online_lvq.checkpoint import CheckpointError, refusing
+from online_lvq._inputs.checks import whole_number
+from online_lvq._inputs.readings import check_label
+from online_lvq._model.storable import storable_part
+from online_lvq._storage import archive, tagged
+from online_lvq._storage.part import CheckpointError, refusing
+from online_lvq.checkpoint import from_bytes
+from online_lvq.fleet._store import Store
 
 ACCURACY_WINDOW = 1000
 
@@ -46,7 +47,7 @@ class KeyStats:
 
 @dataclass
 class _Member:
-    model: Classifier
+    model: Any
     samples: int
     outcomes: bytearray  # 1 for right and 0 for wrong, oldest first
     changed: bool = False
@@ -82,13 +83,13 @@ class Fleet:
 
     def __init__(
         self,
-        template: Classifier,
+        template: Any,
         *,
         path: str | os.PathLike[str] | None = None,
         max_loaded: int = 256,
         max_waiting: int = 10_000,
     ) -> None:
-        self._template = template_bytes(template)
+        self._template = archive.pack(storable_part(template))
         self._max_loaded = whole_number()("max_loaded", max_loaded)
         self._max_waiting = whole_number()("max_waiting", max_waiting)
         self._loaded: OrderedDict[str, _Member] = OrderedDict()
@@ -108,9 +109,9 @@ class Fleet:
             ticket = _identifier(id, "an id")
             if (seen := self._store.reading(name, ticket)) is not None:
                 return _from_text(seen[0])
-            readings = as_readings(x)
-            stored, member = _to_text(readings, "a feature name"), self._member(name)
-            member.model._state.check_room(readings)
+            member = self._member(name)
+            readings = member.model._check(x)
+            stored = _to_text(readings, "a feature name")
             prediction = member.model.predict_one(readings)
             self._enrol(name, member)
             self._store.put_reading(name, ticket, _to_text(prediction, "a label"), stored, self._max_waiting)
@@ -187,18 +188,18 @@ class Fleet:
             self._loaded.clear()
             self._closed = True
 
-    def __getitem__(self, key: Any) -> Classifier:
+    def __getitem__(self, key: Any) -> Any:
         """A copy of the key's model, to inspect or deploy. To change it, assign it back."""
         with self._using_store():
             if key not in self:
                 raise KeyError(key)
             return from_bytes(self._member(_identifier(key, "a key")).model.to_bytes())
 
-    def __setitem__(self, key: Any, model: Classifier) -> None:
+    def __setitem__(self, key: Any, model: Any) -> None:
         """Give the key a copy of `model`, and start its statistics afresh."""
         name, member = (
             _identifier(key, "a key"),
-            _Member(from_bytes(template_bytes(model)), 0, bytearray(), True),
+            _Member(from_bytes(archive.pack(storable_part(model))), 0, bytearray(), True),
         )
         with self._using_store():
             self._write_back(name, member)
@@ -262,10 +263,8 @@ class Fleet:
     def _learn(self, name: str, x: dict[Any, Any], y: Any, prediction: Any) -> None:
         member = self._member(name)
         # What could not be committed later has to be refused now.
-        _values.encode(y, "a label")
-        known = member.model._state.columns
-        if not isinstance(x, dict) or not x.keys() <= known.keys():
-            _values.encode(list(as_readings(x)), "a feature name")
+        tagged.encode(y, "a label")
+        tagged.encode(member.model._check(x), "a feature name")
         member.model.learn_one(x, y)
         member.samples += 1
         member.outcomes.append(bool(prediction == y))
@@ -286,16 +285,16 @@ class Fleet:
 
 
 def _summarise(member: _Member) -> tuple[int, int, bytes]:
-    return member.samples, member.model._state.n_prototypes, bytes(member.outcomes)
+    return member.samples, member.model._summary().prototypes, bytes(member.outcomes)
 
 
 def _to_text(value: Any, role: str) -> str:
-    return json.dumps(_values.encode(value, role))
+    return json.dumps(tagged.encode(value, role))
 
 
 def _from_text(text: str) -> Any:
     with refusing("a stored reading is damaged"):
-        return _values.decode(json.loads(text))
+        return tagged.decode(json.loads(text))
 
 
 def _identifier(value: Any, role: str) -> str:

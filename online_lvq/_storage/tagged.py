@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from river.optim import schedulers
 
-_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bBhHiIlLefd"} | {"str": np.str_}
-_NUMPY_NAMES = {kind: name for name, kind in _NUMPY_TYPES.items()}
+_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bBhHiIqQlLefd"} | {"str": np.str_}
+# Two of C's types can share one name, as long and long long do.
+_NUMPY_NAMES = {np.dtype(code).type: np.dtype(code).name for code in "?bBhHiIlLqQefd"} | {np.str_: "str"}
+_LONGEST_INT = 2000  # bits; Python refuses to write or read much longer ones as decimals
 _SEQUENCES = {"tuple": tuple, "list": list}
 _SCHEDULERS = {
     "Constant": (schedulers.Constant, ["learning_rate"]),
@@ -18,8 +20,10 @@ _SCHEDULERS = {
 def encode(value: Any, role: str, objects: list[Any] | None = None) -> Any:
     """`role` names the value in an error. Given `objects`, what JSON cannot hold is put there instead."""
     kind = type(value)
-    if value is None or kind in (bool, int, str):
+    if value is None or kind in (bool, str):
         return value
+    if kind is int:
+        return value if value.bit_length() <= _LONGEST_INT else {"int": hex(value)}
     if kind is float:
         return value if math.isfinite(value) else {"float": str(value)}
     if kind is bytes:
@@ -50,6 +54,8 @@ def decode(encoded: Any, objects: list[Any] | None = None) -> Any:
     ((tag, content),) = encoded.items()
     if tag == "float":
         return float(content)
+    if tag == "int":
+        return int(content, 16)
     if tag == "bytes":
         return bytes.fromhex(content)
     if tag == "numpy":

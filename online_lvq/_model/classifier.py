@@ -1,0 +1,266 @@
+"""The class behind both classifiers. It takes the lock, and delegates."""
+
+import copy
+from collections.abc import Hashable, Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from river import base
+from river.optim.base import Scheduler
+
+from online_lvq._extras import require
+from online_lvq._inputs import frames
+from online_lvq._inputs.checks import whole_number
+from online_lvq._inputs.frames import Rows, Targets
+from online_lvq._inputs.readings import as_readings, check_label
+from online_lvq._kernels.model import NOBODY
+from online_lvq._model import batches, edits, entries, inspection, samples, snapshots
+from online_lvq._model.custom import all_or_nothing, is_customised, with_callbacks
+from online_lvq._model.entries import CHORE_DUE, learn_one, predict_one
+from online_lvq._model.lock import exclusive, new_lock
+from online_lvq._model.passes import predict_rows
+from online_lvq._model.records import Explanation, Prototype
+from online_lvq._model.settings import SharedSettings, Values, checked, completed, declared, textbook_values
+from online_lvq._model.state import State
+from online_lvq._model.storable import Answers, Storable, Summary
+from online_lvq._native.atomic import at_once
+from online_lvq._storage.part import Part
+
+
+class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
+    _loss_kind: ClassVar[int]
+    _state: State
+    _lock: Any
+    _address: int
+    _plain: bool  # whether a sample of weight 1 needs nothing from Python
+
+    def __post_init__(self) -> None:
+        values = {name: getattr(self, name) for name in declared(type(self))}
+        self._start(State.blank(checked(type(self), values)))
+
+    @classmethod
+    def textbook(cls, **settings: Any) -> Self:
+        """The published algorithm: fixed prototypes, no relevances, plain min/max, and the nearest wins.
+
+        This only picks constructor arguments, and `settings` overrides any of them.
+        """
+        return cls(**textbook_values(cls) | settings)
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn from the features `x` and the label `y`, with the weight `w`."""
+        try:
+            label = self._state.class_indices[y]
+        except (KeyError, TypeError):
+            pass
+        else:
+            if self._plain and w == 1.0:
+                outcome = learn_one.call(self._address, x, label, 1.0, 0)
+                if not outcome:
+                    return None
+                if outcome == CHORE_DUE:
+                    return self._locked(State.do_chores)
+        return self._locked(samples.learn, x, y, w)
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
+        """The likeliest label, or None before any class is known."""
+        labels = self._state.class_labels  # read first: a repair in another thread would replace the list
+        index = predict_one.call(self._address, x, 0)
+        return labels[index] if index >= 0 else self._predict_carefully(x)
+
+    @exclusive
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """The probability of every known class."""
+        samples.answer(self._state, x)
+        return dict(zip(self._state.class_labels, self._state.probabilities.tolist(), strict=False))
+
+    @exclusive
+    def loss_one(self, x: dict[Any, Any], y: Any) -> float:
+        """The cost of a sample, without learning from it.
+
+        It is NaN while the class `y` has no prototype, and for GLVQ also while no other class has one.
+        """
+        check_label(y)
+        state, measure = self._state, entries.measure_loss.call
+        samples.answer(state, x)
+        label = state.class_indices.get(y, NOBODY)
+        if is_customised(state):
+            return with_callbacks(state, lambda: measure(state.address, label))
+        return measure(state.address, label)
+
+    @exclusive
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """Learn the rows in order, as `learn_one` would.
+
+        `X` is a pandas or polars frame, a list of dicts, or a 2-D array whose features are named 0, 1, 2...
+        `w` is one weight, or one for each row.
+        """
+        rows = self._rows(X)
+        batches.learn(self._state, rows, frames.read_targets(y, rows.n), frames.read_weights(w, rows.n))
+
+    @exclusive
+    def predict_many(self, X: Any) -> Any:
+        """The likeliest label of each row: a series for a frame, an array for an array."""
+        results = predict_rows(self._state, self._rows(X, only_known=True), probabilities=False)
+        return frames.labels_like(X, self._state.class_labels, results.predictions)
+
+    @exclusive
+    def predict_proba_many(self, X: Any) -> Any:
+        """The probabilities of each row, with one column for each of `labels`, in that order."""
+        results = predict_rows(self._state, self._rows(X, only_known=True), probabilities=True)
+        return frames.probabilities_like(X, self._state.class_labels, results.probabilities)
+
+    @exclusive
+    def predict_learn_many(self, X: Any, y: Any, w: Any = None) -> Any:
+        """Test then train: predict each row, then learn it unless its label is None or NaN.
+
+        Returns the predictions, as `predict_many` does.
+        """
+        rows = self._rows(X)
+        targets, weights = frames.read_targets(y, rows.n, allow_missing=True), frames.read_weights(w, rows.n)
+        results = batches.learn(self._state, rows, targets, weights, predict=True)
+        return frames.labels_like(X, self._state.class_labels, results.predictions)
+
+    @exclusive
+    def learn_epochs(
+        self, X: Any, y: Any, *, epochs: int = 20, seed: int | None = 0, progress: bool = False
+    ) -> list[float]:
+        """Warm-start from history in shuffled passes, and return the mean cost of each.
+
+        With `max_prototypes=None`, a class without prototypes starts from its mean, or from distinct random
+        samples if it is to have several. `progress` shows a bar, and needs the extra `cli`.
+        """
+        rounds: Iterable[int] = range(whole_number()("epochs", epochs))
+        if progress:
+            rounds = require("tqdm", "cli").tqdm(rounds, unit="epoch")
+        state, rows = self._state, self._rows(X)
+        targets = frames.read_targets(y, rows.n)
+        return all_or_nothing(state, lambda: batches.learn_epochs(state, rows, targets, epochs, rounds, seed))
+
+    @property
+    def labels(self) -> list[Any]:
+        """The known classes, in order of first appearance."""
+        return self._state.class_labels.copy()
+
+    @property
+    def prototypes(self) -> list[Prototype]:
+        """Copies of the prototypes. Each keeps its place in the list until it is replaced."""
+        return self._locked(inspection.list_prototypes)
+
+    @property
+    def relevances(self) -> dict[Any, float]:
+        """Each feature's share of the metric. They sum to 1, and a feature that never varied has none."""
+        return self._locked(inspection.list_relevances)
+
+    def explain_one(self, x: dict[Any, Any]) -> Explanation:
+        """The prediction for `x`, with the prototypes and the features behind it."""
+        return self._locked(inspection.explain, x)
+
+    def debug_one(self, x: dict[Any, Any]) -> str:
+        """`explain_one` as a table."""
+        return str(self.explain_one(x))
+
+    def novelty_one(self, x: dict[Any, Any]) -> float:
+        """From 0 to 1, how unlike the learned samples `x` is. About 1% of normal samples exceed 0.99."""
+        return self._locked(inspection.rank_novelty, x)
+
+    @exclusive
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change `lr`, `relevance_lr`, `class_weight`, `beta`, `margin` or `C`, and keep what was learned."""
+        trial = self.clone()
+        base.Base.mutate(trial, new_attrs)  # a bad value fails here, before any good one is applied
+        self._change({name: getattr(trial, name) for name in new_attrs})
+
+    @exclusive
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """A fresh model with the same settings but `new_params`. With `include_attributes`, a trained one."""
+        twin = super().clone(new_params)
+        if include_attributes:
+            settings = checked(type(twin), twin._state.settings)
+            twin._start(edits.with_settings(self._state, settings))
+            parameters = twin._get_params()
+            theirs = {name: v for name, v in self._users_attributes().items() if name not in parameters}
+            vars(twin).update(copy.deepcopy(theirs))
+        return twin
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in declared(type(self)) or not hasattr(self, "_state"):
+            object.__setattr__(self, name, value)
+        elif name in self._mutable_attributes:
+            self._change({name: value})
+        else:
+            raise AttributeError(
+                f"{name} is fixed once a model is built; use clone({{{name!r}: ...}}), with "
+                "include_attributes=True to keep what was learned"
+            )
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {name for name, setting in declared(type(self)).items() if setting.mutable}
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _start(self, state: State) -> None:
+        # Plain attribute stores keep the hot path's reads of them quick.
+        for name, value in (("_lock", new_lock()), ("_state", state), ("_address", state.address)):
+            object.__setattr__(self, name, value)
+        for name, value in _mirrored(state).items():
+            object.__setattr__(self, name, value)
+
+    @exclusive
+    def _change(self, values: Values) -> None:
+        settings = checked(type(self), self._state.settings | values)
+        steps = self._state.configuration(settings)
+        mirrored = _mirrored(self._state, settings.values)
+        at_once(*steps, *((object.__setattr__, self, name, value) for name, value in mirrored.items()))
+
+    @exclusive
+    def _locked(self, function: Any, *arguments: Any) -> Any:
+        return function(self._state, *arguments)
+
+    @exclusive
+    def _predict_carefully(self, x: Any) -> Any:
+        index = samples.answer(self._state, x)
+        return None if index == NOBODY else self._state.class_labels[index]
+
+    def _rows(self, X: Any, *, only_known: bool = False) -> Rows:
+        return frames.read_rows(X, self._state.columns, self._state.absent_value, only_known=only_known)
+
+    @exclusive
+    def _to_part(self) -> Part:
+        part = snapshots.snapshot(self._state.before_call or self._state)
+        part.kind, part.settings = self._kind, checked(type(self), self._state.settings).values
+        return part
+
+    def _resume(self, part: Part, *, trusted: bool = False) -> None:
+        settings = checked(type(self), completed(type(self), part.settings))
+        self._start(snapshots.restored(settings, part, trusted=trusted))
+
+    def _own_attributes(self) -> set[str]:
+        return {"_lock", "_state", "_address", "_plain", *declared(type(self))}
+
+    def _summary(self) -> Summary:
+        return Summary(self._state.clock, self._state.n_prototypes, self._state.names)
+
+    def _check(self, x: Any) -> dict[Hashable, Any]:
+        readings = as_readings(x)
+        self._state.check_growth(readings)
+        return readings
+
+    @exclusive
+    def _test_then_train(self, rows: Rows, targets: Targets) -> Answers:
+        results = batches.learn(self._state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
+        return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0))
+
+    def _geometry(self) -> inspection.Geometry:
+        """For plots."""
+        return self._locked(inspection.geometry)
+
+
+def _mirrored(state: State, values: Values | None = None) -> dict[str, Any]:
+    """The classifier's attributes. Editing a list among them must not reach the state."""
+    values = values or state.settings
+    needs_python = isinstance(values["lr"], Scheduler) or values["class_weight"] is not None
+    copies = {n: v.copy() for n, v in values.items() if isinstance(v, list | dict) and n != "class_weight"}
+    return values | copies | {"_plain": not (needs_python or is_customised(state))}

@@ -1,0 +1,69 @@
+"""How long each axis of a model's tables is, and the limits on them."""
+
+from typing import NamedTuple
+
+from online_lvq._kernels import neighbours, novelty, vote
+from online_lvq._kernels.model import FEATURE_BLOCK
+from online_lvq._kernels.search import GROUP, MOST_PROTOTYPES
+from online_lvq._model.settings import Values
+
+MOST_CELLS = 1 << 27  # of the prototypes and the matrices together: 1 GiB
+_VECTOR = 16  # float32s in a cache line
+FIXED_AXES = {
+    "gate": vote.N_GATES,
+    "figure": vote.N_FIGURES,
+    "neighbour": neighbours.NEIGHBOURS,
+    "yardstick": 2,
+    "pace": 2,
+    "memory": novelty.MEMORY,
+    "exchange": 3,
+}
+
+
+class Sizes(NamedTuple):
+    features: int = 0
+    classes: int = 0
+    prototypes: int = 0
+
+
+def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
+    n_matrices = {"matrix": 1, "local-matrix": sizes.classes}.get(settings["relevance"])
+    return FIXED_AXES | {
+        "feature": sizes.features,
+        "class": sizes.classes,
+        "prototype": sizes.prototypes,
+        "matrix": n_matrices or 0,
+        "rank": 0 if n_matrices is None else settings["rank"] or sizes.features,
+        "group": -(-sizes.prototypes // GROUP**2) * GROUP,  # itself a whole number of groups
+    }
+
+
+def room_for(needed: Sizes, room: Sizes) -> Sizes:
+    """At least what is needed, with enough to spare that growing one by one stays cheap."""
+    grown = Sizes(*(old if n <= old else max(n, old * 5 // 4) for n, old in zip(needed, room, strict=True)))
+    return grown._replace(
+        features=grown.features + -grown.features % FEATURE_BLOCK,
+        # An odd number of cache lines in a row, or a prototype's features would share one cache set.
+        prototypes=grown.prototypes + (_VECTOR - grown.prototypes) % (2 * _VECTOR),
+    )
+
+
+def check_limits(settings: Values, sizes: Sizes) -> None:
+    if sizes.features > settings["max_features"]:
+        raise ValueError(
+            f"this would make {sizes.features} features, but max_features is {settings['max_features']}. "
+            "Is an id or a timestamp being used as a feature name? If not, raise max_features."
+        )
+    if sizes.classes > settings["max_classes"]:
+        raise ValueError(
+            f"this would make {sizes.classes} classes, but max_classes is {settings['max_classes']}. "
+            "Is the label an id or a measurement? If not, raise max_classes."
+        )
+    lengths = axis_lengths(settings, sizes)
+    cells = max(sizes.features, 1) * (sizes.prototypes + lengths["matrix"] * lengths["rank"])
+    if sizes.prototypes > MOST_PROTOTYPES or max(cells, lengths["rank"]) > MOST_CELLS:
+        raise ValueError(
+            f"{sizes.prototypes} prototypes of {sizes.features} features pass the limit of {MOST_PROTOTYPES} "
+            f"prototypes and {MOST_CELLS} numbers, matrices included. Lower max_prototypes, "
+            "prototypes_per_class or rank."
+        )

@@ -1,0 +1,112 @@
+"""From a state to its stored form, and back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._inputs.readings import check_label
+from online_lvq._kernels.budget import MOST_WINS
+from online_lvq._kernels.model import LARGEST, LEARNED
+from online_lvq._model.settings import Settings
+from online_lvq._model.sizes import FIXED_AXES, Sizes, axis_lengths, check_limits
+from online_lvq._model.state import State
+from online_lvq._native.atomic import at_once
+from online_lvq._native.fields import corner
+from online_lvq._storage.part import Part, require
+
+_LARGEST_COUNT = 1 << 62
+_SIZES = ("scale", "width", "relevance", "typical", "error_rates")
+LEARNED_TABLES = {name: table for name, table in State.tables.items() if table.role is LEARNED}
+_LEARNED_NUMBERS = [name for name, number in State.numbers.items() if number.role is LEARNED]
+
+
+def snapshot(state: State) -> Part:
+    """All that a model has learned, without spare room or working space."""
+    lengths = axis_lengths(state.settings, state.sizes)
+    values: dict[str, Any] = {"features": state.names.copy(), "labels": state.class_labels.copy()}
+    values |= {name: getattr(state, name) for name in _LEARNED_NUMBERS}
+    arrays = {}
+    for name, table in LEARNED_TABLES.items():
+        shape = tuple(lengths[axis] for axis in table.axes)
+        if all(shape):
+            arrays[name] = state.block.view(name)[corner(shape)].copy()
+    return Part("state", values=values, arrays=arrays)
+
+
+def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
+    """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
+    names, labels = part.values["features"], part.values["labels"]
+    sizes = Sizes(len(names), len(labels), part.values["n_prototypes"])
+    state = State(settings)
+    if not trusted:
+        _check_shapes(state, part, sizes)
+    state.reserve(sizes)
+    at_once(*state.registration(names, labels, arrival=names))
+    for name in _LEARNED_NUMBERS:
+        setattr(state, name, part.values.get(name, 0))
+    for name, array in part.arrays.items():
+        if array.size:
+            _fill(state.block.view(name)[corner(array.shape)], array)
+    state.prototype_room = -1
+    if not trusted:
+        _check_contents(state)
+    return state
+
+
+def _fill(table: NDArray[Any], array: NDArray[Any]) -> None:
+    if table.dtype != array.dtype:
+        for field in array.dtype.names or ():
+            table[field] = array[field]
+    elif table.dtype.names:  # NumPy copies records field by field, and so slowly
+        table.view(np.uint8)[...] = np.ascontiguousarray(array).view(np.uint8)
+    else:
+        table[...] = array
+
+
+def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
+    """Before any memory is taken on the part's word."""
+    for name, value in part.values.items():
+        if name not in ("features", "labels"):
+            require(name in _LEARNED_NUMBERS, f"it holds an unknown number, {name}")
+            most = _LARGEST_COUNT if State.numbers[name].kind is int else LARGEST
+            require(
+                type(value) is State.numbers[name].kind and 0 <= value < most, f"the count {name} is wrong"
+            )
+    check_limits(state.settings, sizes)
+    lengths, tables = axis_lengths(state.settings, sizes), LEARNED_TABLES
+    for name, array in part.arrays.items():
+        require(name in tables, f"it holds an unknown table, {name}")
+        table = tables[name]
+        fields = set(table.dtype.descr if table.dtype.names else ())
+        require(array.dtype == table.dtype or set(array.dtype.descr) <= fields, f"{name} has the wrong type")
+        fits = array.ndim == len(table.axes) and all(
+            length <= lengths[axis] if axis in FIXED_AXES else length == lengths[axis]
+            for axis, length in zip(table.axes, array.shape, strict=True)
+        )
+        require(fits, f"the table {name} has the wrong shape")
+        for column in [array[field] for field in array.dtype.names or ()] or [array]:
+            low, high = (0, _LARGEST_COUNT) if column.dtype.kind == "i" else (-2 * LARGEST, 2 * LARGEST)
+            in_range = not column.size or (low <= column.min().item() and column.max().item() <= high)
+            require(in_range, f"the table {name} has an impossible value")
+
+
+def _check_contents(state: State) -> None:
+    """Kernels do not check their indices, so nothing that they rely on is taken on trust."""
+    for label in state.class_labels:
+        check_label(label)
+    distinct = (len(state.columns), len(state.class_indices)) == (state.n_features, state.n_classes)
+    require(distinct, "a name or label repeats")
+    require(state.is_declared.sum() == state.n_declared_classes, "a declared class is lacking")
+    classes, histories = state.classes[: state.n_classes], state.histories[: state.n_prototypes]
+    labels = state.labels[: state.n_prototypes]
+    require((labels < state.n_classes).all(), "a prototype has an unknown class")
+    counts = np.bincount(labels, minlength=state.n_classes)
+    require((counts == classes["prototypes"]).all(), "the classes' prototype counts are wrong")
+    require((classes["mean_weight"][counts > 0] > 0).all(), "a class has no weight")
+    require(sum(classes["samples"].tolist()) <= state.clock, "the classes' sample counts are wrong")
+    wins, error = histories["wins"], histories["error"]
+    sound = (wins >= 1) & (wins <= MOST_WINS) & (error >= 0) & (error <= 1)
+    require((sound & (histories["last_used"] <= state.clock)).all(), "a history is impossible")
+    require(all((getattr(state, name) >= 0).all() for name in _SIZES), "a size is negative")
+    require((state.ranges["low"] <= state.ranges["high"]).all(), "a range is upside down")

@@ -1,0 +1,5 @@
+"""One model for each sensor, in one SQLite file."""
+
+from online_lvq.fleet._fleet import Fleet, KeyStats
+
+__all__ = ["Fleet", "KeyStats"]
