@@ -6,6 +6,7 @@ from online_lvq.explain import Explanation, Prototype
 from online_lvq.fleet import Fleet, KeyStats
 from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
+from online_lvq.signals import SignalClassifier, Window
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "KeyStats",
     "LMLVQClassifier",
     "Prototype",
+    "SignalClassifier",
+    "Window",
     "from_bytes",
     "load",
     "warmup",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from river.optim.base import Scheduler
 
-from online_lvq._inputs.readings import as_reading, as_readings, check_label, is_number
+from online_lvq._inputs.readings import as_reading, check_label, is_number, plain_values
 from online_lvq._kernels.model import LARGEST
 
 Check = Callable[[str, Any], Any]
@@ -103,10 +103,14 @@ def label_list(name: str, value: Any) -> list[Any]:
     return list(dict.fromkeys(labels))
 
 
+def name_list(name: str, value: Any) -> list[Any]:
+    return list(dict.fromkeys(listed(name, value)))
+
+
 def prototype_list(name: str, value: Any) -> list[tuple[dict[Any, float], Any]]:
     pairs = listed(name, value)
     for pair in pairs:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(f"{name} must be pairs of a dict and a label, not {pair!r}")
         check_label(pair[1])
-    return [(as_readings(x), label) for x, label in pairs]
+    return [(plain_values(x), label) for x, label in pairs]

@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -34,9 +34,8 @@ def as_reading(name: Hashable, value: Any) -> float:
         return math.nan
     if not is_number(value):
         raise TypeError(
-            f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}, not a number. Parse it "
-            "with stream.iter_csv(converters=...), encode it with preprocessing.OneHotEncoder, "
-            "or drop it with compose.Discard."
+            f"feature {name!r} is {reprlib.repr(value)}, a {type(value).__name__}, not a number. "
+            "Convert it, or drop it with compose.Discard."
         )
     try:
         return float(value)
@@ -44,11 +43,19 @@ def as_reading(name: Hashable, value: Any) -> float:
         return LARGEST if value > 0 else -LARGEST
 
 
-def as_readings(x: Any, known: Mapping[Hashable, int] | None = None) -> dict[Hashable, float]:
-    """A plain dict of floats: of every feature, or only of the known ones."""
+def items_of(x: Any) -> Iterable[tuple[Hashable, Any]]:
     if not hasattr(x, "items"):
-        raise TypeError(f"x must be a dict from feature names to numbers, not a {type(x).__name__}")
-    return {name: as_reading(name, value) for name, value in x.items() if known is None or name in known}
+        raise TypeError(f"x must be a dict from feature names to values, not a {type(x).__name__}")
+    return x.items()
+
+
+def as_text(value: str) -> str:
+    return str.__str__(value)  # the text of a StrEnum or a NumPy string, as a plain one
+
+
+def plain_values(x: Any) -> dict[Hashable, Any]:
+    """Floats and text, whatever the features' kinds."""
+    return {n: as_text(v) if isinstance(v, str) else as_reading(n, v) for n, v in items_of(x)}
 
 
 def check_label(y: Any) -> None:

@@ -3,21 +3,28 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner
 from online_lvq._kernels.losses import assess
-from online_lvq._kernels.model import NOBODY
+from online_lvq._kernels.model import JUDGED, JUDGING, NOBODY, WHOLE
 from online_lvq._kernels.novelty import remember_strangeness
+from online_lvq._kernels.rehearsal import Rehearsal, is_replay_due, offer_sample, recall_sample
 from online_lvq._kernels.scaling import track_ranges
-from online_lvq._kernels.search import find_winners, search
+from online_lvq._kernels.search import accept_sample, find_winners, search
 from online_lvq._kernels.steps import step
-from online_lvq._kernels.vote import Vote, fit_vote
+from online_lvq._kernels.vote import Vote, fit_vote, tally, teach_experts
+from online_lvq._kernels.watch import Watch, watch_errors
 from online_lvq._native.jit import inlined, kernel
 
 WEIGHT_MEMORY = 1000  # samples over which a class's weight is averaged
+TRUSTED_REACH = 1.5  # widths from the middle of a range, beyond which a rehearsed value moves nothing
+# What a sample counts for in the vote. A rehearsed one stands for all the times when no label comes.
+REHEARSAL_EMPHASIS, WINDOW_EMPHASIS = 3.0, 0.1
 HEAVIEST, WEIGHT_LEAP = 1e3, 10.0  # so that one absurd weight cannot tilt every later answer
 
 
-class Learner(Vote):
+class Learner(Vote, Rehearsal, Watch):
     """The fields of every part that learns."""
 
 
@@ -32,19 +39,37 @@ def _count_sample(group: Any, weight: float) -> None:
         group.mean_weight += excess / min(group.samples, WEIGHT_MEMORY)
 
 
+@inlined
+def _is_mistaken(m: Learner, label: int) -> bool:
+    if m.plus == NOBODY or not m.tallied:
+        return m.plus == NOBODY or not m.nearest_is_right
+    highest = 0.0
+    for other in range(m.n_classes):
+        highest = max(highest, m.chances[other])
+    return m.chances[label] < highest
+
+
 @kernel
-def learn(m: Learner, label: int, weight: float) -> None:
-    track_ranges(m)
+def _study(m: Learner, label: int, weight: float) -> bool:
+    """Learn the sample at hand, fresh or rehearsed, and say whether the model had it wrong."""
     search(m)
-    find_winners(m, label)
     m.loss = math.nan
-    # A sample seen before is easier than a fresh one, and would make the model overconfident.
-    if m.informative and m.n_prototypes > 0 and m.epoch <= 1:
+    # A sample from an earlier epoch is easier than a fresh one, and would make the model overconfident.
+    judged = m.informative and m.n_prototypes > 0 and m.epoch <= 1
+    if judged and m.voting and m.classes[label].prototypes > 0:
+        tally(m)
+        if m.stage != JUDGED:
+            emphasis = REHEARSAL_EMPHASIS if m.rehearsing else 1.0 if m.stage == WHOLE else WINDOW_EMPHASIS
+            fit_vote(m, label, min(weight, 1.0) * emphasis)
+    else:
+        m.tallied = False
+    find_winners(m, label)
+    if judged and not m.rehearsing and m.stage != JUDGED:
         remember_strangeness(m)
-        if m.voting and m.plus != NOBODY:
-            fit_vote(m, label, weight)
-    group, duplicate = m.classes[label], is_duplicate(m)
-    needed, replaced = group.prototypes < m.per_class and not duplicate, NOBODY
+    if m.stage == JUDGING:
+        return False
+    mistaken, duplicate = _is_mistaken(m, label), is_duplicate(m)
+    needed, replaced = m.classes[label].prototypes < m.per_class and not duplicate, NOBODY
     if m.informative and not needed:
         assess(m)
         if m.n_movers:
@@ -53,6 +78,36 @@ def learn(m: Learner, label: int, weight: float) -> None:
             needed, replaced = review_winner(m)
     if needed and not duplicate:
         insert(m, label, replaced)
-    _count_sample(group, weight)
-    m.clock += 1
+    if m.voting and m.epoch <= 1:
+        teach_experts(m, label, weight)
     m.searched = False
+    return mistaken
+
+
+@kernel
+def _rehearse(m: Learner) -> None:
+    loss, place = m.loss, recall_sample(m)
+    accept_sample(m)
+    for j in range(m.n_features):
+        m.trusted[j] = m.present[j] * (abs(m.sample[j] - m.anchor[j]) < TRUSTED_REACH * m.width[j])
+    m.rehearsing = True
+    _study(m, np.int64(m.kept_labels[place]), np.float64(m.kept_weights[place]))
+    m.rehearsing, m.loss = False, loss
+
+
+@kernel
+def learn(m: Learner, label: int, weight: float) -> None:
+    if m.stage != JUDGING:
+        track_ranges(m)
+    mistaken = _study(m, label, weight)
+    if m.stage == JUDGING:
+        m.searched = False
+        return
+    _count_sample(m.classes[label], weight)
+    if m.watching and m.epoch == 0 and m.stage == WHOLE:
+        watch_errors(m, label, weight, mistaken)
+    if m.reservoir_size and m.epoch <= 1:
+        offer_sample(m, label, weight)
+        if is_replay_due(m):
+            _rehearse(m)
+    m.clock += 1

@@ -3,6 +3,7 @@
 import math
 
 from online_lvq._kernels.model import CUSTOM, GLVQ, IDENTITY, NOBODY, SIGMOID, SOFT_PLUS, TINY, Model
+from online_lvq._kernels.search import INDEX_BITS, find_within
 from online_lvq._native.cpython import call_back
 from online_lvq._native.jit import inlined, kernel
 
@@ -83,7 +84,8 @@ def _lmlvq(m: Model) -> None:
     if distances[m.minus] >= reach:
         return
     label = labels[m.plus]
-    for k in range(m.n_prototypes):
+    for i in range(find_within(m, reach)):
+        k = m.found[i] & INDEX_BITS
         if distances[k] < reach and labels[k] != label:
             hinge = reach - distances[k]
             push = hinge / softness

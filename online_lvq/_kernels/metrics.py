@@ -12,9 +12,11 @@ from online_lvq._kernels.model import (
     PLAIN,
     Model,
 )
-from online_lvq._kernels.sketch import search_sketch
+from online_lvq._kernels.sketch import STRIDE, search_sketch
 from online_lvq._native.jit import inlined, kernel, summing
+from online_lvq._native.lanes import WIDE, filled_wide, store
 
+ROUGH_FARTHEST = 1e38
 WIDEST_GAP = math.sqrt(FARTHEST)
 
 
@@ -44,12 +46,18 @@ def n_matrices(m: Model) -> int:
     return m.n_classes if m.metric == LOCAL_MATRIX else 1
 
 
+@inlined
+def _difference(value: float, position: float, nominal: int) -> float:
+    return 1.0 * (value != position) if nominal else value - position
+
+
 @kernel
 def measure_gap(m: Model, k: int) -> None:
     """`m.gap`: from prototype k to the sample, in units of each feature's range."""
     gap, sample, positions, scale, present = m.gap, m.sample, m.positions, m.scale, m.present
+    nominal = m.is_nominal
     for j in range(m.n_features):
-        scaled = (sample[j] - positions[k, j]) * (scale[j] * present[j])
+        scaled = _difference(sample[j], positions[k, j], nominal[j]) * (scale[j] * present[j])
         gap[j] = min(max(scaled, -WIDEST_GAP), WIDEST_GAP)
 
 
@@ -60,25 +68,39 @@ def _project_gap(m: Model, k: int) -> None:
         m.projection[r] = dot(omega[r], m.gap, m.n_features)
 
 
+@inlined
+def _set_distance(m: Model, k: int, distance: float) -> None:
+    m.distances[k] = distance = min(FARTHEST, distance)
+    m.rough_distances[k] = min(distance, ROUGH_FARTHEST)
+
+
 @summing
-def _search_exactly(m: Model, distances: Any) -> None:
-    sample, scale, stretch, positions = m.sample, m.scale, m.stretch, m.positions
+def _search_exactly(m: Model) -> None:
+    sample, scale, stretch, positions, nominal = m.sample, m.scale, m.stretch, m.positions, m.is_nominal
     for j in range(m.n_features):
         stretch[j] *= scale[j]
     for k in range(m.n_prototypes):
         distance = 0.0
         for j in range(m.n_features):
-            distance += ((sample[j] - positions[k, j]) * stretch[j]) ** 2
-        distances[k] = distance
+            gap = _difference(sample[j], positions[k, j], m.n_nominal and nominal[j]) * stretch[j]
+            distance += gap * gap
+        _set_distance(m, k, distance)
 
 
 @inlined
-def weighted_distances(m: Model, distances: Any) -> None:
+def _mark_end(m: Model) -> None:
+    for offset in range(0, STRIDE, WIDE):
+        store(m.rough_distances, m.n_prototypes + offset, filled_wide(math.inf))
+
+
+@kernel
+def weighted_distances(m: Model) -> None:
     """Squared distances from the sample to every prototype, under the weights in `m.stretch`."""
     if m.sketching:
-        search_sketch(m, distances)
+        search_sketch(m)
     else:
-        _search_exactly(m, distances)
+        _search_exactly(m)
+    _mark_end(m)
 
 
 @inlined
@@ -93,19 +115,20 @@ def mark_usable(m: Model) -> int:
 
 @kernel
 def measure_distances(m: Model) -> None:
-    """`m.distances`: squared, from the sample to every prototype, leaving out missing features."""
+    """Squared distances from the sample to every prototype, leaving out missing features."""
     m.informative = mark_usable(m) > 0
     if m.metric == DIAGONAL:
         stretch, relevance = m.stretch, m.relevance
         for j in range(m.n_features):
             stretch[j] *= math.sqrt(relevance[j])
     if m.metric < MATRIX:
-        weighted_distances(m, m.distances)
+        weighted_distances(m)
     else:
         for k in range(m.n_prototypes):
             measure_gap(m, k)
             _project_gap(m, k)
-            m.distances[k] = dot(m.projection, m.projection, m.rank)
+            _set_distance(m, k, dot(m.projection, m.projection, m.rank))
+        _mark_end(m)
 
 
 @kernel
@@ -177,17 +200,10 @@ def replace_matrix(m: Model, index: int, proposal: Any) -> None:
 
 
 @kernel
-def _count_awake(m: Model) -> int:
-    count = 0
-    for j in range(m.n_features):
-        count += m.features[j].awake
-    return count
-
-
-@kernel
 def wake_feature(m: Model, j: int) -> None:
     """Give an average share of the metric to a feature that has begun to vary. Until then it has none."""
-    share = 1.0 / max(_count_awake(m), 1)
+    share = 1.0 / max(m.n_awake, 1)
+    m.n_awake += 1
     m.features[j].awake = True
     m.searched = False
     if m.metric == DIAGONAL:

@@ -9,6 +9,8 @@ SETTING, LEARNED, SCRATCH = Role.SETTING, Role.LEARNED, Role.SCRATCH
 GLVQ, LMLVQ = range(2)
 IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)
 PLAIN, DIAGONAL, MATRIX, LOCAL_MATRIX = range(4)
+# The windows of an interval are near copies, so all are judged before any is learned.
+WHOLE, JUDGING, JUDGED = range(3)
 UNSCALED, MINMAX, ROBUST = range(3)
 
 NOBODY = -1  # in place of a prototype's or a class's index
@@ -16,7 +18,8 @@ LARGEST = 1e300  # readings are clipped here, so that the difference of two is f
 FARTHEST = 1e100  # distances are clipped here, so that their squares are finite
 TINY = 1e-100
 UNRANKED = LARGEST
-FEATURE_BLOCK = 4  # features that the search takes at once; the tables are padded to a multiple
+# A nominal feature's values are codes. Those of all features' categories are counted together.
+NO_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = range(3)
 
 RANGE = np.dtype(
     [
@@ -32,11 +35,20 @@ RANGE = np.dtype(
     ]
 )
 FEATURE = np.dtype([("mean", "<f8"), ("first_seen", "<i8"), ("declared", "<i8"), ("awake", "<i8")])
-HISTORY = np.dtype([("created", "<i8"), ("last_used", "<i8"), ("wins", "<f8"), ("error", "<f8")])
+HISTORY = np.dtype(
+    [("created", "<i8"), ("last_used", "<i8"), ("last_rehearsed", "<i8"), ("wins", "<f8"), ("error", "<f8")]
+)
 CLASS = np.dtype([("prototypes", "<i8"), ("samples", "<i8"), ("mean_weight", "<f8")])
 
 
-class Model(Header):
+class Sample(Header):
+    n_features = Number(int, SETTING)
+    n_nominal = Number(int, SETTING)
+    is_nominal = Table(np.int64, SETTING, "feature")  # a narrower type would keep short loops from vectorising
+    incoming = Table(np.float64, SCRATCH, "feature")  # as it came, with NaN where missing
+
+
+class Model(Sample):
     loss_kind = Number(int, SETTING)
     lr = Number(float, SETTING)
     relevance_lr = Number(float, SETTING)  # negative: follow lr
@@ -55,14 +67,18 @@ class Model(Header):
     sketching = Number(int, SETTING)
     voting = Number(int, SETTING)
     epoch = Number(int, SETTING)  # 0 on a stream. Past 1, the samples have been seen before.
-    n_features = Number(int, SETTING)
+    stage = Number(int, SETTING)
     n_classes = Number(int, SETTING)
     n_declared_classes = Number(int, SETTING)
     is_declared = Table(np.int64, SETTING, "class")
     rank = Number(int, SETTING)
 
     clock = Number(int, LEARNED)  # samples learned
+    born = Number(int, LEARNED)  # the clock when a challenger last took over
+    n_awake = Number(int, SETTING)  # features that have varied
+    n_taught_classes = Number(int, SETTING)  # those with a prototype
     n_prototypes = Number(int, LEARNED)
+    n_draws = Number(int, LEARNED)  # of random numbers
     n_remembered = Number(int, LEARNED)
     positions = Table("<f8", LEARNED, "prototype", "feature")  # in the user's units
     labels = Table("<i8", LEARNED, "prototype")
@@ -78,37 +94,45 @@ class Model(Header):
     width = Table("<f8", LEARNED, "feature")  # and its width
     relevance = Table("<f8", LEARNED, "feature")
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
+    lone_distance = Number(float, LEARNED)  # the usual nearest one, while there is only one class
     typical = Table("<f8", LEARNED, "yardstick")  # running means of distances among neighbours
     error_rates = Table("<f8", LEARNED, "pace")  # of the nearest prototype: lately, and in the long run
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
 
     # The sample at hand.
-    incoming = Table(np.float64, SCRATCH, "feature")
+    taken_at = Number(int, SCRATCH)  # the clock when a rehearsed sample was fresh
+    rehearsing = Number(int, SCRATCH)  # it comes from the reservoir
     sample = Table(np.float64, SCRATCH, "feature")  # 0 where missing
     present = Table(np.float64, SCRATCH, "feature")  # 1 or 0
     trusted = Table(np.float64, SCRATCH, "feature")  # 0 where missing or a suspected spike
 
     # The float32 sketch of the prototypes, and of the sample.
-    sketch = Table(np.float32, SCRATCH, "feature", "prototype")
-    sketch_is_current = Table(np.bool_, SCRATCH, "feature")
+    sketch = Table(np.float32, SCRATCH, "feature", "searched")
+    sketch_is_current = Table(np.int64, SCRATCH, "feature")
     sketched_sample = Table(np.float32, SCRATCH, "feature")
     sketched_stretch = Table(np.float32, SCRATCH, "feature")
-    sketched_distances = Table(np.float32, SCRATCH, "prototype")
+    sketched_limit = Table(np.float32, SCRATCH, "feature")
+    sketched_labels = Table(np.float32, SCRATCH, "searched")
 
     # Its search and its answer, which stay valid until the sample or the model changes.
     searched = Number(int, SCRATCH)
     tallied = Number(int, SCRATCH)
     informative = Number(int, SCRATCH)
     stretch = Table(np.float64, SCRATCH, "feature")  # the root of the relevance, or 0 if unusable
-    distances = Table(np.float64, SCRATCH, "prototype")  # squared
-    plain_distances = Table(np.float64, SCRATCH, "prototype")  # without the learned metric
-    keys = Table(np.int64, SCRATCH, "prototype")
-    group_keys = Table(np.int64, SCRATCH, "group")
+    rough_distances = Table(np.float32, SCRATCH, "searched")  # squared; infinite past the last prototype
+    distances = Table(np.float64, SCRATCH, "searched")  # with a sketch, only of the prototypes found
+    spare_rough_distances = Table(np.float32, SCRATCH, "searched")
+    spare_distances = Table(np.float64, SCRATCH, "searched")
+    minima = Table(np.float32, SCRATCH, "group")
+    found = Table(np.int64, SCRATCH, "searched")
+    n_closest = Number(int, SCRATCH)
+    closest = Table(np.int64, SCRATCH, "group")  # the keys of the nearest prototypes, in order
     probabilities = Table(np.float64, SCRATCH, "class")
 
     # Its loss and its step.
     plus = Number(int, SCRATCH)  # the nearest prototype of its own class
     minus = Number(int, SCRATCH)  # and of any other
+    nearest_is_right = Number(int, SCRATCH)
     loss = Number(float, SCRATCH)
     n_movers = Number(int, SCRATCH)
     movers = Table(np.int64, SCRATCH, "prototype")

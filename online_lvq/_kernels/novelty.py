@@ -1,7 +1,10 @@
 """How far a sample lies from the model, and the memory of how far the latest ones lay."""
 
+from typing import Any
+
 from online_lvq._kernels.metrics import mark_usable, weighted_distances
 from online_lvq._kernels.model import Model
+from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel
 
 MEMORY = 500
@@ -11,16 +14,22 @@ THINNING, LONGEST_STRIDE = 250, 13
 
 
 @kernel
+def _copy_distances(rough: Any, exact: Any, rough_copy: Any, exact_copy: Any) -> None:
+    for k in range(len(rough)):
+        rough_copy[k], exact_copy[k] = rough[k], exact[k]
+
+
+@kernel
 def strangeness(m: Model) -> float:
     """The mean squared gap to the nearest prototype.
 
     Relevances are left out: a feature that tells no two classes apart can still show a fault.
     """
-    n_usable, distances = mark_usable(m), m.plain_distances
-    weighted_distances(m, distances)
-    nearest = STRANGEST
-    for k in range(m.n_prototypes):
-        nearest = min(nearest, distances[k])
+    n_usable = mark_usable(m)
+    _copy_distances(m.rough_distances, m.distances, m.spare_rough_distances, m.spare_distances)
+    weighted_distances(m)
+    nearest = min(least_distance(m), STRANGEST)
+    _copy_distances(m.spare_rough_distances, m.spare_distances, m.rough_distances, m.distances)
     return nearest / max(n_usable, 1)
 
 

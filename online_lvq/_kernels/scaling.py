@@ -15,6 +15,8 @@ LASTING = 5.0  # suspects this dense are a change of range
 REVIEW = 1024  # values between two checks for a range that has narrowed
 SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
 NARROWER = OFF_ROUND / 4
+LOPSIDED = 1000.0 * OFF_ROUND  # of three values, one this much further from the middle than the other is a spike
+MISMATCH = 0.5  # two categories differ by as much as this share of a numeric feature's range
 EARLY_NARROWER = OFF_ROUND / 100  # young ranges are checked more often, but only for absurd widths
 
 
@@ -42,6 +44,12 @@ def _warm_up(span: Any, value: float) -> None:
         if span.lowest < floor:
             span.low = span.second_lowest
         if span.highest > ceiling:
+            span.high = span.second_highest
+    elif span.second_lowest == span.second_highest:
+        below, above = span.second_lowest - span.lowest, span.highest - span.second_highest
+        if below > LOPSIDED * above > 0.0:
+            span.low = span.second_lowest
+        if above > LOPSIDED * below > 0.0:
             span.high = span.second_highest
 
 
@@ -82,6 +90,13 @@ def _rescale(m: Model, j: int) -> None:
     if m.scaling == UNSCALED and not feature.declared:
         scale = 1.0
     slack = SLACK if m.scaling == ROBUST else 0.0
+    if m.is_nominal[j]:
+        varies = span.highest > span.lowest
+        scale = MISMATCH * varies
+    elif width == 0.0 and span.count:
+        m.anchor[j] = span.low
+        if scale > 0.0:
+            m.sketch_is_current[j] = False
     if abs(width - m.width[j]) > slack * width or abs(scale - m.scale[j]) > slack * scale:
         m.scale[j], m.anchor[j], m.width[j] = scale, span.low + width / 2.0, width
         m.searched = m.sketch_is_current[j] = False
@@ -132,6 +147,15 @@ def _track_closely(m: Model, j: int, value: float) -> None:
 
 
 @kernel
+def _track_category(m: Model, j: int) -> None:
+    """Only its first two categories matter here. Its range stays empty, and no prototype moves along it."""
+    span = m.ranges[j]
+    span.lowest = min(span.lowest, m.sample[j]) if span.count > 1 else m.sample[j]
+    span.highest = max(span.highest, m.sample[j])
+    _rescale(m, j)
+
+
+@kernel
 def track_ranges(m: Model) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
@@ -143,6 +167,11 @@ def track_ranges(m: Model) -> None:
             continue
         value, span, recent = sample[j], ranges[j], recent_ranges[j]
         span.count += 1
+        if m.is_nominal[j]:
+            trusted[j] = False
+            if not features[j].awake:
+                _track_category(m, j)
+            continue
         usual = span.count > WARM_UP and span.low <= value <= span.high
         if features[j].declared:
             usual = usual and features[j].awake != 0

@@ -1,35 +1,40 @@
 """Taking in a sample, and finding its nearest prototypes.
 
-A prototype's key is the bit pattern of its distance with its index in the lowest bits. Keys sort as the
-distances do, so one integer minimum, which vectorises, finds both the nearest distance and its owner.
+The distances are scanned as float32, many at a time. Only the few prototypes that a scan finds are compared
+exactly, by their keys: the bit pattern of the distance, with the prototype's index in the lowest bits.
 """
 
-from typing import Any
+import math
 
 import numpy as np
 
-from online_lvq._kernels.metrics import measure_distances
-from online_lvq._kernels.model import FARTHEST, LARGEST, NOBODY, Model
+from online_lvq._kernels.metrics import ROUGH_FARTHEST, measure_distances
+from online_lvq._kernels.model import FARTHEST, LARGEST, NO_CATEGORY, NOBODY, Model
+from online_lvq._kernels.sketch import STRIDE
+from online_lvq._native import lanes
 from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.lanes import WIDE, at_most, filled_wide, hiding, least, load_wide
 
 MOST_PROTOTYPES = 1 << 16
 INDEX_BITS = MOST_PROTOTYPES - 1
 NO_KEY = np.iinfo(np.int64).max
-GROUP = 32  # keys that one turn of a vector loop takes
+GROUPS = 2 * WIDE
+CLOSEST = 13
 
 
 @inlined
-def owner(key: int) -> int:
-    return NOBODY if key == NO_KEY else key & INDEX_BITS
+def key_of(value: float, k: int) -> int:
+    """Keys sort as values of 0 or more do, and then by index."""
+    return (np.float64(value).view(np.int64) & ~INDEX_BITS) | k
 
 
 @kernel
 def accept_sample(m: Model) -> None:
     """Make `m.incoming` the sample at hand. If it is the one just predicted, that search still holds."""
-    incoming, sample, present = m.incoming, m.sample, m.present
+    incoming, sample, present, nominal = m.incoming, m.sample, m.present, m.is_nominal
     changes = 0
     for j in range(m.n_features):
-        finite = abs(incoming[j]) < np.inf
+        finite = (abs(incoming[j]) < np.inf) & ((nominal[j] == 0) | (incoming[j] != NO_CATEGORY))
         value = min(max(incoming[j], -LARGEST), LARGEST) if finite else 0.0
         flag = 1.0 if finite else 0.0
         changes += (value != sample[j]) | (flag != present[j])
@@ -38,59 +43,114 @@ def accept_sample(m: Model) -> None:
         m.searched = False
 
 
-@kernel
+@inlined
 def search(m: Model) -> None:
-    if m.searched:
-        return
-    measure_distances(m)
-    distances, keys = m.distances, m.keys
+    if not m.searched:
+        measure_distances(m)
+        m.searched, m.tallied, m.n_closest = True, False, 0
+
+
+@inlined
+def _settle_distance(m: Model, k: int) -> int:
+    """Make `m.distances[k]` valid, and return the prototype's key."""
+    if m.sketching:
+        m.distances[k] = m.rough_distances[k]
+    return key_of(m.distances[k], k)
+
+
+@kernel
+def least_distance(m: Model) -> float:
+    nearest = FARTHEST
+    if m.sketching:
+        minima = filled_wide(math.inf)
+        for k in range(0, m.n_prototypes, WIDE):
+            minima = least(minima, load_wide(m.rough_distances, k))
+        return min(nearest, lanes.lowest(minima))
     for k in range(m.n_prototypes):
-        distances[k] = min(distances[k], FARTHEST)
-        keys[k] = (np.float64(distances[k]).view(np.int64) & ~INDEX_BITS) | k
-    m.searched, m.tallied = True, False
+        nearest = min(nearest, m.distances[k])
+    return nearest
+
+
+@kernel
+def find_within(m: Model, reach: float) -> int:
+    """Put into `m.found` the key of each prototype that may be within reach, and count them."""
+    rough, found, limit, count = m.rough_distances, m.found, np.float32(min(reach, ROUGH_FARTHEST)), 0
+    for start in range(0, m.n_prototypes, STRIDE):
+        bits = 0
+        for offset in range(0, STRIDE, WIDE):
+            bits |= at_most(load_wide(rough, start + offset), limit) << offset
+        while bits:
+            found[count] = _settle_distance(m, start + lanes.first_bit(bits))
+            bits &= bits - 1
+            count += 1
+    return count
+
+
+@kernel
+def _reach_of_closest(m: Model) -> float:
+    """If n groups each have a prototype within some reach, so have the n nearest."""
+    rough, minima, even = m.rough_distances, m.minima, filled_wide(math.inf)
+    odd = even
+    for k in range(0, m.n_prototypes, GROUPS):
+        even, odd = least(even, load_wide(rough, k)), least(odd, load_wide(rough, k + WIDE))
+    lanes.store(minima, 0, even)
+    lanes.store(minima, WIDE, odd)
+    even_ranks = odd_ranks = filled_wide(0.0)
+    for group in range(GROUPS):
+        even_ranks += lanes.is_at_least(even, minima[group])
+        odd_ranks += lanes.is_at_least(odd, minima[group])
+    even = hiding(even, least(even_ranks, CLOSEST), CLOSEST, True)
+    return lanes.lowest(least(even, hiding(odd, least(odd_ranks, CLOSEST), CLOSEST, True)))
+
+
+@kernel
+def find_closest(m: Model) -> None:
+    """`m.closest`: the keys of the nearest prototypes, in order."""
+    count, found, closest, values = find_within(m, _reach_of_closest(m)), m.found, m.closest, m.minima
+    m.n_closest = min(count, CLOSEST)
+    if count > GROUPS or not m.sketching:
+        for i in range(m.n_closest):
+            for other in range(i + 1, count):
+                found[i], found[other] = min(found[i], found[other]), max(found[i], found[other])
+            closest[i] = found[i]
+        return
+    # Each goes straight to its rank, which costs less than the branches of a sort.
+    for i in range(count):
+        values[i] = m.rough_distances[found[i] & INDEX_BITS]
+    first, second, everyone = load_wide(values, 0), load_wide(values, WIDE), (1 << count) - 1
+    for i in range(count):
+        own = filled_wide(values[i])
+        no_further = at_most(first, own) | at_most(second, own) << WIDE
+        no_nearer = at_most(own, first) | at_most(own, second) << WIDE
+        closest[lanes.count_bits(no_further & (~no_nearer | (1 << i) - 1) & everyone)] = found[i]
+
+
+@kernel
+def _nearest_key(m: Model, label: int, own: bool) -> int:
+    """Among the prototypes of this class, or among those of any other."""
+    labels, nearest = m.labels, NO_KEY
+    for i in range(m.n_closest):
+        if (labels[m.closest[i] & INDEX_BITS] == label) == own:
+            return m.closest[i]
+    if not m.sketching:
+        for k in range(m.n_prototypes):
+            nearest = min(nearest, key_of(m.distances[k], k) if (labels[k] == label) == own else NO_KEY)
+        return nearest
+    rough, classes, minima = m.rough_distances, m.sketched_labels, filled_wide(math.inf)
+    for k in range(0, m.n_prototypes, WIDE):
+        minima = least(minima, hiding(load_wide(rough, k), load_wide(classes, k), label, own))
+    reach = min(lanes.lowest(minima), np.float32(ROUGH_FARTHEST))
+    for k in range(0, m.n_prototypes, WIDE):
+        bits = at_most(hiding(load_wide(rough, k), load_wide(classes, k), label, own), reach)
+        if bits:
+            return _settle_distance(m, k + lanes.first_bit(bits))
+    return NO_KEY
 
 
 @kernel
 def find_winners(m: Model, label: int) -> None:
     """`m.plus` and `m.minus`: the nearest prototypes of this class and of any other."""
-    keys, labels = m.keys, m.labels
-    own = other = NO_KEY
-    for k in range(m.n_prototypes):
-        hide = NO_KEY * (labels[k] != label)  # arithmetic, because a choice here does not vectorise
-        own, other = min(own, keys[k] | hide), min(other, keys[k] | (NO_KEY ^ hide))
-    m.plus, m.minus = owner(own), owner(other)
-
-
-@inlined
-def _least_from(keys: Any, start: int, length: int, floor: int) -> int:
-    """The least key that is at least `floor`. Lesser ones wrap around to be the largest, with no branch."""
-    least = np.uint64(NO_KEY - floor)
-    for k in range(length):
-        least = min(least, np.uint64(keys[np.uint64(start + k)] - floor))
-    return floor + np.int64(least)  # type: ignore[return-value]
-
-
-@inlined
-def _least_of_group(m: Model, group: int, floor: int) -> int:
-    return _least_from(m.keys, group * GROUP, min(GROUP, m.n_prototypes - group * GROUP), floor)
-
-
-@inlined
-def first_key(m: Model) -> int:
-    """The key of the nearest prototype. Each group's least key is noted on the way, for `next_key`."""
-    group_keys, least = m.group_keys, NO_KEY
-    for group in range(len(group_keys)):
-        group_keys[group] = NO_KEY
-    for group in range((m.n_prototypes + GROUP - 1) // GROUP):
-        group_keys[group] = _least_of_group(m, group, 0)
-        least = min(least, group_keys[group])
-    return least
-
-
-@inlined
-def next_key(m: Model, key: int) -> int:
-    """The key after the latest one returned. Only that one's group has to be searched again."""
-    group = (key & INDEX_BITS) // GROUP
-    elsewhere = _least_from(m.group_keys, 0, len(m.group_keys), key + 1)
-    successor = m.group_keys[group] = _least_of_group(m, group, key + 1)
-    return min(elsewhere, successor)
+    own, other = _nearest_key(m, label, True), _nearest_key(m, label, False)
+    m.plus = NOBODY if own == NO_KEY else own & INDEX_BITS
+    m.minus = NOBODY if other == NO_KEY else other & INDEX_BITS
+    m.nearest_is_right = own < other

@@ -2,7 +2,7 @@
 
 import math
 
-from online_lvq._kernels.budget import is_right
+from online_lvq._kernels.chance import draw
 from online_lvq._kernels.losses import activate, relative_distance
 from online_lvq._kernels.metrics import (
     add_metric_gradient,
@@ -19,17 +19,22 @@ from online_lvq._native.jit import inlined, kernel
 # These shape the bounded step only.
 RELEVANCE_GAIN = 4.5
 RELEVANCE_FLOOR = 1e-5  # shared out at each step, so that an ignored feature can come back
-RELEVANCE_INERTIA = 0.02  # even a tiny relevance responds like this fraction of an average one
+RELEVANCE_INERTIA = 0.15  # even a tiny relevance responds like this fraction of an average one
 LATELY, USUALLY = range(2)
 SHORT_RUN, LONG_RUN = 100, 2000  # samples over which errors are averaged
 SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much more than the floor
+FINENESS = 1 << 20  # of a random share
+# A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
+LOW_RANK_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
 MATRIX_GAIN = 0.1
 EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
 LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
 MARGIN_SHARPNESS, MARGIN_GAIN = 4.0, 3.3  # make LMLVQ's metric learn as GLVQ's does, at their default rates
 AVERAGING_DELAY = 1.5  # a winner moves by at least 1 / (wins + this) of its gap
 SETTLING = 10.0  # wins after which a prototype moves half as far
-PUSH_REACH = 1.5  # widths from the middle of a range
+# In widths from the middle of a range. Where prototypes stand for samples, none leaves the range.
+PUSH_REACH, BUDGET_PUSH_REACH = 1.5, 0.499
+SLOWEST_AVERAGING = 0.01  # below this rate, the pull towards the mean fades too
 PUSH = 0.5  # the strength of a push, beside a pull
 
 
@@ -52,10 +57,11 @@ def _descend(m: Model, k: int, rate: float) -> None:
 
 @kernel
 def _close_gap(m: Model, k: int, share: float) -> None:
-    """Move by a share of the way to the sample. A push stops one width beyond the range."""
+    """Move by a share of the way to the sample. A push goes only so far."""
     position, sample, trusted, anchor, width = m.positions[k], m.sample, m.trusted, m.anchor, m.width
+    widths = BUDGET_PUSH_REACH if m.budget else PUSH_REACH
     for j in range(m.n_features):
-        old, reach = position[j], PUSH_REACH * width[j] if share < 0.0 else math.inf
+        old, reach = position[j], widths * width[j] if share < 0.0 else math.inf
         floor = min(old, max(anchor[j] - reach, -LARGEST))
         ceiling = max(old, min(anchor[j] + reach, LARGEST))
         position[j] = min(max(old + share * trusted[j] * (sample[j] - old), floor), ceiling)
@@ -81,11 +87,39 @@ def _temper(m: Model, k: int, share: float, weight: float) -> float:
     if k != m.plus:
         return share * PUSH
     # At least enough to keep a right winner near the mean of the samples that it won.
-    return max(share, min(weight, 1.0) / (wins + AVERAGING_DELAY)) if is_right(m) else share
+    averaging = min(weight, 1.0) * min(m.lr / SLOWEST_AVERAGING, 1.0) / (wins + AVERAGING_DELAY)
+    return max(share, averaging) if m.nearest_is_right else share
 
 
 @kernel
-def _gather_metric_gradient(m: Model) -> None:
+def _add_margin_gradient(m: Model, own: int, other: int) -> None:
+    mu, by_plus, by_minus = relative_distance(m.distances[own], m.distances[other])
+    by_mu = activate(SIGMOID, MARGIN_SHARPNESS, mu)[1] * MARGIN_GAIN
+    add_metric_gradient(m, own, by_mu * by_plus)
+    add_metric_gradient(m, other, by_mu * by_minus)
+
+
+@kernel
+def _is_lost(m: Model) -> bool:
+    """True twice as often as the nearest prototype has lately been wrong.
+
+    A matrix that mixes the classes up leaves the nearest prototypes nothing to say. Any two, from wherever
+    they lie, still show where the classes differ.
+    """
+    _track_errors(m)
+    return draw(m, FINENESS) < FINENESS * 2.0 * m.error_rates[LATELY]
+
+
+@kernel
+def _any_prototype(m: Model, label: int) -> int:
+    k = draw(m, m.n_prototypes)
+    while m.labels[k] != label:
+        k = (k + 1) % m.n_prototypes
+    return k
+
+
+@kernel
+def _gather_metric_gradient(m: Model, lost: bool) -> None:
     if m.metric == DIAGONAL:
         for j in range(m.n_features):
             m.relevance_gradient[j] = 0.0
@@ -94,32 +128,33 @@ def _gather_metric_gradient(m: Model) -> None:
             for r in range(m.rank):
                 for j in range(m.n_features):
                     m.omega_gradient[index, r, j] = 0.0
-    if m.loss_kind == GLVQ or not m.bounded:
+    if lost:
+        add_metric_gradient(m, _any_prototype(m, m.labels[m.plus]), LOST_SLOPE)
+        add_metric_gradient(m, _any_prototype(m, m.labels[m.minus]), -LOST_SLOPE)
+    elif m.loss_kind == GLVQ or not m.bounded:
         for i in range(m.n_movers):
             add_metric_gradient(m, m.movers[i], m.slopes[i])
     elif m.minus != NOBODY:
         # LMLVQ's own loss is least when the metric collapses onto the quietest feature.
-        mu, by_plus, by_minus = relative_distance(m.distances[m.plus], m.distances[m.minus])
-        by_mu = activate(SIGMOID, MARGIN_SHARPNESS, mu)[1] * MARGIN_GAIN
-        add_metric_gradient(m, m.plus, by_mu * by_plus)
-        add_metric_gradient(m, m.minus, by_mu * by_minus)
+        _add_margin_gradient(m, m.plus, m.minus)
 
 
 @inlined
-def _error_surge(m: Model) -> float:
-    """How far the latest errors exceed the usual ones. After a drift, other features may matter."""
-    wrong, rates = not is_right(m), m.error_rates
-    rates[LATELY] += (wrong - rates[LATELY]) / min(m.clock + 1, SHORT_RUN)
-    rates[USUALLY] += (wrong - rates[USUALLY]) / min(m.clock + 1, LONG_RUN)
-    return max(rates[LATELY] - rates[USUALLY] - SURGE, 0.0)
+def _track_errors(m: Model) -> None:
+    wrong, rates = not m.nearest_is_right, m.error_rates
+    if not m.rehearsing:
+        rates[LATELY] += (wrong - rates[LATELY]) / min(m.clock - m.born + 1, SHORT_RUN)
+        rates[USUALLY] += (wrong - rates[USUALLY]) / min(m.clock - m.born + 1, LONG_RUN)
 
 
 @kernel
 def _step_relevances(m: Model, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
-        floor = (RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * _error_surge(m)) / m.n_features
-        inertia = RELEVANCE_INERTIA / m.n_features
+        _track_errors(m)
+        surge = max(m.error_rates[LATELY] - m.error_rates[USUALLY] - SURGE, 0.0)  # other features may matter now
+        floor = (RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge) / m.n_awake
+        inertia = RELEVANCE_INERTIA / m.n_awake
         for j in range(m.n_features):
             change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
             factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises
@@ -148,12 +183,19 @@ def step(m: Model, weight: float) -> None:
     """Move the movers and the metric, all from the gradients at their present values."""
     rate = m.lr * weight
     metric_rate = rate if m.relevance_lr < 0.0 else m.relevance_lr * weight
-    learning_metric = m.metric != PLAIN and metric_rate > 0.0
+    learning_metric = m.metric != PLAIN and metric_rate > 0.0 and m.n_awake > 0
     if learning_metric:
-        _gather_metric_gradient(m)
+        low_rank = 0 < m.rank < m.n_awake and m.bounded and m.budget > 0
+        lost = low_rank and m.minus != NOBODY and _is_lost(m)
+        _gather_metric_gradient(m, lost)
+        if lost:
+            gain = LOST_GAIN * (1.0 if m.loss_kind == GLVQ else MARGIN_GAIN)
+            metric_rate *= gain * LOST_SAMPLES / (LOST_SAMPLES + min(m.clock - m.born, 10 * LOST_SAMPLES))
+        elif low_rank:
+            metric_rate *= LOW_RANK_GAIN
     if m.bounded:
         rate = _bounded_rate(m, rate)
-        metric_rate *= 1.0 + EARLY_BOOST * EARLY_SAMPLES / (EARLY_SAMPLES + m.clock)
+        metric_rate *= 1.0 + EARLY_BOOST * EARLY_SAMPLES / (EARLY_SAMPLES + m.clock - m.born)
     for i in range(m.n_movers):
         k = m.movers[i]
         if m.bounded:

@@ -4,19 +4,23 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels import neighbours
+from online_lvq._kernels import additive, centres, neighbours, standard
 from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, TINY
-from online_lvq._native.fields import Table
+from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel
 
 # Stored weights follow this order, so a new expert goes last.
-EXPERTS = (neighbours.EXPERT,)
+EXPERTS = (neighbours.EXPERT, centres.EXPERT, additive.EXPERT)
 FIRST_WEIGHTS = tuple(weight for expert in EXPERTS for weight in expert.first_weights)
 N_FIGURES = len(FIRST_WEIGHTS)
 # A figure's weight is a sum over the gates, so that a far sample can be judged otherwise than a near one.
-USUAL, REMOTE = range(2)
-N_GATES = 2
-VOTE_RATE = 0.08
+USUAL, REMOTE, ABRUPT = range(3)
+N_GATES = 3
+VOTE_RATE, MOST_SQUARES = 0.4, 400.0  # of AdaGrad, whose sums stop so that an old vote still adapts
+YOUNG_CLASS = 16  # each of a class's first samples refreshes the frame, so that it is known at once
+STRIDE_MEMORY = 100  # samples over which the distance from one to the next is averaged
+# Samples between two refreshes of the frame. A young model's frame lasts for only a share of its age.
+SHORTEST_REFRESH, REFRESH_FOR_A_FEATURE, EARLY_REFRESH = 32, 8, 8
 
 _score_experts = in_turn(expert.score for expert in EXPERTS)
 _teach_experts = in_turn(expert.learn for expert in EXPERTS)
@@ -24,8 +28,23 @@ _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 
 class Vote(*(expert.fields for expert in EXPERTS)):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
+    vote_squares = Table("<f8", LEARNED, "gate", "figure")
+    last_sample = Table("<f8", LEARNED, "feature")
+    typical_stride = Number(float, LEARNED)
+    stride = Number(float, SCRATCH)
     gates = Table(np.float64, SCRATCH, "gate")
     chances = Table(np.float64, SCRATCH, "class")
+
+
+@kernel
+def _abruptness(m: Vote) -> float:
+    """From -1 to 1: how far the sample lies from the last one learned, and 0 at the typical distance."""
+    sample, last, scale, trusted, squares = m.sample, m.last_sample, m.scale, m.present, 0.0
+    for j in range(m.n_features):
+        gap = min(abs(sample[j] - last[j]), 1.0 if m.is_nominal[j] else math.inf) * scale[j] * trusted[j]
+        squares += min(gap * gap, 1.0)
+    m.stride = math.sqrt(squares) + TINY
+    return (m.stride - m.typical_stride) / (m.stride + m.typical_stride)
 
 
 @kernel
@@ -38,8 +57,9 @@ def tally(m: Vote) -> None:
         for label in range(n_classes):
             figures[figure, label] = 0.0
     m.n_figures = 0
+    standard.standardise(m)
     _score_experts(m)
-    gates[USUAL], gates[REMOTE] = 1.0, neighbours.remoteness(m)
+    gates[USUAL], gates[REMOTE], gates[ABRUPT] = 1.0, neighbours.remoteness(m), _abruptness(m)
     for label in range(n_classes):
         chances[label] = 0.0 if m.classes[label].prototypes > 0 else -math.inf
     for figure in range(N_FIGURES):
@@ -62,15 +82,41 @@ def tally(m: Vote) -> None:
 @kernel
 def fit_vote(m: Vote, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
-    tally(m)
     for figure in range(N_FIGURES):
         surprise = m.figures[figure, label]
         for other in range(m.n_classes):
             surprise -= m.chances[other] * m.figures[figure, other]
         for gate in range(N_GATES):
-            m.vote_weights[gate, figure] += VOTE_RATE * min(weight, 1.0) * surprise * m.gates[gate]
+            gradient = weight * surprise * m.gates[gate]
+            squares = m.vote_squares[gate, figure] = min(m.vote_squares[gate, figure] + gradient**2, MOST_SQUARES)
+            m.vote_weights[gate, figure] += VOTE_RATE * gradient / math.sqrt(squares + 1.0)
+
+
+@kernel
+def _refresh_frame(m: Vote) -> None:
+    centres.reframe_scatter(m)
+    for j in range(m.n_features):
+        m.frame_origin[j], m.frame_scale[j] = m.features[j].mean, standard.inverse_deviation(m, j)
+    if m.using_centres:
+        centres.solve_centres(m)
+    longest = max(SHORTEST_REFRESH, REFRESH_FOR_A_FEATURE * m.n_awake)
+    m.next_refresh = m.n_measured + min(1 + m.n_measured // EARLY_REFRESH, longest)
+
+
+
+@kernel
+def teach_experts(m: Vote, label: int, weight: float) -> None:
     m.lesson_label, m.lesson_weight = label, weight
     _teach_experts(m)
+    if m.rehearsing:
+        return
+    if m.tallied:
+        m.typical_stride += (m.stride - m.typical_stride) / min(m.n_measured + 1, STRIDE_MEMORY)
+    for j in range(m.n_features):
+        m.last_sample[j] = m.sample[j] if m.present[j] else m.last_sample[j]
+    standard.track_deviations(m)
+    if m.n_measured >= m.next_refresh or m.classes[label].samples <= YOUNG_CLASS:
+        _refresh_frame(m)
 
 
 @inlined
@@ -87,7 +133,8 @@ def _share_by_nearest(m: Vote) -> None:
     for label in range(m.n_classes):
         shares[label] = math.inf
     for k in range(m.n_prototypes):
-        shares[labels[k]] = min(shares[labels[k]], distances[k])
+        distance = m.rough_distances[k] if m.sketching else distances[k]
+        shares[labels[k]] = min(shares[labels[k]], distance)
     for label in range(m.n_classes):
         shares[label] = 1.0 / (shares[label] + TINY)
 

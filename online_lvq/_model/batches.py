@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from river.optim.base import Scheduler
 
+from online_lvq._inputs.categories import Category
 from online_lvq._inputs.checks import at_least_zero
 from online_lvq._inputs.frames import Rows, Targets
-from online_lvq._kernels.model import FARTHEST, LARGEST, NOBODY, ROBUST
+from online_lvq._inputs.readings import in_canonical_order
+from online_lvq._kernels.model import FARTHEST, JUDGED, JUDGING, LARGEST, NOBODY, ROBUST, WHOLE
 from online_lvq._model.custom import all_or_nothing
 from online_lvq._model.passes import Lessons, Results, learn_rows
+from online_lvq._model.starting import place
 from online_lvq._model.state import State
+from online_lvq._native.atomic import at_once
 
 _INNER_SHARE = 0.05  # of a class's values at each end, which do not count towards its usual range
 
@@ -34,13 +38,24 @@ def learn(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], **o
     )
 
 
+def learn_interval(state: State, rows: Rows, label: Hashable) -> None:
+    """Rows of one class that are near copies. The vote is judged on them all before any is learned."""
+    lessons = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
+    cells, stage_cell = state.cells[int], state.places["stage"]
+    try:
+        for state.stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
+            learn_rows(state, rows, lessons)
+    finally:
+        cells[stage_cell] = WHOLE
+
+
 def learn_epochs(
     state: State, rows: Rows, targets: Targets, epochs: int, rounds: Iterable[int], seed: int | None
 ) -> list[float]:
     generator = np.random.default_rng(seed)
     lessons = _prepare(state, rows, targets, np.ones(rows.n), repeats=epochs)
     if not state.budget:
-        state.place(_starting_prototypes(state, rows, lessons.classes, generator))
+        place(state, _starting_prototypes(state, rows, lessons.classes, generator))
     costs, first_tick = [], state.clock
     cells, epoch_cell = state.cells[int], state.places["epoch"]
     try:
@@ -72,9 +87,19 @@ def _prepare(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], 
         ticks = range(state.clock, state.clock + repeats * int((codes != NOBODY).sum()))
         rates = np.array([scheduled_rate(scheduler, tick) for tick in ticks], float)
     if learned:
-        state.extend(rows.names, learned)
+        at_once(*state.extension(rows.names, learned, state.new_codes(_taught_categories(rows, codes))))
     indices = np.array([*(state.class_indices.get(label, NOBODY) for label in labels), NOBODY], np.int64)
     return Lessons(indices[codes], weights, rates)
+
+
+def _taught_categories(rows: Rows, classes: NDArray[np.int64]) -> list[Category]:
+    """In the order in which `learn_one` would meet them."""
+    found = []
+    for name in in_canonical_order(rows.nominal):
+        values, places = rows.nominal[name]
+        distinct, first_rows = np.unique(places[classes != NOBODY], return_index=True)
+        found += [(row, (name, values[p])) for p, row in zip(distinct, first_rows, strict=True) if p != NOBODY]
+    return [category for _, category in sorted(found, key=lambda pair: pair[0])]
 
 
 def _starting_prototypes(
@@ -95,7 +120,11 @@ def _starting_prototypes(
             else:
                 distinct = np.unique(np.nan_to_num(own, nan=np.inf), axis=0)
                 starts = generator.permutation(distinct)[: state.per_class]
-        prototypes += [(dict(zip(rows.names, start, strict=True)), label) for start in starts.tolist()]
+        commonest = {
+            name: [*values, None][np.bincount(places[members] % (len(values) + 1)).argmax()]
+            for name, (values, places) in rows.nominal.items()
+        }
+        prototypes += [(dict(zip(rows.names, x, strict=True)) | commonest, label) for x in starts.tolist()]
     return prototypes
 
 

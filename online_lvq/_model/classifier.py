@@ -12,18 +12,20 @@ from online_lvq._extras import require
 from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._inputs.frames import Rows, Targets
-from online_lvq._inputs.readings import as_readings, check_label
+from online_lvq._inputs.readings import check_label
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model import batches, edits, entries, inspection, samples, snapshots
+from online_lvq._model import batches, edits, entries, explaining, inspection, repairs, samples, snapshots
+from online_lvq._model.challenger import do_chores
 from online_lvq._model.custom import all_or_nothing, is_customised, with_callbacks
 from online_lvq._model.entries import CHORE_DUE, learn_one, predict_one
 from online_lvq._model.lock import exclusive, new_lock
-from online_lvq._model.passes import predict_rows
+from online_lvq._model.passes import answer_array, predict_rows
 from online_lvq._model.records import Explanation, Prototype
 from online_lvq._model.settings import SharedSettings, Values, checked, completed, declared, textbook_values
+from online_lvq._model.starting import blank
 from online_lvq._model.state import State
 from online_lvq._model.storable import Answers, Storable, Summary
-from online_lvq._native.atomic import at_once
+from online_lvq._native.atomic import Step, at_once
 from online_lvq._storage.part import Part
 
 
@@ -36,7 +38,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
 
     def __post_init__(self) -> None:
         values = {name: getattr(self, name) for name in declared(type(self))}
-        self._start(State.blank(checked(type(self), values)))
+        self._start(blank(checked(type(self), values)))
 
     @classmethod
     def textbook(cls, **settings: Any) -> Self:
@@ -58,7 +60,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
                 if not outcome:
                     return None
                 if outcome == CHORE_DUE:
-                    return self._locked(State.do_chores)
+                    return self._locked(do_chores)
         return self._locked(samples.learn, x, y, w)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
@@ -151,9 +153,14 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         """Each feature's share of the metric. They sum to 1, and a feature that never varied has none."""
         return self._locked(inspection.list_relevances)
 
+    @property
+    def relevance_matrix(self) -> dict[Any, dict[Any, float]]:
+        """The learned metric, as `matrix[a][b]` for two features. Its diagonal is `relevances`."""
+        return self._locked(inspection.relevance_matrix)
+
     def explain_one(self, x: dict[Any, Any]) -> Explanation:
         """The prediction for `x`, with the prototypes and the features behind it."""
-        return self._locked(inspection.explain, x)
+        return self._locked(explaining.explain, x)
 
     def debug_one(self, x: dict[Any, Any]) -> str:
         """`explain_one` as a table."""
@@ -162,6 +169,18 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
     def novelty_one(self, x: dict[Any, Any]) -> float:
         """From 0 to 1, how unlike the learned samples `x` is. About 1% of normal samples exceed 0.99."""
         return self._locked(inspection.rank_novelty, x)
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """Give a class another label. If `new` is a class already, the two are merged."""
+        self._repair(repairs.rename_class, old, new)
+
+    def drop_class(self, label: Any) -> None:
+        """Forget a class, with its prototypes and its kept samples."""
+        self._repair(repairs.drop_class, label)
+
+    def drop_feature(self, name: Any) -> None:
+        """Forget a feature. If later samples still have it, it is learned afresh."""
+        self._repair(repairs.drop_features, [name])
 
     @exclusive
     def mutate(self, new_attrs: dict[str, Any]) -> None:
@@ -205,15 +224,24 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         # Plain attribute stores keep the hot path's reads of them quick.
         for name, value in (("_lock", new_lock()), ("_state", state), ("_address", state.address)):
             object.__setattr__(self, name, value)
-        for name, value in _mirrored(state).items():
-            object.__setattr__(self, name, value)
+        at_once(*self._mirroring(state, state.settings))
 
     @exclusive
     def _change(self, values: Values) -> None:
         settings = checked(type(self), self._state.settings | values)
-        steps = self._state.configuration(settings)
-        mirrored = _mirrored(self._state, settings.values)
-        at_once(*steps, *((object.__setattr__, self, name, value) for name, value in mirrored.items()))
+        at_once(*self._state.configuration(settings), *self._mirroring(self._state, settings.values))
+
+    @exclusive
+    def _repair(self, repair: Any, *arguments: Any) -> None:
+        repaired = repair(self._state, type(self), *arguments)
+        self._state.become(repaired, *self._mirroring(repaired, repaired.settings))
+
+    def _mirroring(self, state: State, values: Values) -> list[Step]:
+        """Steps that show the settings as attributes. Editing a list among those must not reach the state."""
+        needs_python = isinstance(values["lr"], Scheduler) or values["class_weight"] is not None
+        copies = {n: v.copy() for n, v in values.items() if isinstance(v, list | dict) and n != "class_weight"}
+        attributes = values | copies | {"_plain": not (needs_python or is_customised(state))}
+        return [(object.__setattr__, self, name, value) for name, value in attributes.items()]
 
     @exclusive
     def _locked(self, function: Any, *arguments: Any) -> Any:
@@ -225,7 +253,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         return None if index == NOBODY else self._state.class_labels[index]
 
     def _rows(self, X: Any, *, only_known: bool = False) -> Rows:
-        return frames.read_rows(X, self._state.columns, self._state.absent_value, only_known=only_known)
+        return frames.read_rows(X, self._state.reader(), only_known=only_known)
 
     @exclusive
     def _to_part(self) -> Part:
@@ -244,7 +272,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         return Summary(self._state.clock, self._state.n_prototypes, self._state.names)
 
     def _check(self, x: Any) -> dict[Hashable, Any]:
-        readings = as_readings(x)
+        readings = self._state.reader().readings(x)
         self._state.check_growth(readings)
         return readings
 
@@ -253,14 +281,17 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         results = batches.learn(self._state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
         return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0))
 
+    def _check_label(self, y: Any) -> None:
+        self._state.check_growth((), y not in self._state.class_indices)
+
+    @exclusive
+    def _answer_array(self, names: list[str], values: Any) -> tuple[list[Any], list[float]]:
+        return answer_array(self._state, names, values)
+
+    @exclusive
+    def _learn_interval(self, rows: Rows, y: Any) -> None:
+        all_or_nothing(self._state, lambda: batches.learn_interval(self._state, rows, y))
+
     def _geometry(self) -> inspection.Geometry:
         """For plots."""
         return self._locked(inspection.geometry)
-
-
-def _mirrored(state: State, values: Values | None = None) -> dict[str, Any]:
-    """The classifier's attributes. Editing a list among them must not reach the state."""
-    values = values or state.settings
-    needs_python = isinstance(values["lr"], Scheduler) or values["class_weight"] is not None
-    copies = {n: v.copy() for n, v in values.items() if isinstance(v, list | dict) and n != "class_weight"}
-    return values | copies | {"_plain": not (needs_python or is_customised(state))}

@@ -1,16 +1,14 @@
-"""Reading a model: its prototypes, its metric, and why it gave an answer."""
+"""Reading a model: its prototypes, its metric, and how novel a sample is."""
 
-import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels.metrics import WIDEST_GAP
-from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX, NOBODY, PLAIN
+from online_lvq._kernels.model import DIAGONAL, MATRIX, PLAIN
 from online_lvq._model import entries, samples
-from online_lvq._model.records import Explanation, Prototype
+from online_lvq._model.records import Prototype
 from online_lvq._model.state import State
 
 Floats = NDArray[np.float64]
@@ -38,13 +36,15 @@ def geometry(state: State) -> Geometry:
     )
 
 
-def _prototype(state: State, k: int) -> Prototype:
+def prototype(state: State, k: int) -> Prototype:
     position = dict(zip(state.names, state.positions[k].tolist(), strict=False))
+    for name in state.vocabularies:
+        position[name] = state.decoded(state.columns[name], position[name])
     return Prototype(position, state.class_labels[state.labels[k]])
 
 
 def list_prototypes(state: State) -> list[Prototype]:
-    return [_prototype(state, k) for k in range(state.n_prototypes)]
+    return [prototype(state, k) for k in range(state.n_prototypes)]
 
 
 def list_relevances(state: State) -> dict[Any, float]:
@@ -56,48 +56,20 @@ def list_relevances(state: State) -> dict[Any, float]:
     return dict(zip(state.names, (weights / weights.sum()).tolist(), strict=True))
 
 
-def explain(state: State, x: Any) -> Explanation:
-    predicted = samples.answer(state, x)
-    used = np.flatnonzero(state.present[: state.n_features]).tolist()
-    is_own = state.labels[: state.n_prototypes] == predicted
-    own, rival = _nearest(state, is_own), _nearest(state, ~is_own)
-    shares = {}
-    if NOBODY not in (own, rival) and state.informative:
-        parts = _distance_terms(state, rival) - _distance_terms(state, own)
-        shares = {state.names[j]: float(parts[j]) for j in sorted(used, key=lambda j: -abs(parts[j]))}
-    return Explanation(
-        prediction=None if predicted == NOBODY else state.class_labels[predicted],
-        probability=0.0 if predicted == NOBODY else float(state.probabilities[predicted]),
-        x={state.names[j]: float(state.sample[j]) for j in used},
-        nearest_for=None if own == NOBODY else _prototype(state, own),
-        nearest_against=None if rival == NOBODY else _prototype(state, rival),
-        margin=math.fsum(shares.values()),
-        shares=shares,
-        overruled=bool(shares and state.voting and state.distances[rival] < state.distances[own]),
-    )
-
-
-def _nearest(state: State, among: NDArray[np.bool_]) -> int:
-    candidates = np.flatnonzero(among)
-    return int(candidates[state.keys[candidates].argmin()]) if len(candidates) else NOBODY
-
-
-def _distance_terms(state: State, k: int) -> Floats:
-    """Each feature's part of the squared distance from the sample at hand to prototype k."""
-    with np.errstate(over="ignore"):
-        gap = ((state.sample - state.positions[k]) * (state.scale * state.present)).clip(
-            -WIDEST_GAP, WIDEST_GAP
-        )
-    if state.metric < MATRIX:
-        return gap**2 * (state.relevance if state.metric == DIAGONAL else 1.0)
-    omega = state.omega[state.labels[k] if state.metric == LOCAL_MATRIX else 0]
-    return gap * (omega @ gap @ omega)
+def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
+    """With a matrix for each class, their mean."""
+    omega = state.omega[:, :, : state.n_features].reshape(-1, max(state.n_features, 1))
+    if state.metric < MATRIX or not omega.any():
+        matrix = np.diag(list(list_relevances(state).values()))
+    else:
+        matrix = omega.T @ omega / (omega**2).sum()
+    return {a: dict(zip(state.names, row, strict=True)) for a, row in zip(state.names, matrix.tolist(), strict=True)}
 
 
 def rank_novelty(state: State, x: Any) -> float:
     """The share of the latest learned samples that were less strange than `x`."""
     samples.answer(state, x)
-    if not state.n_prototypes:
+    if not state.n_prototypes or not state.present.any():
         return 1.0
     remembered = state.remembered[: state.n_remembered]
     strangeness = np.float32(entries.measure_strangeness.call(state.address))

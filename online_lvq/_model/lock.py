@@ -7,15 +7,12 @@ call that finds the flag up does nothing, and then queues at the lock like the r
 
 import functools
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-ALWAYS_LOCKED = not getattr(sys, "_is_gil_enabled", lambda: True)()
 
 _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _registry_lock = threading.RLock()

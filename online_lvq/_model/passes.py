@@ -1,15 +1,17 @@
 """Compiled passes over the rows of a batch, in chunks between which Ctrl-C gets its turn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._inputs.categories import code_of
 from online_lvq._inputs.frames import Rows
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model import entries
+from online_lvq._model.challenger import do_chores
 from online_lvq._model.state import State
 from online_lvq._native.cache import thread_count
 
@@ -50,12 +52,45 @@ def _chunks(state: State, rows: Rows) -> list[range]:
     return [range(rows.n)[start : start + length] for start in range(0, rows.n, length)]
 
 
+def coded_rows(state: State, rows: Rows) -> Callable[[Any], NDArray[np.float64]]:
+    """As `rows.take`, with the model's codes for categories."""
+    codes = {
+        rows.names.index(name): (np.array([*(code_of(state.vocabularies, (name, v), {}) for v in values), np.nan]), places)
+        for name, (values, places) in rows.nominal.items()
+    }
+
+    def take(part: Any) -> NDArray[np.float64]:
+        values = rows.take(part).copy()
+        for j, (by_place, places) in codes.items():
+            values[:, j] = by_place[places[part]]
+        return values
+
+    return take if codes else rows.take
+
+
+def _columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]:
+    place = {name: j for j, name in enumerate(names)}
+    return np.array([place.get(name, NOBODY) for name in state.names], np.int64)
+
+
+def answer_array(state: State, names: Sequence[Hashable], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
+    """The likeliest labels and their probabilities, for a few rows whose list of names is used again and again."""
+    if state.columns_among[0] is not names or state.columns_among[1] != state.n_features:
+        state.columns_among = names, state.n_features, _columns_among(state, names)
+    if not state.n_classes:
+        return [None] * len(values), [0.0] * len(values)
+    predictions, probabilities = np.empty(len(values), np.int64), np.empty((len(values), state.n_classes))
+    inputs = values, state.columns_among[2], *NO_LESSONS
+    entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_LESSONS.weights)
+    labels = [*state.class_labels, None]
+    return [labels[i] for i in predictions.tolist()], [*map(max, probabilities.tolist())]
+
+
 def _run(state: State, rows: Rows, lessons: Lessons, results: Results, chunks: Iterator[range]) -> None:
-    place = {name: j for j, name in enumerate(rows.names)}
-    columns = np.array([place.get(name, NOBODY) for name in state.names], np.int64)
-    first_tick = state.clock
+    columns = _columns_among(state, rows.names)
+    first_tick, take = state.clock, coded_rows(state, rows)
     for chunk in chunks:
-        values, done = rows.take(slice(chunk.start, chunk.stop)), 0
+        values, done = take(slice(chunk.start, chunk.stop)), 0
         while done < len(chunk):
             rest, rates = slice(chunk.start + done, chunk.stop), lessons.rates[state.clock - first_tick :]
             inputs = (values[done:], columns, lessons.classes[rest], lessons.weights[rest], rates)
@@ -63,7 +98,7 @@ def _run(state: State, rows: Rows, lessons: Lessons, results: Results, chunks: I
             if lessons is not NO_LESSONS:
                 if state.callback_failed:
                     return
-                state.do_chores()
+                do_chores(state)
 
 
 def learn_rows(

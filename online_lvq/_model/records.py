@@ -1,13 +1,13 @@
 """What a model hands to a user who asks about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
 class Prototype(NamedTuple):
     """A typical sample of the class `label`, with its features `x` in the user's units."""
 
-    x: dict[Any, float]
+    x: dict[Any, Any]
     label: Any
 
 
@@ -21,6 +21,15 @@ class Explanation:
         As `predict_one` and `predict_proba_one` give them.
     x
         The features that the model used.
+    runner_up
+        The next likeliest class, or None.
+    evidence
+        The log-odds of the prediction against the runner-up, by the part of the model that gave them. They
+        add up to the logarithm of the ratio of the two probabilities.
+    strengths
+        Roughly how much of those log-odds each reading gave, the strongest for the prediction first.
+    usual
+        `usual[label][feature]`, for the prediction and the runner-up: a value typical of that class.
     nearest_for, nearest_against
         The nearest prototypes of the predicted class and of any other, or None where there is none.
     margin
@@ -34,32 +43,45 @@ class Explanation:
 
     prediction: Any
     probability: float
-    x: dict[Any, float]
+    x: dict[Any, Any]
     nearest_for: Prototype | None
     nearest_against: Prototype | None
     margin: float
     shares: dict[Any, float]
     overruled: bool
+    runner_up: Any = None
+    evidence: dict[str, float] = field(default_factory=dict)
+    strengths: dict[Any, float] = field(default_factory=dict)
+    usual: dict[Any, dict[Any, Any]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         if self.prediction is None:
             return "No prediction: nothing has been learned yet."
-        headline = f"Predicted {self.prediction!r} with probability {self.probability:.3f}."
-        own, rival = self.nearest_for, self.nearest_against
-        if own is None or rival is None:
-            return f"{headline} Fewer than two classes have been learned."
+        headline = f"Predicted {self.prediction!r} with probability {self.probability:.3f}"
+        if self.nearest_against is None or self.runner_up is None:
+            return f"{headline}. Fewer than two classes have been learned."
         if not self.shares:
-            return f"{headline} No feature is usable, so the commonest class wins."
+            return f"{headline}. No feature is usable, so the commonest class wins."
+        headline += f", ahead of {self.runner_up!r}."
         if self.overruled:
-            headline += f" The vote overruled the nearest prototype, which is {rival.label!r}."
-        table = [["Feature", "Value", f"For {own.label!r}", f"Against {rival.label!r}", "Share"]]
-        for name, share in self.shares.items():
-            values = (f"{x[name]:.6g}" for x in (self.x, own.x, rival.x))
-            table.append([str(name), *values, f"{share:+.3g}"])
-        table.append(["Margin", "", "", "", f"{self.margin:+.3g}"])
+            headline += f" The vote overruled the nearest prototype, which is {self.nearest_against.label!r}."
+        table = [["Feature", "Value", *(f"Usual for {label!r}" for label in self.usual), "Strength"]]
+        for name, strength in self.strengths.items():
+            values = (shown(x[name]) for x in (self.x, *self.usual.values()))
+            table.append([printable(name), *values, f"{strength:+.2f}"])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join([headline, *lines])
+        parts = ", ".join(f"{part} {odds:+.2f}" for part, odds in self.evidence.items())
+        return "\n".join([headline, *lines, f"Log-odds by part: {parts}."])
+
+
+def printable(value: Any) -> str:
+    """Users' text must not reach a terminal or a picture as control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "-" if value is None else printable(value)
 
 
 # Pickles name a class by its module, so that has to be the public one.

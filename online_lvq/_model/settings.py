@@ -85,6 +85,17 @@ class SharedSettings:
         default=None, check=optional(checks.prototype_list)
     )
     vote: bool = setting(default=True, check=checks.flag, textbook=False, voting=bool)
+    rehearsal: int | None = setting(
+        default=512,
+        check=optional(whole_number(MOST_PROTOTYPES)),
+        textbook=None,
+        before=None,
+        reservoir_size=lambda n: n or 0,
+    )
+    centres: bool = setting(default=True, check=checks.flag, textbook=False, before=False, using_centres=bool)
+    additive: bool = setting(default=True, check=checks.flag, textbook=False, before=False, using_additive=bool)
+    challenger: bool = setting(default=True, check=checks.flag, textbook=False, before=False, watching=bool)
+    nominal_attributes: Iterable[Any] | None = setting(default=None, check=optional(checks.name_list), before=None)
     scaling: str | None = setting(
         default="robust", check=one_of(*_SCALINGS), textbook="minmax", scaling=_SCALINGS.__getitem__
     )
@@ -127,6 +138,10 @@ def checked(cls: Any, values: Values) -> Settings:
         for field, derive in each.kernel_fields.items():
             fields[field] = derive(values[name])
     fields["sketching"] = bool(budget and fields["metric"] < model.MATRIX and values["scaling"])
+    if budget is None:  # both work by inserting prototypes
+        fields["reservoir_size"] = fields["watching"] = 0
+    if clashes := set(values["nominal_attributes"] or ()) & set(values["ranges"] or ()):
+        raise ValueError(f"{clashes.pop()!r} is in nominal_attributes, so it cannot have a range")
     return Settings(values, fields)
 
 

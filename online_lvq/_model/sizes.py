@@ -2,17 +2,19 @@
 
 from typing import NamedTuple
 
-from online_lvq._kernels import neighbours, novelty, vote
-from online_lvq._kernels.model import FEATURE_BLOCK
-from online_lvq._kernels.search import GROUP, MOST_PROTOTYPES
+from online_lvq._kernels import additive, centres, neighbours, novelty, vote
+from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.search import GROUPS, MOST_PROTOTYPES
+from online_lvq._kernels.sketch import STRIDE
 from online_lvq._model.settings import Values
+from online_lvq._native.lanes import LANES, WIDE
 
 MOST_CELLS = 1 << 27  # of the prototypes and the matrices together: 1 GiB
-_VECTOR = 16  # float32s in a cache line
 FIXED_AXES = {
     "gate": vote.N_GATES,
     "figure": vote.N_FIGURES,
     "neighbour": neighbours.NEIGHBOURS,
+    "group": GROUPS,
     "yardstick": 2,
     "pace": 2,
     "memory": novelty.MEMORY,
@@ -24,6 +26,9 @@ class Sizes(NamedTuple):
     features: int = 0
     classes: int = 0
     prototypes: int = 0
+    categories: int = 0
+    kept: int = 0
+    recorded: int = 0
 
 
 def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
@@ -32,9 +37,14 @@ def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
         "feature": sizes.features,
         "class": sizes.classes,
         "prototype": sizes.prototypes,
+        "category": sizes.categories + FIRST_CATEGORY,
+        "kept": sizes.kept,
+        "recorded": sizes.recorded,
+        "bin": additive.BINS + 1 if settings["vote"] and settings["additive"] else 0,
+        "linked": min(sizes.features, centres.MOST_LINKED) if settings["vote"] and settings["centres"] else 0,
         "matrix": n_matrices or 0,
         "rank": 0 if n_matrices is None else settings["rank"] or sizes.features,
-        "group": -(-sizes.prototypes // GROUP**2) * GROUP,  # itself a whole number of groups
+        "searched": sizes.prototypes + STRIDE + WIDE,  # a scan reads past the last prototype
     }
 
 
@@ -42,9 +52,10 @@ def room_for(needed: Sizes, room: Sizes) -> Sizes:
     """At least what is needed, with enough to spare that growing one by one stays cheap."""
     grown = Sizes(*(old if n <= old else max(n, old * 5 // 4) for n, old in zip(needed, room, strict=True)))
     return grown._replace(
-        features=grown.features + -grown.features % FEATURE_BLOCK,
-        # An odd number of cache lines in a row, or a prototype's features would share one cache set.
-        prototypes=grown.prototypes + (_VECTOR - grown.prototypes) % (2 * _VECTOR),
+        features=grown.features + -grown.features % LANES,
+        classes=grown.classes + -grown.classes % LANES,
+        # The sketch's rows then have an odd number of cache lines, or its columns would share one cache set.
+        prototypes=grown.prototypes + -grown.prototypes % (2 * WIDE),
     )
 
 
@@ -60,10 +71,12 @@ def check_limits(settings: Values, sizes: Sizes) -> None:
             "Is the label an id or a measurement? If not, raise max_classes."
         )
     lengths = axis_lengths(settings, sizes)
-    cells = max(sizes.features, 1) * (sizes.prototypes + lengths["matrix"] * lengths["rank"])
+    tables = sizes.classes * lengths["bin"] + (settings["max_prototypes"] and settings["rehearsal"] or 0)
+    rows = sizes.prototypes + lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
+    cells = max(sizes.features, 1) * rows
     if sizes.prototypes > MOST_PROTOTYPES or max(cells, lengths["rank"]) > MOST_CELLS:
         raise ValueError(
             f"{sizes.prototypes} prototypes of {sizes.features} features pass the limit of {MOST_PROTOTYPES} "
             f"prototypes and {MOST_CELLS} numbers, matrices included. Lower max_prototypes, "
-            "prototypes_per_class or rank."
+            "prototypes_per_class, rehearsal or rank, or with many classes pass additive=False."
         )

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.readings import check_label
 from online_lvq._kernels.budget import MOST_WINS
-from online_lvq._kernels.model import LARGEST, LEARNED
+from online_lvq._kernels.model import FIRST_CATEGORY, LARGEST, LEARNED
+from online_lvq._kernels.rehearsal import GAP
+from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
 from online_lvq._model.settings import Settings
 from online_lvq._model.sizes import FIXED_AXES, Sizes, axis_lengths, check_limits
 from online_lvq._model.state import State
@@ -25,6 +27,7 @@ def snapshot(state: State) -> Part:
     """All that a model has learned, without spare room or working space."""
     lengths = axis_lengths(state.settings, state.sizes)
     values: dict[str, Any] = {"features": state.names.copy(), "labels": state.class_labels.copy()}
+    values["categories"] = state.categories.copy()
     values |= {name: getattr(state, name) for name in _LEARNED_NUMBERS}
     arrays = {}
     for name, table in LEARNED_TABLES.items():
@@ -37,18 +40,22 @@ def snapshot(state: State) -> Part:
 def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
     names, labels = part.values["features"], part.values["labels"]
-    sizes = Sizes(len(names), len(labels), part.values["n_prototypes"])
+    codes = {category: code for code, category in enumerate(part.values.get("categories", []), FIRST_CATEGORY)}
+    counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded")]
+    sizes = Sizes(len(names), len(labels), counts[0], len(codes), *counts[1:])
     state = State(settings)
     if not trusted:
         _check_shapes(state, part, sizes)
     state.reserve(sizes)
-    at_once(*state.registration(names, labels, arrival=names))
+    at_once(*state.registration(names, labels, codes, arrival=names))
     for name in _LEARNED_NUMBERS:
         setattr(state, name, part.values.get(name, 0))
     for name, array in part.arrays.items():
         if array.size:
             _fill(state.block.view(name)[corner(array.shape)], array)
-    state.prototype_room = -1
+    state.prototype_room = -1  # so that room is made before the next sample
+    state.n_awake = np.count_nonzero(state.features["awake"])
+    state.n_taught_classes = np.count_nonzero(state.classes["prototypes"])
     if not trusted:
         _check_contents(state)
     return state
@@ -67,13 +74,15 @@ def _fill(table: NDArray[Any], array: NDArray[Any]) -> None:
 def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     """Before any memory is taken on the part's word."""
     for name, value in part.values.items():
-        if name not in ("features", "labels"):
+        if name not in ("features", "labels", "categories"):
             require(name in _LEARNED_NUMBERS, f"it holds an unknown number, {name}")
             most = _LARGEST_COUNT if State.numbers[name].kind is int else LARGEST
             require(
                 type(value) is State.numbers[name].kind and 0 <= value < most, f"the count {name} is wrong"
             )
     check_limits(state.settings, sizes)
+    require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
+    require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
     lengths, tables = axis_lengths(state.settings, sizes), LEARNED_TABLES
     for name, array in part.arrays.items():
         require(name in tables, f"it holds an unknown table, {name}")
@@ -86,7 +95,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
         )
         require(fits, f"the table {name} has the wrong shape")
         for column in [array[field] for field in array.dtype.names or ()] or [array]:
-            low, high = (0, _LARGEST_COUNT) if column.dtype.kind == "i" else (-2 * LARGEST, 2 * LARGEST)
+            low, high = (0, _LARGEST_COUNT) if column.dtype.kind == "i" else (-4 * LARGEST, 4 * LARGEST)
             in_range = not column.size or (low <= column.min().item() and column.max().item() <= high)
             require(in_range, f"the table {name} has an impossible value")
 
@@ -110,3 +119,12 @@ def _check_contents(state: State) -> None:
     require((sound & (histories["last_used"] <= state.clock)).all(), "a history is impossible")
     require(all((getattr(state, name) >= 0).all() for name in _SIZES), "a size is negative")
     require((state.ranges["low"] <= state.ranges["high"]).all(), "a range is upside down")
+    kept = np.bincount(state.kept_labels[: state.n_kept].clip(max=state.n_classes), minlength=state.n_classes)
+    require(np.array_equal(kept, state.shares["kept"][: state.n_classes]), "the reservoir's counts are wrong")
+    require((state.recorded_labels[: state.n_recorded] < state.n_classes).all(), "a sample has an unknown class")
+    nominal = state.nominal
+    kept_codes, recorded = state.kept[:, nominal], state.recorded[:, nominal]
+    framed = (state.kept_origin[nominal] == 0) & np.isin(state.kept_unit[nominal], [0, 1])
+    for codes in (state.positions[:, nominal], kept_codes[kept_codes != GAP], recorded[recorded != UNRECORDED]):
+        known = (codes >= 0) & (codes < FIRST_CATEGORY + len(state.categories))
+        require(known.all() and framed.all(), "a category is unknown")

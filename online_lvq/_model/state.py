@@ -4,63 +4,60 @@ A change is prepared in spare room or in a copy, and then takes effect in one st
 signal handler finds the state as it was before the change or as it is after it.
 """
 
+import math
 import operator
-from collections.abc import Hashable, Iterable, Sequence
+import warnings
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._inputs.readings import NUMBER_TYPES, check_names, in_canonical_order
-from online_lvq._kernels.model import LARGEST, UNRANKED
-from online_lvq._kernels.scaling import WARM_UP
-from online_lvq._kernels.vote import FIRST_WEIGHTS, USUAL
+from online_lvq._inputs.categories import Category, Vocabularies, code_of, new_codes
+from online_lvq._inputs.readings import check_names, in_canonical_order
+from online_lvq._inputs.schema import Reader
+from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.watch import UNRECORDED
 from online_lvq._model import entries
-from online_lvq._model.lock import ALWAYS_LOCKED
 from online_lvq._model.settings import Settings, Values
 from online_lvq._model.sizes import Sizes, axis_lengths, check_limits, room_for
 from online_lvq._native.atomic import Step, at_once
 
-_INSERTIONS = 1  # the most prototypes that one sample can add
-_FIRST_ROOM = 48
-_GROWTH = 2
+_INSERTIONS = 2  # the most prototypes that one sample and its rehearsal can add
+_FIRST_ROOM, _GROWTH = 32, 4
 _HEADER = ("header", "address", "cells")
-_COLLECTIONS = ("names", "columns", "class_labels", "class_indices")
+_COLLECTIONS = ("names", "columns", "class_labels", "class_indices", "categories")
 
 
 class State(entries.Machine):
     settings: Values
+    kernel_settings: Settings
     room = Sizes()
+    columns_among: tuple[Any, ...] = (None, 0, None)  # a list of names, a count, and each feature's place in it
     before_call: "State | None" = None  # while a user's own function runs in the middle of a sample
 
     def __init__(self, settings: Settings) -> None:
-        """Without tables. `blank` and `snapshots.restored` go on from here."""
+        """Without tables. `starting.blank` and `snapshots.restored` go on from here."""
         super().__init__()
         self.names: list[Hashable] = []
         self.columns: dict[Hashable, int] = {}
         self.class_labels: list[Hashable] = []
         self.class_indices: dict[Hashable, int] = {}
-        self.column_by_name, self.number_types = id(self.columns), id(NUMBER_TYPES)
-        self.dict_type, self.float_type, self.int_type, self.str_type = map(id, (dict, float, int, str))
-        self.none, self.locked = id(None), ALWAYS_LOCKED
+        self.categories: list[Category] = []  # in the order of their codes
+        self.vocabularies: Vocabularies = {}
+        self.prepare_reader(self.columns)
         at_once(*self.configuration(settings))
-
-    @classmethod
-    def blank(cls, settings: Settings) -> Self:
-        state = cls(settings)
-        check_limits(settings.values, Sizes(prototypes=state.budget))
-        state.reserve(Sizes())
-        state.vote_weights[USUAL] = FIRST_WEIGHTS
-        state.extend((), settings.values["classes"] or ())
-        state.place(settings.values["initial_prototypes"] or [])
-        return state
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.n_features, self.n_classes, self.n_prototypes)
+        return Sizes(self.n_features, self.n_classes, self.n_prototypes, len(self.categories), self.n_kept, self.n_recorded)
+
+    @property
+    def nominal(self) -> NDArray[np.bool_]:
+        return self.is_nominal != 0
 
     def configuration(self, settings: Settings) -> list[Step]:
-        return [(setattr, self, "settings", settings.values), *self.setting_numbers(**settings.kernel_fields)]
+        return [(self.__dict__.update, {"settings": settings.values, "kernel_settings": settings}), *self.setting_numbers(**settings.kernel_fields)]
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -68,7 +65,10 @@ class State(entries.Machine):
         twin.__dict__.update({name: value for name, value in vars(self).items() if name not in _HEADER})
         twin.__dict__.update({name: getattr(self, name).copy() for name in _COLLECTIONS})
         twin.copy_fields(self)
-        twin.column_by_name, twin.locked = id(twin.columns), ALWAYS_LOCKED
+        twin.prepare_reader(twin.columns)
+        twin.vocabularies = {name: vocabulary.copy() for name, vocabulary in self.vocabularies.items()}
+        for name, vocabulary in twin.vocabularies.items():
+            twin.vocabulary_address[twin.columns[name]] = id(vocabulary)
         return twin
 
     def become(self, other: "State", *then: Step) -> None:
@@ -77,14 +77,16 @@ class State(entries.Machine):
         contents = {name: value for name, value in vars(other).items() if name not in _HEADER}
         at_once((operator.setitem, self.header, ..., other.header), (self.__dict__.update, contents), *then)
 
-    def do_chores(self) -> None:
-        """What the kernels leave to Python between two samples."""
-        if self.n_prototypes > self.prototype_room:
-            most = self.most_prototypes()
-            wanted = max(_GROWTH * self.n_prototypes, _FIRST_ROOM)
-            self.reserve(self.sizes._replace(prototypes=min(wanted, most)))
-            enough = self.room.prototypes >= most
-            self.prototype_room = most if enough else self.room.prototypes - _INSERTIONS
+    def make_room(self) -> None:
+        """For the next sample. A young model's tables are small, and grow as it fills them."""
+        most, kept = self.most_prototypes(), self.n_kept
+        prototypes = self.room.prototypes
+        if self.n_prototypes + _INSERTIONS > prototypes < most:
+            prototypes = min(max(_GROWTH * self.n_prototypes, _FIRST_ROOM), most)
+        if kept == self.room.kept:
+            kept = min(max(_GROWTH * kept, _FIRST_ROOM), self.reservoir_size)
+        self.reserve(Sizes(prototypes=prototypes, kept=kept, recorded=self.review_at))
+        self.prototype_room = most if self.room.prototypes >= most else self.room.prototypes - _INSERTIONS
 
     def most_prototypes(self, new_classes: int = 0) -> int:
         """How many prototypes the kernels may come to hold."""
@@ -95,7 +97,7 @@ class State(entries.Machine):
 
     def reserve(self, needed: Sizes) -> None:
         room = room_for(needed, self.room)
-        if room != self.room:
+        if room != self.room or not hasattr(self, "block"):
             self.allocate(axis_lengths(self.settings, room))
             self.room = room
 
@@ -109,25 +111,49 @@ class State(entries.Machine):
                 self.settings, Sizes(self.n_features + len(new_names), self.n_classes + n_labels, most)
             )
 
-    def extend(self, names: Iterable[Hashable], labels: Iterable[Hashable]) -> None:
-        at_once(*self.extension(names, labels))
+    def reader(self) -> Reader:
+        named = set(self.settings["nominal_attributes"] or ())
+        return Reader(self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value)
 
-    def extension(self, names: Iterable[Hashable], labels: Iterable[Hashable]) -> list[Step]:
-        """Make room for whichever features and classes are new, and return the steps that add them."""
-        new_names = [name for name in names if name not in self.columns]
-        new_labels = [label for label in labels if label not in self.class_indices]
-        if not (new_names or new_labels):
+    def coded(self, readings: dict[Hashable, Any], new: dict[Category, int], reader: Reader) -> dict[Any, float]:
+        """Checked readings, with codes for their categories."""
+        nominal = [(n, value) for n, value in readings.items() if value == value and reader.is_nominal(n)]
+        return readings | {category[0]: code_of(self.vocabularies, category, new) for category in nominal}
+
+    def decoded(self, column: int, value: float) -> Any:
+        """A value as users know it. A category that the model has not learned is None."""
+        if not self.is_nominal[column]:
+            return value
+        return self.categories[int(value) - FIRST_CATEGORY][1] if value >= FIRST_CATEGORY else None
+
+    def new_codes(self, categories: Iterable[Category]) -> dict[Category, int]:
+        return new_codes(self.vocabularies, len(self.categories), categories)
+
+    def extension(
+        self, names: Iterable[Hashable], labels: Iterable[Hashable], codes: dict[Category, int]
+    ) -> list[Step]:
+        """Make room for whichever features, classes and categories are new. Returns the steps that add them."""
+        arrival = [name for name in names if name not in self.columns]
+        labels = [label for label in labels if label not in self.class_indices]
+        if not (arrival or labels or codes):
             return []
-        self.check_growth(new_names, len(new_labels))
-        n_features, n_classes = self.n_features + len(new_names), self.n_classes + len(new_labels)
-        self.reserve(Sizes(n_features, n_classes, self.n_prototypes + len(new_labels) + _INSERTIONS))
-        ordered = in_canonical_order(new_names)
+        self.check_growth(arrival, len(labels))
+        self.reserve(
+            Sizes(
+                features=self.n_features + len(arrival),
+                classes=self.n_classes + len(labels),
+                prototypes=self.n_prototypes + _INSERTIONS,
+                categories=len(self.categories) + len(codes),
+            )
+        )
+        ordered = in_canonical_order(arrival)
+        nominal = {*(name for name, _ in codes), *(self.settings["nominal_attributes"] or ())}
         for column, name in enumerate(ordered, self.n_features):
-            self._start_feature(column, name)
-        return self.registration(ordered, new_labels, arrival=new_names)
+            self._start_feature(column, name, name in nominal)
+        return self.registration(ordered, labels, codes, arrival)
 
     def registration(
-        self, names: list[Hashable], labels: list[Hashable], arrival: list[Hashable]
+        self, names: list[Hashable], labels: list[Hashable], codes: dict[Category, int], arrival: list[Hashable]
     ) -> list[Step]:
         new = range(self.n_features, self.n_features + len(names))
         columns = dict(zip(names, new, strict=True))
@@ -142,47 +168,51 @@ class State(entries.Machine):
             n_classes=sizes.classes,
             rank=axis_lengths(self.settings, sizes)["rank"],
             searched=False,
-            prototype_room=min(self.n_prototypes, self.room.prototypes - _INSERTIONS),
+            prototype_room=self.room.prototypes - _INSERTIONS,
         )
         # The dicts come first: only a key's own __eq__ could fail, and then the kernels have seen nothing.
         dicts = [(self.class_indices.update, indices), (self.columns.update, columns)]
-        return [*dicts, (self.names.extend, names), (self.class_labels.extend, labels), *numbers]
+        lists = [(self.names.extend, names), (self.class_labels.extend, labels)]
+        return [*dicts, *lists, *self._adding_categories(codes, columns), *numbers]
 
-    def place(self, prototypes: Sequence[tuple[dict[Hashable, Any], Hashable]]) -> None:
-        """Add prototypes at given positions. They also start the ranges of features not yet seen."""
-        if not prototypes:
-            return
-        draft = self.copy()
-        names = dict.fromkeys(name for x, _ in prototypes for name in x)
-        draft.extend(names, dict.fromkeys(label for _, label in prototypes))
-        draft.check_growth((), n_prototypes=0 if self.budget else len(prototypes))
-        draft._append(prototypes)
-        self.become(draft)
+    def _adding_categories(self, codes: dict[Category, int], columns: dict[Hashable, int]) -> list[Step]:
+        named = [name for name in self.settings["nominal_attributes"] or () if name in columns]
+        added: Vocabularies = {name: {} for name in named}
+        for (name, value), code in codes.items():
+            added.setdefault(name, {})[value] = code
+        steps: list[Step] = [(self.categories.extend, list(codes))]
+        for name, vocabulary in added.items():
+            if name in self.vocabularies:
+                steps.append((self.vocabularies[name].update, vocabulary))
+                continue
+            column = columns[name] if name in columns else self.columns[name]
+            steps.append((self.vocabularies.update, {name: vocabulary}))
+            steps.append((operator.setitem, self.vocabulary_address, column, id(vocabulary)))
+            steps.append((operator.setitem, self.is_nominal, column, True))
+        return [*steps, *self.setting_numbers(n_nominal=len(self.vocabularies.keys() | added.keys()))]
 
-    def _append(self, prototypes: Sequence[tuple[dict[Hashable, Any], Hashable]]) -> None:
-        new = slice(self.n_prototypes, self.n_prototypes + len(prototypes))
-        self.reserve(self.sizes._replace(prototypes=new.stop))
-        for column, name in enumerate(self.names):
-            values = np.array([x.get(name, self.absent_value) for x, _ in prototypes])
-            given = np.isfinite(values)
-            values = values.clip(-LARGEST, LARGEST)
-            if given.any() and self.ranges[column]["count"] == 0:
-                self._start_range(column, values[given], WARM_UP)
-                self.positions[: new.start, column] = self.features[column]["mean"]
-            self.positions[new, column] = np.where(given, values, self.features[column]["mean"])
-        self.labels[new] = [self.class_indices[label] for _, label in prototypes]
-        self.histories["wins"][new], self.isolation[new] = 1.0, UNRANKED
-        self.classes["mean_weight"][self.labels[new]] = 1.0
-        np.add.at(self.classes["prototypes"], self.labels[new], 1)
-        at_once(*self.setting_numbers(n_prototypes=new.stop, prototype_room=-1, searched=False))
-        self.sketch_is_current[:] = False
-        entries.adopt_prototypes.call(self.address)
+    def warn_of_one_hot(self, x: dict[Hashable, Any]) -> None:
+        """A column that is 1 or absent never varies, so the model would silently learn nothing from it."""
+        if math.isnan(self.absent_value) and any(v == 1 and n not in self.columns for n, v in x.items()):
+            ranges = self.ranges[: self.n_features]
+            for column in np.flatnonzero((ranges["low"] == 1) & (ranges["high"] == 1)):
+                if self.names[column] not in x:
+                    warnings.warn(
+                        "these features look one-hot: each is 1 or absent. Pass absent='zero', since an absent "
+                        "key otherwise counts as missing. Or drop the encoder, since text is read as categories.",
+                        stacklevel=6,
+                    )
+                    return
 
-    def _start_feature(self, column: int, name: Hashable) -> None:
+    def _has_had_values(self, column: int) -> bool:
+        return bool(self.ranges[column]["count"] or self.features[column]["declared"])
+
+    def _start_feature(self, column: int, name: Hashable, nominal: bool) -> None:
+        self.recorded[:, column] = UNRECORDED if math.isnan(self.absent_value) else 0.0
         self.features[column] = self.ranges[column] = 0  # an interrupted call may have written here
         self.declare_range(column, name)
-        if self.absent_value == 0.0 and self.n_prototypes:  # it has been zero all along
-            self._start_range(column, np.zeros(1), max(self.clock, 1))
+        if self.absent_value == 0.0 and self.n_prototypes and not nominal:  # it has been zero all along
+            self.start_range(column, np.zeros(1), max(self.clock, 1))
 
     def declare_range(self, column: int, name: Hashable) -> None:
         declared = (self.settings["ranges"] or {}).get(name)
@@ -190,7 +220,7 @@ class State(entries.Machine):
         if declared is not None:
             self.ranges[column]["low"], self.ranges[column]["high"] = declared
 
-    def _start_range(self, column: int, values: NDArray[Any], count: int) -> None:
+    def start_range(self, column: int, values: NDArray[Any], count: int) -> None:
         span = self.ranges[column]
         span["count"] = count
         span["lowest"] = span["second_lowest"] = values.min()

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from river import base
 
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._storage import archive
@@ -22,6 +23,7 @@ class Summary(NamedTuple):
     samples: int  # learned
     prototypes: int
     features: list[Hashable]
+    waiting: int = 0  # windows
 
 
 class Answers(NamedTuple):
@@ -55,6 +57,10 @@ class Storable(abc.ABC):
     @abc.abstractmethod
     def _check(self, x: Any) -> dict[Hashable, Any]:
         """The reading in plain types. It raises if learning the reading would."""
+
+    @abc.abstractmethod
+    def _rows(self, X: Any) -> Rows:
+        """The batch, checked."""
 
     @abc.abstractmethod
     def _test_then_train(self, rows: Rows, targets: Targets) -> Answers:
@@ -97,12 +103,13 @@ def storable_part(model: Any) -> Part:
             f"a {type(model).__name__} cannot be stored; the model must be one of {', '.join(_KINDS)}. "
             "They need no scaler. Apply any other step of a pipeline to the readings first."
         )
-    if type(model) is not _KINDS[model._kind]:
-        warnings.warn(
-            f"this {type(model).__name__} is stored as a plain {model._kind}, without its own methods and "
-            "attributes; only pickle keeps those",
-            stacklevel=3,
-        )
+    for each in (model, *([model._wrapped_model] if isinstance(model, base.Wrapper) else [])):
+        if type(each) is not _KINDS[each._kind]:
+            warnings.warn(
+                f"this {type(each).__name__} is stored as a plain {each._kind}, without its own methods and "
+                "attributes; only pickle keeps those",
+                stacklevel=3,
+            )
     return model._to_part()
 
 

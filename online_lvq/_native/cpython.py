@@ -112,6 +112,14 @@ def as_float(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def as_int(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "PyLong_AsLongLong", _WORD, *args)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def caught_error(_: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         failed = cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", cgutils.voidptr_t))

@@ -4,12 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from online_lvq._model.records import printable
 from online_lvq._native.cache import is_cached
-
-
-def printable(value: Any) -> str:
-    """Text from a file must not reach the terminal as control codes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def notice(message: str) -> None:

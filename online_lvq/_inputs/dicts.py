@@ -1,0 +1,90 @@
+"""Reading a user's dict inside a compiled call."""
+
+from typing import Any
+
+import numpy as np
+
+from online_lvq._inputs.readings import NUMBER_TYPES
+from online_lvq._kernels.model import SCRATCH, SETTING, Sample
+from online_lvq._native import cpython
+from online_lvq._native.atomic import NO_GIL
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined
+
+# How a sample comes: as a user's dict, without or with the lock; with codes for categories; in `incoming`.
+UNLOCKED, LOCKED, CODED, FILLED = range(4)
+
+
+class DictReader(Sample):
+    locked = Number(int, SCRATCH)  # some thread has sole use of the model
+    absent_value = Number(float, SETTING)
+
+    # Addresses of Python objects, which the owner keeps alive.
+    column_by_name = Number(int, SETTING)
+    number_types = Number(int, SETTING)
+    dict_type = Number(int, SETTING)
+    float_type = Number(int, SETTING)
+    int_type = Number(int, SETTING)
+    str_type = Number(int, SETTING)
+    none = Number(int, SETTING)
+    name_address = Table(np.int64, SETTING, "feature")  # in the order in which they arrived
+    vocabulary_address = Table(np.int64, SETTING, "feature")  # 0 for a numeric feature
+    name_column = Table(np.int64, SETTING, "feature")
+
+    def prepare_reader(self, columns: dict[Any, int]) -> None:
+        self.column_by_name, self.number_types = id(columns), id(NUMBER_TYPES)
+        self.dict_type, self.float_type, self.int_type, self.str_type = map(id, (dict, float, int, str))
+        self.none, self.locked = id(None), NO_GIL
+
+
+@inlined
+def _look_up_category(m: DictReader, column: int, value: int) -> int:
+    kind = cpython.type_of(value)
+    plain = kind == m.str_type or kind == m.int_type or kind == m.float_type
+    return cpython.lookup(m.vocabulary_address[column], value) if plain else -1
+
+
+@inlined
+def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool:
+    """Fill `m.incoming`. Unpacking a dict in Python would cost more than all the maths.
+
+    False if Python must look first: an odd value, a new feature, or a busy model.
+    """
+    if access == FILLED:
+        return True
+    x = cpython.address_of(argument)
+    if (m.locked and access == UNLOCKED) or cpython.type_of(x) != m.dict_type:
+        return False
+    incoming, names, n_features, absent = m.incoming, m.name_address, m.n_features, m.absent_value
+    for j in range(n_features):
+        incoming[j] = absent
+    position = index = 0
+    while True:
+        position, key, value = cpython.next_item(x, position)
+        if key == 0:
+            return True
+        # Streams mostly repeat the same key objects in the same order, which spares the lookup.
+        if index < n_features and key == names[index]:
+            column = m.name_column[index]
+        elif access != UNLOCKED or cpython.type_of(key) == m.str_type or cpython.type_of(key) == m.int_type:
+            column = cpython.lookup(m.column_by_name, key)
+        else:  # its hash might run Python code, and so let another thread in
+            return False
+        index += 1
+        if column < 0:
+            if learning:
+                return False
+        elif m.n_nominal and m.is_nominal[column] and access != CODED and value != m.none:
+            incoming[column] = code = _look_up_category(m, column, value)
+            if code < 0:
+                return False
+        elif cpython.type_of(value) == m.float_type:
+            incoming[column] = cpython.peek_float(value)
+        elif value == m.none:
+            incoming[column] = np.nan
+        elif cpython.lookup(m.number_types, cpython.type_of(value)) >= 0:
+            incoming[column] = number = cpython.as_float(value)
+            if number == -1.0 and cpython.caught_error():
+                return False
+        else:
+            return False

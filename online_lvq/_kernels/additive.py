@@ -1,0 +1,116 @@
+"""The expert that adds up what each feature says alone: softmax regression, learned by AdaGrad.
+
+A numeric feature has a slope, and a table over bins of its standardised value. A nominal one has a table over
+its categories.
+"""
+
+import math
+
+import numpy as np
+
+from online_lvq._kernels.expert import Expert
+from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
+from online_lvq._kernels.standard import Standard, enter_scores
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.lanes import LANES, filled, load, store
+
+BINS = 17
+SLOPE = BINS  # its row, after those of the bins
+REACH = 6.0  # in deviations
+BEND = 1.5  # bins are evenly spaced in z / (BEND + |z|), so they are finest near the mean
+SLOPE_RATE, BIN_RATE, CATEGORY_RATE = 0.15, 0.5, 0.25
+FEATURES_AT_FULL_RATE = 8.0  # with more, the rates fall as the root of their number
+MOST_SQUARES = 100.0  # AdaGrad's sums stop here, so that an old model still adapts
+FLOOR = -6.0
+NEGLIGIBLE = 0.05  # a smaller error teaches nothing
+
+
+class Additive(Standard):
+    using_additive = Number(int, SETTING)
+    bin_scores = Table("<f4", LEARNED, "feature", "bin", "class")
+    bin_squares = Table("<f4", LEARNED, "feature", "bin")
+    category_scores = Table("<f4", LEARNED, "category", "class")
+    category_squares = Table("<f4", LEARNED, "category")
+    bins = Table(np.int32, SCRATCH, "feature")
+    clipped = Table(np.float32, SCRATCH, "feature")
+    additive_scores = Table(np.float32, SCRATCH, "class")
+    additive_errors = Table(np.float32, SCRATCH, "class")
+
+
+@inlined
+def _find_bins(m: Additive) -> None:
+    standardised, clipped, bins = m.standardised, m.clipped, m.bins
+    half, reach, bend = np.float32((BINS - 1) / 2), np.float32(REACH), np.float32(BEND)
+    for j in range(m.n_features):
+        z = clipped[j] = min(max(standardised[j], -reach), reach)
+        bins[j] = z / (bend + abs(z)) * np.float32((BEND + REACH) / REACH) * half + half + np.float32(0.5)
+
+
+@kernel
+def score_additive(m: Additive) -> None:
+    if m.using_additive:
+        _find_bins(m)
+        tables, bins, z, present, nominal = m.bin_scores, m.bins, m.clipped, m.present, m.is_nominal
+        for c in range(0, m.n_classes, LANES):
+            score = filled(0.0)
+            for j in range(m.n_features):
+                if nominal[j]:
+                    score += load(m.category_scores, (int(m.sample[j]), c))
+                elif present[j]:
+                    score += load(tables, (j, bins[j], c)) + load(tables, (j, SLOPE, c)) * z[j]
+            store(m.additive_scores, c, score)
+        enter_scores(m, m.additive_scores, FLOOR)
+    m.n_figures += 1
+
+
+@inlined
+def _measure_errors(m: Additive) -> float:
+    """`m.additive_errors`: the label's indicator less the softmax of the scores. Returns the label's own."""
+    scores, errors, classes, label = m.additive_scores, m.additive_errors, m.classes, m.lesson_label
+    best, everyone = scores[label], 0.0
+    for other in range(m.n_classes):
+        best = max(best, scores[other] if classes[other].prototypes > 0 else best)
+    for other in range(m.n_classes):
+        known = classes[other].prototypes > 0 or other == label
+        errors[other] = math.exp(scores[other] - best) if known else 0.0
+        everyone += errors[other]
+    for other in range(m.n_classes):
+        errors[other] = ((other == label) - errors[other] / everyone) * min(m.lesson_weight, 1.0)
+    return errors[label]
+
+
+@inlined
+def _adagrad(squares: float, gradient: float) -> tuple[float, float]:
+    """The new sum of squares, and the factor of the step."""
+    squares = min(squares + gradient * gradient, np.float32(MOST_SQUARES))
+    return squares, np.float32(1.0) / math.sqrt(squares + np.float32(1.0))
+
+
+@kernel
+def learn_additive(m: Additive) -> None:
+    if not m.using_additive or not m.tallied:
+        return
+    error = _measure_errors(m)
+    if error < NEGLIGIBLE:
+        return
+    pace = 1.0 / math.sqrt(max(m.n_awake / FEATURES_AT_FULL_RATE, 1.0))
+    slope_rate, bin_rate = np.float32(pace * SLOPE_RATE), np.float32(pace * BIN_RATE)
+    tables, squares, errors, n_classes = m.bin_scores, m.bin_squares, m.additive_errors, m.n_classes
+    for j in range(m.n_features):
+        if m.is_nominal[j] and m.sample[j] >= FIRST_CATEGORY:
+            code, scores = int(m.sample[j]), m.category_scores
+            m.category_squares[code], step = _adagrad(m.category_squares[code], error)
+            for c in range(0, n_classes, LANES):
+                store(scores, (code, c), load(scores, (code, c)) + load(errors, c) * (pace * CATEGORY_RATE * step))
+        elif m.present[j] and m.frame_scale[j] > 0.0:
+            row, z = m.bins[j], m.clipped[j]
+            squares[j, row], step = _adagrad(squares[j, row], error)
+            squares[j, SLOPE], slope_step = _adagrad(squares[j, SLOPE], error * z)
+            for c in range(0, n_classes, LANES):
+                change = load(errors, c)
+                store(tables, (j, row, c), load(tables, (j, row, c)) + change * (bin_rate * step))
+                store(tables, (j, SLOPE, c), load(tables, (j, SLOPE, c)) + change * (slope_rate * slope_step * z))
+
+
+EXPERT = Expert("additive", Additive, (1.0,), score_additive, learn_additive)

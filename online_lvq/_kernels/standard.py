@@ -1,0 +1,63 @@
+"""The sample in deviations from the mean, as the class centres and the additive tables read it."""
+
+import math
+
+import numpy as np
+
+from online_lvq._kernels.expert import Ballot
+from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined, kernel
+
+DEVIATION_MEMORY = 2000
+WIDEST = 12.0  # in deviations
+SCORE_GAIN = 0.25
+
+
+class Standard(Ballot):
+    deviation = Table("<f8", LEARNED, "feature")  # in the user's units
+    n_measured = Number(int, LEARNED)  # samples since the experts began
+    next_refresh = Number(int, LEARNED)
+    # The frame, which stays fixed between two refreshes.
+    frame_origin = Table("<f8", LEARNED, "feature")
+    frame_scale = Table("<f8", LEARNED, "feature")  # one over the deviation, or 0
+    standardised = Table(np.float32, SCRATCH, "feature")  # 0 where missing
+
+
+@inlined
+def in_deviations(difference: float, scale: float) -> float:
+    return min(max(difference * scale, -WIDEST), WIDEST)
+
+
+@kernel
+def standardise(m: Standard) -> None:
+    z, sample, present, origin, scale = m.standardised, m.sample, m.present, m.frame_origin, m.frame_scale
+    for j in range(m.n_features):
+        z[j] = in_deviations(sample[j] - origin[j], scale[j]) * present[j]
+
+
+@kernel
+def track_deviations(m: Standard) -> None:
+    """Squares are taken in units of the range, so that neither huge nor tiny readings overflow."""
+    m.n_measured += 1
+    share = 1.0 / min(m.n_measured, DEVIATION_MEMORY)
+    deviation, sample, trusted, width, features = m.deviation, m.sample, m.trusted, m.width, m.features
+    for j in range(m.n_features):
+        unit = 1.0 / max(width[j], 1.0 / LARGEST)
+        old, new = min(deviation[j], width[j]) * unit, min(abs(sample[j] - features[j].mean), width[j]) * unit
+        deviation[j] = width[j] * math.sqrt(old * old + share * trusted[j] * (new * new - old * old))
+
+
+@inlined
+def inverse_deviation(m: Standard, j: int) -> float:
+    return 1.0 / m.deviation[j] if m.deviation[j] > 1.0 / LARGEST else 0.0
+
+
+@kernel
+def enter_scores(m: Standard, scores: np.ndarray, floor: float) -> None:
+    """An expert's figure is how far a class's score lies below the best, down to a floor."""
+    figures, classes, best = m.figures, m.classes, -math.inf
+    for label in range(m.n_classes):
+        best = max(best, scores[label] if classes[label].prototypes > 0 else -math.inf)
+    for label in range(m.n_classes):
+        figures[m.n_figures, label] = SCORE_GAIN * min(max(scores[label] - best, floor), 0.0)

@@ -1,0 +1,78 @@
+"""After a surge of errors: would the model have done better, had it forgotten the classes now arriving?
+
+The challenger is a copy that forgets them, and then learns the samples recorded since the surge. It exists
+only during a review, so a trial takes no more memory than those samples.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._inputs.dicts import FILLED
+from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
+from online_lvq._model import edits, entries
+from online_lvq._model.custom import is_customised, with_callbacks
+from online_lvq._model.state import State
+from online_lvq._native.atomic import at_once
+
+# In standard deviations: how far errors must exceed the usual for a trial to go on, and a challenger must lead.
+LASTING, LEAD, LEAD_OVER_GUESSING = 1.0, 1.5, 1.0
+LEAST_EXCESS = 12.0  # errors above the usual, below which no challenger is built
+HANDICAP = 0.02  # of an error, for each sample
+ARRIVING = 3  # samples of a class in a trial. A class with fewer is quiet, and is not forgotten.
+
+
+def do_chores(state: State) -> None:
+    """What the kernels leave to Python between two samples."""
+    if 0 < state.review_at <= state.n_recorded:
+        _review(state)
+    state.make_room()
+
+
+def _review(state: State) -> None:
+    n = state.n_recorded
+    errors = state.recorded_errors[:n]
+    excess = errors.sum() - state.errors_before_trial * n
+    lasting = excess > LASTING * np.sqrt(n) / 2
+    if lasting and excess > LEAST_EXCESS:
+        challenger = edits.having_forgotten(state, np.bincount(state.recorded_labels[:n]) >= ARRIVING, n)
+        relearn = functools.partial(_relearn, challenger, state)
+        its_errors = with_callbacks(challenger, relearn) if is_customised(state) else relearn()
+        if _has_won(its_errors, errors, state.recorded_labels[:n]):
+            challenger.callback, challenger.watching, challenger.lr = state.callback, True, state.lr
+            challenger.before_call, challenger.repeats = state.before_call, state.repeats
+            state.become(challenger)
+            return
+    going_on = lasting and n < LAST_REVIEW
+    at_once(*state.setting_numbers(review_at=2 * n * going_on, n_recorded=n * going_on))
+
+
+def _has_won(errors: NDArray[Any], rivals_errors: NDArray[Any], labels: NDArray[Any]) -> bool:
+    """Judged from where it lay furthest behind. It has to beat guessing too, or noise could wipe a model."""
+    start = np.cumsum(np.r_[0.0, rivals_errors - errors - HANDICAP]).argmin()
+    errors, rivals_errors, labels = errors[start:], rivals_errors[start:], labels[start:]
+    guessing = labels != np.bincount(labels, minlength=1).argmax()
+    return _lead(errors, rivals_errors) > LEAD and _lead(errors, guessing) > LEAD_OVER_GUESSING
+
+
+def _lead(errors: NDArray[Any], rivals_errors: NDArray[Any]) -> float:
+    """McNemar's statistic."""
+    return int(rivals_errors.sum() - errors.sum()) / np.sqrt(np.count_nonzero(rivals_errors != errors) + 1)
+
+
+def _relearn(challenger: State, state: State) -> np.ndarray:
+    """Whether the challenger gets each recorded sample wrong, just before it learns it."""
+    n, predict, learn = state.n_recorded, entries.predict_one.load(), entries.learn_one.load()
+    samples = np.where(state.recorded[:n] == UNRECORDED, np.nan, state.recorded[:n])[:, : state.n_features]
+    challenger.watching, challenger.lr, errors = False, state.lr, []
+    challenger.make_room()
+    lessons = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
+    incoming = challenger.incoming[: state.n_features]
+    for incoming[:], label, weight in lessons:
+        errors.append(predict(challenger.address, None, FILLED) != label)
+        if learn(challenger.address, None, label, weight, FILLED) == entries.CHORE_DUE:
+            challenger.make_room()
+            incoming = challenger.incoming[: state.n_features]
+    return np.array(errors)

@@ -1,0 +1,149 @@
+"""Why a model gave an answer: which of its parts, and which readings, spoke for it."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._kernels import additive, standard, vote
+from online_lvq._kernels.metrics import WIDEST_GAP
+from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX, NOBODY
+from online_lvq._kernels.rehearsal import GAP
+from online_lvq._model import samples
+from online_lvq._model.inspection import prototype
+from online_lvq._model.records import Explanation
+from online_lvq._model.state import State
+
+Floats = NDArray[np.float64]
+_NEGLIGIBLE = 1e-12
+
+
+def explain(state: State, x: Any) -> Explanation:
+    predicted = samples.answer(state, x)
+    if state.sketching:
+        state.distances[:] = state.rough_distances
+    used = np.flatnonzero(state.present[: state.n_features]).tolist()
+    is_own = state.labels[: state.n_prototypes] == predicted
+    own, rival = _nearest(state, is_own), _nearest(state, ~is_own)
+    shares = {}
+    if NOBODY not in (own, rival) and state.informative:
+        parts = _distance_terms(state, rival) - _distance_terms(state, own)
+        shares = {state.names[j]: float(parts[j]) for j in sorted(used, key=lambda j: -abs(parts[j]))}
+    return Explanation(
+        prediction=None if predicted == NOBODY else state.class_labels[predicted],
+        probability=0.0 if predicted == NOBODY else float(state.probabilities[predicted]),
+        x={state.names[j]: _reading(state, j, x) for j in used},
+        nearest_for=None if own == NOBODY else prototype(state, own),
+        nearest_against=None if rival == NOBODY else prototype(state, rival),
+        margin=math.fsum(shares.values()),
+        shares=shares,
+        overruled=bool(shares and state.voting and state.distances[rival] < state.distances[own]),
+        **_against_runner_up(state, predicted, used),
+    )
+
+
+def _reading(state: State, j: int, x: Any) -> Any:
+    value = state.decoded(j, float(state.sample[j]))
+    return x[state.names[j]] if value is None else value
+
+
+def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, Any]:
+    chances = state.probabilities[: state.n_classes]
+    others = [label for label in np.argsort(-chances, kind="stable") if label != first and chances[label]]
+    if not others:
+        return {}
+    second = int(others[0])
+    evidence, strengths = _weigh(state, first, second) if state.informative and state.n_prototypes else ({}, None)
+    odds = math.log(chances[first]) - math.log(chances[second])
+    if abs(rest := odds - math.fsum(evidence.values())) > _NEGLIGIBLE or not evidence:
+        evidence["prior"] = rest
+    ranked = [] if strengths is None else sorted(used, key=lambda j: -strengths[j])
+    return {
+        "runner_up": state.class_labels[second],
+        "evidence": evidence,
+        "strengths": {state.names[j]: float(strengths[j]) for j in ranked},
+        "usual": {state.class_labels[label]: _usual(state, label) for label in (first, second)},
+    }
+
+
+def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any]:
+    """The log-odds from each part of the model, and from each feature."""
+    labels = state.labels[: state.n_prototypes]
+    own, rival = _nearest(state, labels == first), _nearest(state, labels == second)
+    if NOBODY in (own, rival):  # a declared class that has not come yet
+        return {}, None
+    evidence, strengths = {}, np.zeros(len(state.sample))
+    if state.voting:
+        weights, row = state.gates @ state.vote_weights, 0
+        by_figure = weights * (state.figures[:, first] - state.figures[:, second])
+        for expert in vote.EXPERTS:
+            rows = slice(row, row := row + len(expert.first_weights))
+            if state.settings.get(expert.name, True):
+                evidence[expert.name] = float(by_figure[rows].sum())
+            if state.settings.get(expert.name):
+                terms = _EXPERT_TERMS[expert.name](state)
+                terms = terms[:, first] - terms[:, second]
+                # Where the floor has cut the expert's figure short, its terms shrink alike.
+                heard = abs(state.figures[rows.start, first] - state.figures[rows.start, second])
+                gain = min(heard / max(abs(terms.sum()), _NEGLIGIBLE), standard.SCORE_GAIN)
+                strengths += weights[rows.start] * gain * terms
+    else:
+        evidence["prototypes"] = math.log(state.probabilities[first]) - math.log(state.probabilities[second])
+    shares = _distance_terms(state, rival) - _distance_terms(state, own)
+    if shares.any():
+        strengths += abs(evidence["prototypes"]) * shares / abs(shares).sum()
+    return evidence, strengths
+
+
+def _centre_terms(state: State) -> Floats:
+    terms = state.centre_slopes * state.standardised[:, None] + state.centre_offsets * state.present[:, None]
+    terms[state.nominal] = state.category_terms[state.sample[state.nominal].astype(int)]
+    return terms
+
+
+def _additive_terms(state: State) -> Floats:
+    binned = state.bin_scores[np.arange(len(state.bins)), state.bins]
+    terms = (binned + state.bin_scores[:, additive.SLOPE] * state.clipped[:, None]) * state.present[:, None]
+    terms[state.nominal] = state.category_scores[state.sample[state.nominal].astype(int)]
+    return terms
+
+
+# Each gives a score for each feature and class.
+_EXPERT_TERMS = {"centres": _centre_terms, "additive": _additive_terms}
+
+
+def _nearest(state: State, among: NDArray[np.bool_]) -> int:
+    candidates = np.flatnonzero(among)
+    return int(candidates[state.distances[candidates].argmin()]) if len(candidates) else NOBODY
+
+
+def _distance_terms(state: State, k: int) -> Floats:
+    """Each feature's part of the squared distance from the sample at hand to prototype k."""
+    gap = np.where(state.nominal, state.sample != state.positions[k], state.sample - state.positions[k])
+    with np.errstate(over="ignore"):
+        gap = (gap * (state.scale * state.present)).clip(-WIDEST_GAP, WIDEST_GAP)
+    if state.metric < MATRIX:
+        return gap**2 * (state.relevance if state.metric == DIAGONAL else 1.0)
+    omega = state.omega[state.labels[k] if state.metric == LOCAL_MATRIX else 0]
+    return gap * (omega @ gap @ omega)
+
+
+def _usual(state: State, label: int) -> dict[Any, Any]:
+    """The median or the commonest category of the class's kept samples, or failing those of its prototypes."""
+    n = state.n_features
+    kept = state.kept[: state.n_kept][state.kept_labels[: state.n_kept] == label]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for features never present
+        values = np.where((kept == GAP) | (state.kept_unit == 0), np.nan, state.kept_origin + kept * state.kept_unit)
+        if not len(values):
+            values = state.positions[: state.n_prototypes][state.labels[: state.n_prototypes] == label]
+        middle = np.nanmedian(values[:, :n], axis=0)
+    # A kept sample has only been rounded, but a prototype may have been pushed beyond all that was seen.
+    ranges, slack = state.ranges[:n], state.width[:n] * 1e-5 if len(kept) else np.inf
+    inside = middle.clip(ranges["low"], ranges["high"])
+    usual = np.where(abs(inside - middle) <= slack, inside, middle).tolist()
+    for j in np.flatnonzero(state.nominal):
+        codes = values[:, j][values[:, j] > 0].astype(int)
+        usual[j] = state.decoded(j, np.bincount(codes).argmax()) if len(codes) else None
+    return {name: value if value == value else None for name, value in zip(state.names, usual, strict=True)}

@@ -1,0 +1,175 @@
+"""Short vectors of float32, which a kernel uses like numbers.
+
+LLVM vectorises a plain loop only behind checks of length and overlap, which cost more than a sum over a few
+classes. Tables that are read in lanes are padded to a whole number of them. On a processor with narrower
+registers, LLVM splits each vector up.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+LANES, WIDE = 8, 16
+_INDEX, _WORD = ir.IntType(32), ir.IntType(64)
+
+
+class _Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width, self.vector = width, ir.VectorType(ir.FloatType(), width)
+        super().__init__(f"online_lvq.Lanes{width}")
+
+
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def _shuffled(builder: Any, vector: Any, indices: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(indices))(indices))
+
+
+def _spread(context: Any, builder: Any, lanes: _Lanes, kinds: Any, values: Any) -> list[Any]:
+    """Lanes stay as they are, and a number goes into every lane."""
+    vectors = []
+    for kind, value in zip(kinds, values, strict=True):
+        if not isinstance(kind, _Lanes):
+            number = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(lanes.vector(ir.Undefined), number, _INDEX(0))
+            value = _shuffled(builder, first, [0] * lanes.width)
+        vectors.append(value)
+    return vectors
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @infer_global(function)
+    class Typing(AbstractTemplate):
+        def generic(self, arguments: Any, _: Any) -> Any:
+            lanes = [kind for kind in arguments if isinstance(kind, _Lanes)]
+            return signature(lanes[0], *map(types.unliteral, arguments)) if lanes else None
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_spread(context, builder, call.return_type, call.args, values))
+
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(function, *kinds)(generate)
+
+
+for _function in (operator.add, operator.iadd, operator.sub, operator.mul):
+    _define_operator(_function, "f" + _function.__name__.removeprefix("i"))
+
+
+def _place(context: Any, builder: Any, lanes: _Lanes, call: Any, values: Any) -> Any:
+    table, array = call.args[0], context.make_array(call.args[0])(context, builder, values[0])
+    indices = cgutils.unpack_tuple(builder, values[1]) if table.ndim > 1 else [values[1]]
+    if context.enable_boundscheck:
+        last = [*indices[:-1], builder.add(indices[-1], _WORD(lanes.width - 1))]
+        cgutils.get_item_pointer(context, builder, table, array, last, boundscheck=True)
+    pointer = cgutils.get_item_pointer(context, builder, table, array, indices, boundscheck=context.enable_boundscheck)
+    return builder.bitcast(pointer, lanes.vector.as_pointer())
+
+
+def _index_of(table: Any) -> Any:
+    return types.UniTuple(types.int64, table.ndim) if table.ndim > 1 else types.int64
+
+
+def _makers(lanes: _Lanes) -> tuple[Any, Any]:
+    def load(_: Any, table: Any, index: Any) -> Any:
+        """`table[index]` and the values that follow it."""
+
+        def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            return builder.load(_place(context, builder, lanes, call, values), align=4)
+
+        return lanes(table, _index_of(table)), generate
+
+    def filled(_: Any, number: Any) -> Any:
+        def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            return _spread(context, builder, lanes, call.args, values)[0]
+
+        return lanes(number), generate
+
+    return intrinsic(load), intrinsic(filled)
+
+
+load, filled = _makers(_Lanes(LANES))
+load_wide, filled_wide = _makers(_Lanes(WIDE))
+
+
+@intrinsic
+def store(_: Any, table: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        builder.store(values[2], _place(context, builder, lanes, call, values), align=4)
+        return context.get_dummy_value()
+
+    return types.none(table, _index_of(table), lanes), generate
+
+
+def _lesser(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+@intrinsic
+def least(_: Any, lanes: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return _lesser(builder, *_spread(context, builder, lanes, call.args, values))
+
+    return lanes(lanes, other), generate
+
+
+@intrinsic
+def lowest(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        vector, width = values[0], lanes.width
+        while width := width // 2:
+            halves = (_shuffled(builder, vector, [*range(start, start + width)]) for start in (0, width))
+            vector = _lesser(builder, *halves)
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float32(lanes), generate
+
+
+@intrinsic
+def at_most(_: Any, lanes: Any, limit: Any) -> Any:
+    """An integer with a bit for each lane."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        flags = builder.fcmp_ordered("<=", *_spread(context, builder, lanes, call.args, values))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), _WORD)
+
+    return types.int64(lanes, limit), generate
+
+
+@intrinsic
+def is_at_least(_: Any, lanes: Any, limit: Any) -> Any:
+    """1 or 0 in each lane."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        flags = builder.fcmp_ordered(">=", *_spread(context, builder, lanes, call.args, values))
+        return builder.select(flags, lanes.vector([1.0] * lanes.width), lanes.vector(None))
+
+    return lanes(lanes, limit), generate
+
+
+@intrinsic
+def hiding(_: Any, lanes: Any, tags: Any, tag: Any, keep_equal: Any) -> Any:
+    """Infinite in the lanes whose tag differs, or else in those whose tag is equal."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        equal = builder.fcmp_ordered("==", *_spread(context, builder, lanes, call.args[1:3], values[1:3]))
+        hidden = lanes.vector([float("inf")] * lanes.width)
+        choices = builder.select(equal, values[0], hidden), builder.select(equal, hidden, values[0])
+        return builder.select(values[3], *choices)
+
+    return lanes(lanes, tags, tag, types.boolean), generate
+
+
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, call, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, call, values: builder.ctpop(values[0])

@@ -1,0 +1,1 @@
+"""From raw readings to windows of named features."""

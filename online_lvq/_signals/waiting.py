@@ -1,0 +1,70 @@
+"""Windows that have been answered, and the store in which they wait for a label."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._storage.part import Part, require
+
+
+@dataclass(slots=True)
+class Window:
+    """A stretch of signal from the time `start` to the time `end`, both included, and the answer for it.
+
+    `prediction` is None, and `probability` 0, until the model knows a class.
+    """
+
+    start: Any
+    end: Any
+    prediction: Any
+    probability: float
+    _names: Sequence[str] = field(default=(), repr=False, compare=False)
+    _values: Any = field(default=b"", repr=False, compare=False)
+
+    @property
+    def features(self) -> dict[Any, Any]:
+        """What the wrapped model saw, as for its `explain_one` or `novelty_one`."""
+        if isinstance(self._values, dict):
+            return self._values.copy()
+        return dict(zip(self._names, np.frombuffer(self._values).tolist(), strict=False))
+
+
+Window.__module__ = "online_lvq.signals"
+
+
+class Waiting(NamedTuple):
+    start: float
+    end: float
+    values: Any  # the bytes of its features; with a window of 1, the reading itself
+    prediction: Any
+
+
+def as_matrix(windows: Sequence[Waiting], width: int) -> NDArray[np.float64]:
+    """A window from before some channel appeared lacks that channel's features."""
+    gap = np.full(width, np.nan).tobytes()
+    data = b"".join(window.values + gap[len(window.values) :] for window in windows)
+    return np.frombuffer(data).reshape(len(windows), width)
+
+
+def to_part(windows: Sequence[Waiting], width: int | None) -> Part:
+    """`width` is None where the values are readings."""
+    values = {name: [getattr(window, name) for window in windows] for name in ("start", "end", "prediction")}
+    if width is None:
+        return Part("waiting", values=values | {"features": [window.values for window in windows]})
+    return Part("waiting", values=values, arrays={"features": as_matrix(windows, width)})
+
+
+def from_part(part: Part, width: int | None, most: int) -> deque[Waiting]:
+    rows: Iterable[Any]
+    if width is None:
+        rows = map(dict, part.values["features"])
+    else:
+        matrix = part.arrays["features"]
+        require(matrix.shape[1:] == (width,) and matrix.dtype == float, "its windows have the wrong shape")
+        rows = (row.tobytes() for row in matrix)
+    columns = part.values["start"], part.values["end"], rows, part.values["prediction"]
+    return deque(map(Waiting._make, zip(*columns, strict=True)), most)

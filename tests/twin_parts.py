@@ -1,0 +1,201 @@
+"""The rest of the twin: ranges, class centres, additive tables, the reservoir and the watch for drift."""
+
+import numpy as np
+from twin import GAP, Twin
+
+OFF = 1.0001
+
+
+def widen(span, value):
+    """Take a value into a robust range, and say whether it is believed."""
+    if span["count"] <= 32:
+        ends = [span["lowest"], span["second_lowest"]], [span["highest"], span["second_highest"]]
+        if span["count"] == 1:
+            ends = [1e300], [-1e300]
+        span["lowest"], span["second_lowest"] = sorted([*ends[0], value])[:2]
+        span["highest"], span["second_highest"] = sorted([*ends[1], value], reverse=True)[:2]
+        inner = span["second_highest"] - span["second_lowest"]
+        below, above = span["second_lowest"] - span["lowest"], span["highest"] - span["second_highest"]
+        far_below = below > OFF * inner > 0 or (inner == 0 and below > 1000 * OFF * above > 0)
+        far_above = above > OFF * inner > 0 or (inner == 0 and above > 1000 * OFF * below > 0)
+        span["low"] = span["second_lowest" if far_below else "lowest"]
+        span["high"] = span["second_highest" if far_above else "highest"]
+        return span["low"] <= value <= span["high"]
+    reach = OFF * (span["high"] - span["low"]) or np.inf
+    fenced = np.clip(value, span["low"] - reach, span["high"] + reach)
+    if fenced != value:
+        span["suspicion"] = 1 + span["suspicion"] * 0.98 ** (span["count"] - span["last_suspect"])
+        span["last_suspect"] = span["count"]
+    if fenced == value or span["suspicion"] > 5:
+        span["low"], span["high"] = min(span["low"], fenced), max(span["high"], fenced)
+    return fenced == value
+
+
+class WholeTwin(Twin):
+    def track_range(self, j, value):
+        span, recent, feature = self.ranges[j], self.recent_ranges[j], self.features[j]
+        span["count"] += 1
+        if self.nominal[j]:
+            if not feature["awake"]:
+                span["lowest"] = min(span["lowest"], value) if span["count"] > 1 else value
+                span["highest"] = max(span["highest"], value)
+                if span["lowest"] < span["highest"]:
+                    self.scale[j] = 0.5
+                    self.wake(j)
+            return False
+        recent["count"] += 1
+        if span["count"] == 1:
+            feature["first_seen"] = self.clock + 1
+        believed = widen(span, value)
+        widen(recent, value)
+        if recent["count"] >= 1024 or 2 * recent["count"] >= span["count"] >= 32:
+            narrower = OFF / 4 if recent["count"] >= 1024 else OFF / 100
+            if 0 < recent["high"] - recent["low"] < narrower * (span["high"] - span["low"]):
+                span["low"], span["high"] = recent["low"], recent["high"]
+            recent["count"] = recent["last_suspect"] = recent["suspicion"] = 0
+        mean, inside = np.clip([feature["mean"], value], span["low"], span["high"])
+        feature["mean"] = mean + (inside - mean) / min(span["count"], 1024)
+        width = span["high"] - span["low"]
+        scale = 1 / width if width else 0.0
+        if not width or abs(width - self.width[j]) > 0.05 * OFF * width or abs(scale - self.scale[j]) > 0.05 * OFF * scale:
+            self.scale[j], self.anchor[j], self.width[j] = scale, span["low"] + width / 2, width
+        if width and not feature["awake"]:
+            self.wake(j)
+        if span["count"] <= 32:
+            self.positions[self.histories["created"] < feature["first_seen"], j] = feature["mean"]
+        return believed
+
+    def wake(self, j):
+        self.relevance[j] = 1 / max(self.features["awake"].sum(), 1)
+        self.relevance /= self.relevance.sum()
+        self.features["awake"][j] = 1
+
+    def teach_experts(self, x, y, ballot, trusted, fresh):
+        if ballot:
+            self.learn_additive(x, y)
+        if not fresh:
+            return
+        if ballot:
+            capped = np.where(self.typical > 2e-100, np.minimum(ballot.yardsticks, 100 * self.typical), ballot.yardsticks)
+            self.typical += (capped - self.typical) / min(self.clock - self.born + 1, 100)
+            self.typical_stride += (ballot.stride - self.typical_stride) / min(self.n_measured + 1, 100)
+        self.learn_centres(x, y)
+        self.last_sample = np.where(np.isnan(x), self.last_sample, x)
+        self.n_measured += 1
+        old, new = np.minimum([self.deviation, np.nan_to_num(abs(x - self.features["mean"]))], self.width) ** 2
+        self.deviation = np.sqrt(old + trusted * (new - old) / min(self.n_measured, 2000))
+        if self.n_measured >= self.next_refresh or self.classes["samples"][y] <= 16:
+            self.refresh()
+
+    def learn_additive(self, x, y):
+        scores, (z, bins) = self.additive_scores(x), self.bins(x)
+        odds = np.exp(scores - scores.max()) * (self.classes["prototypes"] > 0)
+        errors = np.eye(len(odds))[y] - odds / odds.sum()
+        if errors[y] < 0.05:
+            return
+        pace = max(self.features["awake"].sum() / 8, 1) ** -0.5
+        steps = [(self.category_scores, self.category_squares, code, 0.25, 1) for code in self.codes(x) if code > 1]
+        for j in np.flatnonzero(~np.isnan(x) & (self.frame_scale > 0)):
+            steps += [(self.bin_scores[j], self.bin_squares[j], *rest) for rest in [(bins[j], 0.5, 1), (-1, 0.15, z[j])]]
+        for table, squares, row, rate, value in steps:
+            squares[row] = min(squares[row] + (errors[y] * value) ** 2, 100)
+            table[row] += pace * rate * errors * value / np.sqrt(squares[row] + 1)
+
+    def learn_centres(self, x, y):
+        present, limits = ~np.isnan(x), (self.anchor - 1.5 * self.width, self.anchor + 1.5 * self.width)
+        counts = self.centre_counts[y] = (self.centre_counts[y] + present).clip(max=2000 / np.count_nonzero(self.classes["prototypes"]))
+        old, value = self.centres[y].clip(*limits), x.clip(*limits)
+        self.centres[y] = np.where(present, old + (value - old) / counts.clip(min=1), old)
+        residual = np.nan_to_num((value - self.centres[y]) * self.frame_scale).clip(-12, 12)
+        self.scatter += np.outer(residual, residual)
+        self.scatter_diagonal += residual**2 + ~present
+        self.category_counts[[code for code in self.codes(x) if code > 1], y] += 1
+        self.class_counts[y] += 1
+        self.scatter_count += 1
+        self.scatter_unfaded += 1
+
+    def refresh(self):
+        fade, old_scale = np.exp(-self.scatter_unfaded / 2000), self.frame_scale
+        self.frame_origin = self.features["mean"].copy()
+        self.frame_scale = np.divide(1, self.deviation, where=self.deviation > 0, out=np.zeros(len(old_scale)))
+        change = np.divide(self.frame_scale, old_scale, where=old_scale > 0, out=np.zeros(len(old_scale)))
+        change[(change <= 0.1) | (change >= 10)] = 0
+        n = self.scatter_count = self.scatter_count * fade
+        self.scatter_unfaded, self.class_counts, self.category_counts = 0, self.class_counts * fade, self.category_counts * fade
+        self.scatter = self.scatter * np.outer(change, change) * fade
+        self.scatter_diagonal = np.where(change > 0, self.scatter_diagonal * change**2 * fade, n)
+        varying, upper = np.count_nonzero(self.frame_scale), np.triu(self.scatter, 1)
+        covariance = (upper + upper.T + np.diag(self.scatter_diagonal)) / max(n, 1)
+        covariance += np.eye(len(change)) * (0.01 + 0.5 * varying / (n + varying + 1))
+        centres = (((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12) * (self.centre_counts > 0)).T
+        self.centre_slopes = np.linalg.solve(covariance, centres)
+        self.centre_offsets = -self.centre_slopes * centres / 2
+        self.centre_priors = np.log(self.class_counts / max(n, 1) + 0.1 / np.count_nonzero(self.classes["prototypes"]))
+        expected = np.outer(self.category_counts.sum(axis=1) / max(n, 1), self.class_counts)
+        self.category_terms = np.log((self.category_counts + 2) / (expected + 2))
+        self.next_refresh = self.n_measured + min(1 + self.n_measured // 8, max(32, 8 * self.features["awake"].sum()))
+
+    def draw(self, n):
+        self.n_draws += 1
+        bits = self.n_draws * 0x9E3779B97F4A7C15 % 2**64
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            bits = (bits ^ bits >> shift) * factor % 2**64
+        return (bits >> 32) * int(n) >> 32
+
+    def draw_place(self, label):
+        while self.kept_labels[place := self.draw(len(self.kept))] != label:
+            pass
+        return place
+
+    def offer(self, x, y):
+        """`kept` is in the user's units here, with NaN for a gap."""
+        shares, place = self.shares, len(self.kept)
+        shares["offered"][y] += 1
+        shares["last_seen"][y] = self.clock
+        if place >= self.reservoir:
+            donor, own = shares["kept"].argmax(), shares["kept"][y]
+            if own + 1 >= shares["kept"][donor]:
+                donor = y
+                if self.draw(min(shares["offered"][y], 50 * own)) >= own:
+                    return
+            place = self.draw_place(donor)
+        for name, value in {"kept": x, "kept_labels": y, "kept_times": self.clock + 1}.items():
+            table = getattr(self, name)
+            setattr(self, name, np.concatenate([table[:place], [value], table[place + 1 :]]))
+        shares["kept"] = np.bincount(self.kept_labels, minlength=len(shares))
+
+    def rehearse(self):
+        quiet = self.shares["last_seen"] < self.clock - 8 * np.count_nonzero(self.classes["prototypes"])
+        self.replay_credit += min(self.shares["kept"][quiet].sum() / len(self.kept), 0.5)
+        if self.replay_credit >= 1:
+            self.replay_credit -= 1
+            classes = np.flatnonzero(self.shares["kept"])
+            place = self.draw_place(y := classes[self.draw(len(classes))])
+            x = self.kept[place]
+            self.study(x, y, abs(x - self.anchor) < 1.5 * self.width, self.kept_times[place])
+
+    def watch(self, y, mistaken):
+        self.n_watched += 1
+        self.recent_errors += (mistaken - self.recent_errors) / min(self.n_watched, 30)
+        self.usual_errors += (mistaken - self.usual_errors) / min(self.n_watched, 1000)
+        self.repeats += ((y == self.last_label) - self.repeats) / min(self.n_watched, 1000)
+        self.last_label, shares = y, self.classes["samples"] / self.classes["samples"].sum()
+        deviation = np.sqrt((self.usual_errors * (1 - self.usual_errors) + 0.02) / 60)
+        surging = self.n_watched > 200 and self.recent_errors > self.usual_errors + 3 * deviation
+        if not self.review_at and surging and self.repeats - shares @ shares <= 0.2:
+            self.review_at = 40
+
+
+def twin_of(model):
+    state = model._state
+    lengths = {"feature": state.n_features, "linked": state.n_features, "class": state.n_classes}
+    lengths |= {"prototype": state.n_prototypes, "kept": state.n_kept, "category": len(state.categories) + 2}
+    fields = {name: getattr(state, name) for name, number in state.numbers.items() if number.role.name == "LEARNED"}
+    for name, table in state.tables.items():
+        if table.role.name == "LEARNED":
+            fields[name] = getattr(state, name)[tuple(slice(lengths.get(axis)) for axis in table.axes)].copy()
+    kept, unit = fields["kept"], fields["kept_unit"]
+    fields["kept"] = np.where((kept == GAP) | (unit == 0), np.nan, fields["kept_origin"] + kept * unit)
+    fields["scatter"] = np.triu(fields["scatter"])
+    settings = {"glvq": hasattr(model, "beta"), "budget": model.max_prototypes, "reservoir": model.rehearsal}
+    return WholeTwin(**fields, **settings, lr=model.lr, nominal=state.nominal[: state.n_features])
