@@ -17,10 +17,11 @@ from online_lvq._kernels.model import NOBODY
 from online_lvq._model.classifier import LVQClassifier
 from online_lvq._model.lock import exclusive, new_lock
 from online_lvq._model.records import Explanation
-from online_lvq._model.storable import Answers, Storable, Summary, revive
+from online_lvq._model.storable import Answers, Glance, Storable, Summary, revive
 from online_lvq._signals import waiting
 from online_lvq._signals.observer import Observer
 from online_lvq._signals.ring import LONGEST_WINDOW, Ring, observe_one
+from online_lvq._signals.times import NO_TIMES, Times, as_number, read_times
 from online_lvq._signals.waiting import Window
 from online_lvq._storage.part import Part
 
@@ -105,9 +106,7 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
     @exclusive
     def observe_many(self, X: Any, t: Any = None) -> list[Window]:
         """As `observe_one`, for consecutive readings in a frame, a list of dicts or an array."""
-        if isinstance(X, np.ndarray) and X.ndim == 1:
-            X = X[:, None]
-        return self._observer.observe_rows(self._rows(X), t)
+        return self._observe_block(*self._block(X, t))
 
     @exclusive
     def label_between(self, start: Any, end: Any, y: Any) -> int:
@@ -201,6 +200,22 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
     def _features(self, x: Any) -> dict[Any, Any] | None:
         return self._observer.features_ending_with(x)
 
+    def _block(self, X: Any, t: Any) -> tuple[Rows, Times]:
+        rows = self._rows(X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
+        return rows, NO_TIMES if t is None else read_times(t, rows.n)
+
+    @exclusive
+    def _observe_block(self, rows: Rows, when: Times) -> list[Window]:
+        return self._observer.observe_rows(rows, when)
+
+    def _glance(self, x: Any) -> Glance:
+        features = self._features(x)
+        return Glance(None, 0.0, 1.0, 0.0, 0) if features is None else self.model._glance(features)
+
+    def _has_passed(self, t: Any) -> bool:
+        ring = self._observer.ring
+        return ring.n_readings > 0 and ring.last_time() >= as_number(t)[1]
+
     def _rows(self, X: Any) -> Rows:
         if self.window == 1:
             return self.model._rows(X)
@@ -224,7 +239,7 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
             ring, code = self._observer.ring, targets.codes[done]
             due = ring.countdown if ring.n_unbroken else self.window
             stop, first = min(done + due, changes[changes.searchsorted(done, "right")]), ring.n_readings
-            windows = self._observer.observe_rows(rows.reordered(np.arange(done, stop)), None)
+            windows = self._observer.observe_rows(rows.reordered(np.arange(done, stop)), NO_TIMES)
             if windows and windows[0].prediction is not None:
                 answers.predictions[stop - 1] = self.labels.index(windows[0].prediction)
                 answers.confidences[stop - 1] = windows[0].probability

@@ -89,17 +89,18 @@ def test_a_full_disk_goes_back_to_the_last_commit(path):
         fleet._store._db.execute("PRAGMA max_page_count = 1")
         fleet.learn_one("k", {"a": 2.0}, "q", id=2)
         with pytest.raises(OSError, match="last commit"):
-            fleet.learn_one("new", dict.fromkeys(range(500), 1.0), "p")
+            fleet.learn_one("new", dict.fromkeys(range(5000), 1.0), "p")
+            fleet.commit()
         assert (list(fleet), fleet["k"].labels) == (["k"], ["p"])
 
 
 @pytest.mark.parametrize(
     ("call", "error"),
     [
-        (lambda fleet, key: fleet.predict_one(key, {"new": "text"}, id=2), TypeError),
+        (lambda fleet, key: fleet.predict_one(key, {"new": "1.5"}, id=2), TypeError),
         (lambda fleet, key: fleet.predict_one(key, {"a": 1.0}, id=[2]), TypeError),
         (lambda fleet, key: fleet.predict_one(None, {"a": 1.0}), TypeError),
-        (lambda fleet, key: fleet.learn_one(key, {"a": "text"}, "p", id=2), TypeError),
+        (lambda fleet, key: fleet.learn_one(key, {"a": "1.5"}, "p", id=2), TypeError),
         (lambda fleet, key: fleet.learn_one(key, {frozenset(): 1.0}, "p"), TypeError),
         (lambda fleet, key: fleet.learn_one(key, {"a": 1.0}, frozenset()), TypeError),
         (lambda fleet, key: fleet.predict_one(key, dict.fromkeys(range(10_001), 1.0), id=2), ValueError),
@@ -150,7 +151,7 @@ def test_a_newer_file_and_a_second_writer_are_refused(path):
     Fleet(GLVQClassifier(), path=path).close()
     with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
         Fleet(GLVQClassifier(), path=path)
-    execute(path, "PRAGMA user_version = 2")
+    execute(path, "PRAGMA user_version = 3")
     with pytest.raises(CheckpointError, match="newer"):
         Fleet(GLVQClassifier(), path=path)
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from online_lvq._kernels.metrics import mark_usable, weighted_distances
+import numpy as np
+
+from online_lvq._kernels.metrics import mark_usable, total, weighted_distances
 from online_lvq._kernels.model import Model
 from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel
@@ -31,6 +33,21 @@ def strangeness(m: Model) -> float:
     nearest = min(least_distance(m), STRANGEST)
     _copy_distances(m.spare_rough_distances, m.spare_distances, m.rough_distances, m.distances)
     return nearest / max(n_usable, 1)
+
+
+@kernel
+def novelty(m: Model) -> float:
+    """The share of the latest learned samples that were less strange than the one at hand."""
+    if not m.n_prototypes or not total(m.present, m.n_features):
+        return 1.0
+    own, n, rank, strangest = np.float32(strangeness(m)), min(m.n_remembered, MEMORY), 0, 0.0
+    for i in range(n):
+        rank += m.remembered[i] < own
+    if rank < n or own == 0.0:
+        return rank / (n + 1)
+    for i in range(n):
+        strangest = max(strangest, m.remembered[i])
+    return (n + 1.0 - strangest / own) / (n + 1)  # beyond them all, further is still stranger
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The class behind both classifiers. It takes the lock, and delegates."""
 
 import copy
-from collections.abc import Hashable, Iterable
+import itertools
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from online_lvq._inputs.checks import whole_number
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.readings import check_label
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model import batches, edits, entries, explaining, inspection, repairs, samples, snapshots
+from online_lvq._model import batches, edits, entries, explaining, images, inspection, repairs, samples, snapshots
 from online_lvq._model.challenger import do_chores
 from online_lvq._model.custom import all_or_nothing, is_customised, with_callbacks
 from online_lvq._model.entries import CHORE_DUE, learn_one, predict_one
@@ -24,7 +25,7 @@ from online_lvq._model.records import Explanation, Prototype
 from online_lvq._model.settings import SharedSettings, Values, checked, completed, declared, textbook_values
 from online_lvq._model.starting import blank
 from online_lvq._model.state import State
-from online_lvq._model.storable import Answers, Storable, Summary
+from online_lvq._model.storable import Answers, Glance, Image, Storable, Summary
 from online_lvq._native.atomic import Step, at_once
 from online_lvq._storage.part import Part
 
@@ -168,7 +169,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
 
     def novelty_one(self, x: dict[Any, Any]) -> float:
         """From 0 to 1, how unlike the learned samples `x` is. About 1% of normal samples exceed 0.99."""
-        return self._locked(inspection.rank_novelty, x)
+        return self._glance(x).novelty
 
     def rename_class(self, old: Any, new: Any) -> None:
         """Give a class another label. If `new` is a class already, the two are merged."""
@@ -221,10 +222,8 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         return True
 
     def _start(self, state: State) -> None:
-        # Plain attribute stores keep the hot path's reads of them quick.
-        for name, value in (("_lock", new_lock()), ("_state", state), ("_address", state.address)):
-            object.__setattr__(self, name, value)
-        at_once(*self._mirroring(state, state.settings))
+        own = {"_lock": new_lock(), "_state": state, "_address": state.address}
+        at_once(*self._mirroring(state, state.settings, own))
 
     @exclusive
     def _change(self, values: Values) -> None:
@@ -236,12 +235,13 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         repaired = repair(self._state, type(self), *arguments)
         self._state.become(repaired, *self._mirroring(repaired, repaired.settings))
 
-    def _mirroring(self, state: State, values: Values) -> list[Step]:
+    def _mirroring(self, state: State, values: Values, more: Any = ()) -> list[Step]:
         """Steps that show the settings as attributes. Editing a list among those must not reach the state."""
         needs_python = isinstance(values["lr"], Scheduler) or values["class_weight"] is not None
-        copies = {n: v.copy() for n, v in values.items() if isinstance(v, list | dict) and n != "class_weight"}
-        attributes = values | copies | {"_plain": not (needs_python or is_customised(state))}
-        return [(object.__setattr__, self, name, value) for name, value in attributes.items()]
+        copies = {n: v.copy() for n, v in values.items() if type(v) in (list, dict) and n != "class_weight"}
+        attributes = dict(more) | values | copies | {"_plain": not (needs_python or is_customised(state))}
+        # Plain attribute stores keep the hot path's reads of them quick, which updating `__dict__` would not.
+        return [(list, map(object.__setattr__, itertools.repeat(self), attributes, attributes.values()))]
 
     @exclusive
     def _locked(self, function: Any, *arguments: Any) -> Any:
@@ -265,16 +265,26 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         settings = checked(type(self), completed(type(self), part.settings))
         self._start(snapshots.restored(settings, part, trusted=trusted))
 
+    def _image(self) -> Image:
+        return images.image(self._state)
+
+    def _resume_image(self, frame: bytes, details: Any, fill: Callable[[Any], Any]) -> None:
+        if not hasattr(self, "_state"):
+            self._start(images.from_frame(frame))
+        images.refill(self._state, details, fill)
+
     def _own_attributes(self) -> set[str]:
         return {"_lock", "_state", "_address", "_plain", *declared(type(self))}
 
     def _summary(self) -> Summary:
-        return Summary(self._state.clock, self._state.n_prototypes, self._state.names)
+        return Summary(self._state.clock, self._state.n_prototypes, self._state.names, self._state.born)
 
     def _check(self, x: Any) -> dict[Hashable, Any]:
-        readings = self._state.reader().readings(x)
-        self._state.check_growth(readings)
-        return readings
+        return self._state.checked(x)
+
+    @exclusive
+    def _glance(self, x: Any) -> Glance:
+        return inspection.glance(self._state, x)
 
     @exclusive
     def _test_then_train(self, rows: Rows, targets: Targets) -> Answers:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels.model import DIAGONAL, MATRIX, PLAIN
+from online_lvq._inputs.readings import is_missing, items_of
+from online_lvq._kernels.model import DIAGONAL, MATRIX, NOBODY, PLAIN
 from online_lvq._model import entries, samples
 from online_lvq._model.records import Prototype
 from online_lvq._model.state import State
+from online_lvq._model.storable import Glance
 
 Floats = NDArray[np.float64]
 
@@ -66,14 +68,12 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
     return {a: dict(zip(state.names, row, strict=True)) for a, row in zip(state.names, matrix.tolist(), strict=True)}
 
 
-def rank_novelty(state: State, x: Any) -> float:
-    """The share of the latest learned samples that were less strange than `x`."""
-    samples.answer(state, x)
-    if not state.n_prototypes or not state.present.any():
-        return 1.0
-    remembered = state.remembered[: state.n_remembered]
-    strangeness = np.float32(entries.measure_strangeness.call(state.address))
-    rank = float(np.count_nonzero(remembered < strangeness))
-    if rank == len(remembered) and strangeness > 0:  # beyond them all, further is still stranger
-        rank += 1.0 - float(remembered.max(initial=0.0)) / float(strangeness)
-    return rank / (len(remembered) + 1)
+def glance(state: State, x: Any) -> Glance:
+    index = samples.answer(state, x)
+    probability, novelty, n_present = entries.examine_sample.call(state.address)
+    if n_features := state.n_features:
+        missing = 1.0 - n_present / n_features
+    else:
+        missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
+    prediction = None if index == NOBODY else state.class_labels[index]
+    return Glance(prediction, probability, novelty, missing, state.n_remembered)

@@ -21,7 +21,7 @@ from online_lvq._kernels.watch import UNRECORDED
 from online_lvq._model import entries
 from online_lvq._model.settings import Settings, Values
 from online_lvq._model.sizes import Sizes, axis_lengths, check_limits, room_for
-from online_lvq._native.atomic import Step, at_once
+from online_lvq._native.atomic import NO_GIL, Step, at_once
 
 _INSERTIONS = 2  # the most prototypes that one sample and its rehearsal can add
 _FIRST_ROOM, _GROWTH = 32, 4
@@ -34,6 +34,7 @@ class State(entries.Machine):
     kernel_settings: Settings
     room = Sizes()
     columns_among: tuple[Any, ...] = (None, 0, None)  # a list of names, a count, and each feature's place in it
+    frame: tuple[Any, ...] = (None, b"")  # what `images` last pickled, and the result
     before_call: "State | None" = None  # while a user's own function runs in the middle of a sample
 
     def __init__(self, settings: Settings) -> None:
@@ -65,11 +66,17 @@ class State(entries.Machine):
         twin.__dict__.update({name: value for name, value in vars(self).items() if name not in _HEADER})
         twin.__dict__.update({name: getattr(self, name).copy() for name in _COLLECTIONS})
         twin.copy_fields(self)
-        twin.prepare_reader(twin.columns)
         twin.vocabularies = {name: vocabulary.copy() for name, vocabulary in self.vocabularies.items()}
-        for name, vocabulary in twin.vocabularies.items():
-            twin.vocabulary_address[twin.columns[name]] = id(vocabulary)
+        twin.point_at_names()
         return twin
+
+    def point_at_names(self) -> None:
+        """After its fields were copied from another state, which has other objects for the same names."""
+        self.column_by_name, names = id(self.columns), self.names
+        self.locked = NO_GIL
+        self.name_address[: len(names)] = [id(names[column]) for column in self.name_column[: len(names)].tolist()]
+        for name, vocabulary in self.vocabularies.items():
+            self.vocabulary_address[self.columns[name]] = id(vocabulary)
 
     def become(self, other: "State", *then: Step) -> None:
         """Take over another state's contents, and keep the address that the classifier holds."""
@@ -115,6 +122,15 @@ class State(entries.Machine):
         named = set(self.settings["nominal_attributes"] or ())
         return Reader(self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value)
 
+    def checked(self, x: Any) -> dict[Hashable, Any]:
+        """A plain copy of the reading. It raises if learning the reading would."""
+        familiar = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
+        if familiar and set(map(type, x.values())) == {float}:
+            return x.copy()
+        readings = self.reader().readings(x)
+        self.check_growth(readings)
+        return readings
+
     def coded(self, readings: dict[Hashable, Any], new: dict[Category, int], reader: Reader) -> dict[Any, float]:
         """Checked readings, with codes for their categories."""
         nominal = [(n, value) for n, value in readings.items() if value == value and reader.is_nominal(n)]
@@ -148,8 +164,7 @@ class State(entries.Machine):
         )
         ordered = in_canonical_order(arrival)
         nominal = {*(name for name, _ in codes), *(self.settings["nominal_attributes"] or ())}
-        for column, name in enumerate(ordered, self.n_features):
-            self._start_feature(column, name, name in nominal)
+        self._start_features(ordered, nominal)
         return self.registration(ordered, labels, codes, arrival)
 
     def registration(
@@ -207,12 +222,14 @@ class State(entries.Machine):
     def _has_had_values(self, column: int) -> bool:
         return bool(self.ranges[column]["count"] or self.features[column]["declared"])
 
-    def _start_feature(self, column: int, name: Hashable, nominal: bool) -> None:
-        self.recorded[:, column] = UNRECORDED if math.isnan(self.absent_value) else 0.0
-        self.features[column] = self.ranges[column] = 0  # an interrupted call may have written here
-        self.declare_range(column, name)
-        if self.absent_value == 0.0 and self.n_prototypes and not nominal:  # it has been zero all along
-            self.start_range(column, np.zeros(1), max(self.clock, 1))
+    def _start_features(self, names: list[Hashable], nominal: set[Hashable]) -> None:
+        new, zero = slice(self.n_features, self.n_features + len(names)), self.absent_value == 0.0
+        self.recorded[:, new] = 0.0 if zero else UNRECORDED
+        self.features[new] = self.ranges[new] = 0  # an interrupted call may have written here
+        for column, name in enumerate(names if zero or self.settings["ranges"] else (), new.start):
+            self.declare_range(column, name)
+            if zero and self.n_prototypes and name not in nominal:  # it has been zero all along
+                self.start_range(column, np.zeros(1), max(self.clock, 1))
 
     def declare_range(self, column: int, name: Hashable) -> None:
         declared = (self.settings["ranges"] or {}).get(name)

@@ -4,7 +4,7 @@ import abc
 import io
 import os
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,26 @@ class Summary(NamedTuple):
     samples: int  # learned
     prototypes: int
     features: list[Hashable]
+    takeover: int  # the count of samples when a challenger last took over
     waiting: int = 0  # windows
+
+
+class Glance(NamedTuple):
+    """A reading's answer, and how sound the reading looks."""
+
+    prediction: Any
+    probability: float
+    novelty: float
+    missing: float  # the share of the features that it lacks
+    n_compared: int  # the samples among which its novelty is ranked
+
+
+class Image(NamedTuple):
+    """A model in a form that is quicker than a checkpoint, but that only this process can use."""
+
+    frame: bytes  # equal for models that could take each other's contents
+    details: Any  # to be pickled
+    memory: Any
 
 
 class Answers(NamedTuple):
@@ -59,6 +78,9 @@ class Storable(abc.ABC):
         """The reading in plain types. It raises if learning the reading would."""
 
     @abc.abstractmethod
+    def _glance(self, x: Any) -> Glance: ...
+
+    @abc.abstractmethod
     def _rows(self, X: Any) -> Rows:
         """The batch, checked."""
 
@@ -75,6 +97,14 @@ class Storable(abc.ABC):
     def to_bytes(self) -> bytes:
         """The checkpoint as bytes, for `online_lvq.from_bytes`."""
         return archive.pack(storable_part(self))
+
+    def _image(self) -> Image:
+        return Image(self._kind.encode(), self._to_part(), b"")
+
+    def _resume_image(self, frame: bytes, details: Any, fill: Callable[[Any], Any]) -> None:
+        """On a bare object, or on a spare model of that frame. `fill` copies the memory into its argument."""
+        vars(self).clear()
+        self._resume(details, trusted=True)
 
     def _users_attributes(self) -> dict[str, Any]:
         ours = self._own_attributes()
@@ -113,7 +143,11 @@ def storable_part(model: Any) -> Part:
     return model._to_part()
 
 
+def bare(kind: str) -> Any:
+    return object.__new__(_KINDS[kind])
+
+
 def revive(part: Part, *, trusted: bool = False) -> Any:
     if not isinstance(part.kind, str) or part.kind not in _KINDS:
         raise CheckpointError(f"the checkpoint holds an unknown classifier, {part.kind!r}")
-    return object.__new__(_KINDS[part.kind])._resume_or_refuse(part, trusted)
+    return bare(part.kind)._resume_or_refuse(part, trusted)

@@ -18,7 +18,6 @@ from online_lvq._signals.ring import COMPLETE, UNREAD, Ring, observe_one
 from online_lvq._signals.times import Times
 from online_lvq._signals.waiting import Waiting, Window, as_matrix
 
-_NO_TIMES = Times(times.NUMBER, np.empty(0, np.int64), np.empty(0))
 
 
 class Observer:
@@ -50,15 +49,14 @@ class Observer:
             return None
         return self._pass_on(x) if self.passing else self._answer_windows()[0]
 
-    def observe_rows(self, rows: Rows, t: Any) -> list[Window]:
-        when = _NO_TIMES if t is None else times.read_times(t, rows.n)
+    def observe_rows(self, rows: Rows, when: Times) -> list[Window]:
         if (row := times.first_step_back(when)) is not None:
             raise ValueError(f"time goes backwards at row {row}; nothing was observed")
         if rows.nominal and not self.passing:
             raise TypeError(f"the channel {next(iter(rows.nominal))!r} is text; a signal must be numbers")
         if not rows.n:
             return []
-        first = self.ring.n_readings if t is None else when.wholes[0].item() + (when.fractions[0].item() or 0)
+        first = when.at(0) if len(when.wholes) else self.ring.n_readings
         self._admit(() if self.passing else rows.names, when.kind, first)
         if self.passing:
             return list(self._pass_rows(rows, when))
@@ -153,7 +151,7 @@ class Observer:
 
     def _pass_rows(self, rows: Rows, when: Times) -> Iterator[Window]:
         for i in range(rows.n):
-            t = when.wholes[i].item() + (when.fractions[i].item() or 0) if len(when.wholes) else None
+            t = when.at(i) if len(when.wholes) else None
             if observe_one.call(self.ring.address, {}, t, LOCKED) == COMPLETE:
                 yield self._pass_on(row_as_dict(rows, i))
 

@@ -22,6 +22,12 @@ class Times(NamedTuple):
     wholes: NDArray[np.int64]
     fractions: NDArray[np.float64]
 
+    def at(self, row: int) -> float:
+        return self.wholes[row].item() + (self.fractions[row].item() or 0)
+
+
+NO_TIMES = Times(NUMBER, np.empty(0, np.int64), np.empty(0))  # the readings are counted instead
+
 
 def as_number(t: Any) -> tuple[int, float]:
     """A time's kind, and its number."""

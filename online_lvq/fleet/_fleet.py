@@ -1,56 +1,50 @@
 """One model for each sensor, in one SQLite file."""
 
 import contextlib
-import json
+import functools
 import os
 import sqlite3
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar, cast
 
-import numpy as np
-
-from online_lvq._inputs.checks import whole_number
+from online_lvq._inputs import checks
+from online_lvq._inputs.frames import Rows
 from online_lvq._inputs.readings import check_label
-from online_lvq._model.storable import storable_part
+from online_lvq._model.records import Explanation
+from online_lvq._model.storable import Glance, storable_part
+from online_lvq._native.atomic import at_once
 from online_lvq._storage import archive, tagged
-from online_lvq._storage.part import CheckpointError, refusing
 from online_lvq.checkpoint import from_bytes
-from online_lvq.fleet._store import Store
+from online_lvq.fleet._database import Database
+from online_lvq.fleet._members import Member, Members
+from online_lvq.fleet._monitor import READING_MEMORY, KeyStats, Monitor
+from online_lvq.fleet._store import Seen, Store
+from online_lvq.fleet._text import fingerprint, from_text, identifier, to_text
+from online_lvq.signals import SignalClassifier, Window
 
-ACCURACY_WINDOW = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class KeyStats:
-    """How one key of a fleet is doing.
-
-    Attributes
-    ----------
-    samples
-        Labelled readings that it has learned.
-    accuracy
-        Over the latest 1,000 of them, judged by the answer given when each arrived. None before the first.
-    prototypes
-        In its model.
-    waiting
-        Readings that await a label.
-    """
-
-    samples: int
-    accuracy: float | None
-    prototypes: int
-    waiting: int
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-@dataclass
-class _Member:
-    model: Any
-    samples: int
-    outcomes: bytearray  # 1 for right and 0 for wrong, oldest first
-    changed: bool = False
+def _guarded(method: F) -> F:
+    @functools.wraps(method)
+    def guarded(self: "Fleet", /, *arguments: Any, **keywords: Any) -> Any:
+        if self._database.inherited:
+            raise ValueError("the fleet belongs to the parent process; open a Fleet in the process that uses it")
+        with self._lock:
+            if self._closed:
+                raise ValueError("the fleet is closed")
+            try:
+                return method(self, *arguments, **keywords)
+            except sqlite3.DatabaseError as error:
+                # SQLite may have dropped the transaction, so the models in RAM must go back with it.
+                self._members.forget_all()
+                self._store.rollback()
+                raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+
+    return cast(F, guarded)
 
 
 class Fleet:
@@ -64,11 +58,14 @@ class Fleet:
     template
         Each new key starts from a copy of this model, trained or not. Stored keys keep their own settings.
     path
-        The SQLite file. None keeps everything in memory.
+        The SQLite file. With None, nothing outlasts the fleet.
     max_loaded
-        How many models are held in RAM. The rest stay in the file.
+        How many models are held in RAM. The rest stay on disk.
     max_waiting
         How many of each key's latest ids are remembered, to await a label and to spot a redelivery.
+    reuse_ids
+        Whether a known id that comes with other values is a new reading, as after a device's reboot.
+        Otherwise it counts as the old reading, with a warning.
 
     Examples
     --------
@@ -88,88 +85,126 @@ class Fleet:
         path: str | os.PathLike[str] | None = None,
         max_loaded: int = 256,
         max_waiting: int = 10_000,
+        reuse_ids: bool = False,
     ) -> None:
-        self._template = archive.pack(storable_part(template))
-        self._max_loaded = whole_number()("max_loaded", max_loaded)
-        self._max_waiting = whole_number()("max_waiting", max_waiting)
-        self._loaded: OrderedDict[str, _Member] = OrderedDict()
-        self._lock = threading.RLock()
-        self._store = Store(path)
-        self._closed = False
+        checkpoint = archive.pack(storable_part(template))
+        max_loaded = checks.whole_number()("max_loaded", max_loaded)
+        self._max_waiting = checks.whole_number()("max_waiting", max_waiting)
+        self._reuse_ids = checks.flag("reuse_ids", reuse_ids)
+        self._lock, self._closed = threading.RLock(), False
+        self._database = Database(path)
+        self._store = Store(self._database)
+        self._members = Members(self._store, checkpoint, max_loaded)
+        self._loaded = self._members.loaded
 
     def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Any:
         """The likeliest label.
 
         With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer.
         """
-        name = _identifier(key, "a key")
-        with self._using_store():
-            if id is None:
-                return self._member(name).model.predict_one(x)
-            ticket = _identifier(id, "an id")
-            if (seen := self._store.reading(name, ticket)) is not None:
-                return _from_text(seen[0])
-            member = self._member(name)
-            readings = member.model._check(x)
-            stored = _to_text(readings, "a feature name")
-            prediction = member.model.predict_one(readings)
-            self._enrol(name, member)
-            self._store.put_reading(name, ticket, _to_text(prediction, "a label"), stored, self._max_waiting)
-            return prediction
+        return self._answer(key, x, id).prediction
 
+    @_guarded
     def predict_proba_one(self, key: Any, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of every class that the key's model knows."""
-        with self._using_store():
-            return self._member(_identifier(key, "a key")).model.predict_proba_one(x)
+        member = self._member(key)
+        self._watch(member, member.model._glance(x))
+        return member.model.predict_proba_one(x)
 
+    @_guarded
+    def explain_one(self, key: Any, x: dict[Any, Any]) -> Explanation:
+        return self._member(key).model.explain_one(x)
+
+    @_guarded
+    def novelty_one(self, key: Any, x: dict[Any, Any]) -> float:
+        return self._member(key).model.novelty_one(x)
+
+    @_guarded
     def label_one(self, key: Any, id: Any, y: Any) -> bool:
         """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
-        name, ticket = _identifier(key, "a key"), _identifier(id, "an id")
-        check_label(y)
-        with self._using_store():
-            seen = self._store.reading(name, ticket)
-            if seen is None or seen[1] is None:
-                return False
-            self._learn(name, _from_text(seen[1]), y, _from_text(seen[0]))
-            self._store.mark_learned(name, ticket)
-            return True
+        name, ticket = identifier(key, "a key"), identifier(id, "an id")
+        _check_label(y)
+        seen = self._store.reading(name, ticket)
+        if seen is None or seen.x is None:
+            return False
+        steps = [self._store.marking_learned(name, ticket)]
+        self._learn(self._members.get(name), from_text(seen.x), y, from_text(seen.prediction), steps)
+        return True
 
+    @_guarded
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
-        name = _identifier(key, "a key")
-        ticket = None if id is None else _identifier(id, "an id")
-        check_label(y)
-        with self._using_store():
-            seen = None if ticket is None else self._store.reading(name, ticket)
-            if seen is not None and seen[1] is None:
-                return False
-            prediction = self._member(name).model.predict_one(x) if seen is None else _from_text(seen[0])
-            self._learn(name, x, y, prediction)
-            if ticket is not None and seen is not None:
-                self._store.mark_learned(name, ticket)
-            elif ticket is not None:
-                self._store.put_reading(
-                    name, ticket, _to_text(prediction, "a label"), None, self._max_waiting
-                )
-            return True
+        member, ticket = self._member(key), None if id is None else identifier(id, "an id")
+        _check_label(y)
+        readings = _checked(member, x)
+        if ticket is not None and (seen := self._recognise(member, ticket, fingerprint(readings))):
+            if seen.x is not None:
+                steps = [self._store.marking_learned(member.name, ticket)]
+                self._learn(member, readings, y, from_text(seen.prediction), steps)
+            return seen.x is not None
+        glance, steps = member.model._glance(readings), []
+        if ticket is not None:
+            seen = Seen(to_text(glance.prediction, "a label"), None, fingerprint(readings))
+            steps = self._store.putting_reading(member.name, ticket, seen, self._max_waiting)
+        self._learn(member, readings, y, glance.prediction, steps)
+        self._watch(member, glance)
+        return True
 
+    @_guarded
+    def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:
+        """As for a `SignalClassifier`, which the template must be."""
+        member = self._signal(key)
+        window = self._members.change(member, ("observe", _checked(member, x), t))
+        self._watch_windows(member, [window] if window else [])
+        return window
+
+    @_guarded
+    def observe_many(self, key: Any, X: Any, t: Any = None) -> list[Window]:
+        member = self._signal(key)
+        rows, when = member.model._block(X, t)
+        tagged.encode(list(rows.names), "a feature name")
+        rows = Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal)  # the caller may reuse X
+        windows = self._members.change(member, ("block", rows, when))
+        self._watch_windows(member, windows)
+        return windows
+
+    @_guarded
+    def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
+        member = self._signal(key)
+        _check_label(y)
+        if answers := member.model._answers_between(start, end):
+            self._members.change(member, ("label", start, end, y), lambda: member.monitor.scoring(answers, y))
+        return len(answers)
+
+    @_guarded
+    def restart(self, key: Any) -> None:
+        """Mark a break in the key's signal."""
+        self._members.change(self._signal(key), ("restart",))
+
+    @_guarded
     def stats(self, key: Any) -> KeyStats:
-        name = _identifier(key, "a key")
-        with self._using_store():
-            if (summary := self._store.summary(name)) is None:
-                raise KeyError(key)
-            member = self._loaded.get(name)
-            samples, prototypes, outcomes = summary if member is None else _summarise(member)
-            accuracy = outcomes.count(1) / len(outcomes) if outcomes else None
-            waiting = self._store.count_waiting(name)
-            return KeyStats(samples=samples, accuracy=accuracy, prototypes=prototypes, waiting=waiting)
+        name = identifier(key, "a key")
+        if (row := self._store.stats(name)) is None:
+            raise KeyError(key)
+        if name not in self._loaded:
+            return Monitor.from_row(row).stats(self._store.count_waiting(name))
+        member = self._members.get(name)
+        member.summarise()
+        return member.monitor.stats(self._store.count_waiting(name))
 
+    @_guarded
     def commit(self) -> None:
         """Make everything since the last commit durable, in one transaction."""
-        with self._using_store():
-            for name, member in self._loaded.items():
-                self._write_back(name, member)
-            self._store.commit()
+        self._commit(whole=False)
+
+    @_guarded
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Commit, and write a copy of the fleet that is whole in one file."""
+        self._commit(whole=False)
+        try:
+            self._database.copy_to(path)
+        except sqlite3.Error as error:
+            raise OSError(f"cannot write the backup {path}: {error}") from error
 
     def close(self) -> None:
         """Commit, and release the file."""
@@ -179,136 +214,121 @@ class Fleet:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._database.inherited:
+            return
         with self._lock:
-            if self._closed:
-                return
-            if error_type is None:
+            if not self._closed and error_type is None:
                 self.commit()
-            self._store.close()
-            self._loaded.clear()
+                with contextlib.suppress(OSError):  # it only spares the next owner a replay
+                    self._commit(whole=True)
             self._closed = True
+            self._database.close()
+            self._members.forget_all()
 
+    @_guarded
     def __getitem__(self, key: Any) -> Any:
         """A copy of the key's model, to inspect or deploy. To change it, assign it back."""
-        with self._using_store():
-            if key not in self:
-                raise KeyError(key)
-            return from_bytes(self._member(_identifier(key, "a key")).model.to_bytes())
+        if key not in self:
+            raise KeyError(key)
+        return from_bytes(self._member(key).model.to_bytes())
 
+    @_guarded
     def __setitem__(self, key: Any, model: Any) -> None:
         """Give the key a copy of `model`, and start its statistics afresh."""
-        name, member = (
-            _identifier(key, "a key"),
-            _Member(from_bytes(archive.pack(storable_part(model))), 0, bytearray(), True),
-        )
-        with self._using_store():
-            self._write_back(name, member)
-            self._loaded.pop(name, None)
+        self._members.replace(identifier(key, "a key"), archive.pack(storable_part(model)))
 
+    @_guarded
     def __delitem__(self, key: Any) -> None:
-        with self._using_store():
-            if key not in self:
-                raise KeyError(key)
-            name = _identifier(key, "a key")
-            self._store.delete(name)
-            self._loaded.pop(name, None)
+        if key not in self:
+            raise KeyError(key)
+        self._members.delete(identifier(key, "a key"))
 
+    @_guarded
     def __contains__(self, key: Any) -> bool:
-        with self._using_store():
-            return self._store.summary(_identifier(key, "a key")) is not None
+        return self._store.stats(identifier(key, "a key")) is not None
 
+    @_guarded
     def __len__(self) -> int:
-        with self._using_store():
-            return self._store.count_keys()
+        return self._store.count_keys()
 
     def __iter__(self) -> Iterator[Any]:
-        names = self._store.keys()
-        while True:
-            with self._using_store():
-                name = next(names, None)
-            if name is None:
-                return
-            yield _from_text(name)
+        name: str | None = ""
+        while (name := self._key_after(name)) is not None:  # one query each, so the caller may write between
+            yield from_text(name)
 
-    @contextlib.contextmanager
-    def _using_store(self) -> Iterator[None]:
-        with self._lock:
-            if self._closed:
-                raise ValueError("the fleet is closed")
-            try:
-                yield
-            except sqlite3.DatabaseError as error:
-                # SQLite may have dropped the transaction, so the models in RAM must go back with it.
-                self._loaded.clear()
-                self._store.rollback()
-                raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+    @_guarded
+    def _key_after(self, name: str) -> str | None:
+        return self._store.key_after(name)
 
-    def _member(self, name: str) -> _Member:
-        if name in self._loaded:
-            self._loaded.move_to_end(name)
-            return self._loaded[name]
-        samples, outcomes, checkpoint = self._store.model(name) or (0, b"", self._template)
-        try:
-            member = _Member(from_bytes(checkpoint), samples, bytearray(outcomes))
-        except (CheckpointError, TypeError) as error:
-            raise CheckpointError(
-                f"the model of key {name} is damaged; replace or delete it: {error}"
-            ) from error
-        if len(self._loaded) >= self._max_loaded:
-            self._write_back(*next(iter(self._loaded.items())))
-            self._loaded.popitem(last=False)
-        self._loaded[name] = member
+    @_guarded
+    def _commit(self, *, whole: bool) -> None:
+        for member in list(self._loaded.values()):
+            self._members.write(member, whole=whole)
+        self._store.commit()
+
+    @_guarded
+    def _answer(self, key: Any, x: dict[Any, Any], id: Any) -> Glance:
+        member = self._member(key)
+        if id is None:
+            return self._watch(member, member.model._glance(x))
+        ticket, readings = identifier(id, "an id"), _checked(member, x)
+        glance, mark = member.model._glance(readings), fingerprint(readings)
+        if seen := self._recognise(member, ticket, mark):
+            first = from_text(seen.prediction)
+            chance = member.model.predict_proba_one(readings).get(first, 0.0)
+            return glance._replace(prediction=first, probability=chance)
+        seen = Seen(to_text(glance.prediction, "a label"), to_text(readings, "a feature name"), mark)
+        steps = self._store.putting_reading(member.name, ticket, seen, self._max_waiting)
+        at_once(*self._members.enrolling(member), *steps)
+        return self._watch(member, glance)
+
+    def _member(self, key: Any) -> Member:
+        return self._members.get(identifier(key, "a key"))
+
+    def _signal(self, key: Any) -> Member:
+        member = self._member(key)
+        if not isinstance(member.model, SignalClassifier):
+            raise TypeError(f"the model of {key!r} is a {type(member.model).__name__}, not a SignalClassifier")
         return member
 
-    def _learn(self, name: str, x: dict[Any, Any], y: Any, prediction: Any) -> None:
-        member = self._member(name)
-        # What could not be committed later has to be refused now.
-        tagged.encode(y, "a label")
-        tagged.encode(member.model._check(x), "a feature name")
-        member.model.learn_one(x, y)
-        member.samples += 1
-        member.outcomes.append(bool(prediction == y))
-        del member.outcomes[:-ACCURACY_WINDOW]
-        self._enrol(name, member)
-        member.changed = True
+    def _recognise(self, member: Member, ticket: str, mark: int) -> Seen | None:
+        """The earlier reading that this one repeats."""
+        if (seen := self._store.reading(member.name, ticket)) is None:
+            return None
+        known = fingerprint(from_text(seen.x)) if seen.fingerprint is None and seen.x else seen.fingerprint
+        if known in (None, mark):
+            return seen
+        member.monitor.reused, member.touched = member.monitor.reused + 1, True
+        if self._reuse_ids:
+            return None
+        warnings.warn(
+            "an id came again with other values, and was taken for the old reading; see stats(key).reused_ids. "
+            "If devices reuse their ids, as after a reboot, pass reuse_ids=True to Fleet.",
+            stacklevel=1,
+        )
+        return seen
 
-    def _enrol(self, name: str, member: _Member) -> None:
-        """Give a new key its row, so that the file alone says which keys exist."""
-        if not member.changed and self._store.summary(name) is None:
-            member.changed = True
-            self._write_back(name, member)
+    def _learn(self, member: Member, x: dict[Any, Any], y: Any, prediction: Any, steps: list[Any]) -> None:
+        self._members.change(member, ("learn", x, y), lambda: steps + member.monitor.scoring([prediction], y))
 
-    def _write_back(self, name: str, member: _Member) -> None:
-        if member.changed:
-            self._store.put_model(name, *_summarise(member), member.model.to_bytes())
-            member.changed = False
+    def _watch(self, member: Member, glance: Glance) -> Glance:
+        member.monitor.see(glance)
+        member.touched = True
+        return glance
 
-
-def _summarise(member: _Member) -> tuple[int, int, bytes]:
-    return member.samples, member.model._summary().prototypes, bytes(member.outcomes)
-
-
-def _to_text(value: Any, role: str) -> str:
-    return json.dumps(tagged.encode(value, role))
-
-
-def _from_text(text: str) -> Any:
-    with refusing("a stored reading is damaged"):
-        return tagged.decode(json.loads(text))
+    def _watch_windows(self, member: Member, windows: list[Window]) -> None:
+        member.monitor.seen_at = time.time()
+        for window in windows[-2 * READING_MEMORY :]:
+            self._watch(member, member.model.model._glance(window.features))
 
 
-def _identifier(value: Any, role: str) -> str:
-    return _to_text(_plain(value, role), role)
+def _check_label(y: Any) -> None:
+    check_label(y)
+    tagged.encode(y, "a label")  # what could not be committed later has to be refused now
 
 
-def _plain(value: Any, role: str) -> Any:
-    """Values that a dict takes for one key, such as 7, 7.0 and np.int64(7), become one."""
-    if isinstance(value, tuple):
-        return tuple(_plain(part, role) for part in value)
-    if isinstance(value, np.generic):
-        value = value.item()
-    if not isinstance(value, str | int | float | bytes) or value != value:
-        raise TypeError(f"{role} must be text, a number, bytes or a tuple of those, not {value!r}")
-    return (
-        int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else value
-    )
+def _checked(member: Member, x: Any) -> dict[Any, Any]:
+    readings = member.model._check(x)
+    if not set(map(type, readings)) <= {str, int}:
+        tagged.encode(readings, "a feature name")
+    return readings

@@ -1,111 +1,126 @@
-"""A fleet's SQLite file, which docs/formats.md describes."""
+"""Rows in and out of a fleet's file. Keys, ids, labels and readings arrive here as JSON text.
 
-import os
-import sqlite3
-from collections.abc import Iterator
-from typing import Any
-
-from online_lvq._storage.part import CheckpointError
-
-APPLICATION_ID = int.from_bytes(b"oLVQ")
-VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-CREATE TABLE models (key TEXT PRIMARY KEY, samples INTEGER NOT NULL, prototypes INTEGER NOT NULL,
-                     outcomes BLOB NOT NULL, checkpoint BLOB NOT NULL);
-CREATE TABLE readings (key TEXT, id TEXT, place INTEGER NOT NULL, prediction TEXT NOT NULL, x TEXT,
-                       PRIMARY KEY (key, id)) WITHOUT ROWID;
-CREATE INDEX readings_by_age ON readings (key, place);
-COMMIT;
+A write is returned as steps, so that the caller can join it to a change in RAM with `at_once`.
 """
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from online_lvq._native.atomic import Step
+from online_lvq.fleet._database import Database
+from online_lvq.fleet._monitor import COLUMNS
+
+_KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels")
+_STATS, _MARKS = ", ".join(COLUMNS), ", ".join("?" * len(COLUMNS))
+_INSERT_STATS = f"INSERT OR REPLACE INTO stats ({_STATS}, key) VALUES ({_MARKS}, ?)"
+_UPDATE_STATS = f"UPDATE stats SET ({_STATS}) = ({_MARKS}) WHERE key = ?"
+
+
+class Seen(NamedTuple):
+    prediction: str
+    x: str | None  # None once it is learned
+    fingerprint: int | None  # None in format 1
 
 
 class Store:
-    """Rows in and out. Keys, ids, predictions and readings arrive here as JSON text."""
+    def __init__(self, database: Database) -> None:
+        self.database, self._db = database, database.connection
+        self._shrinkable = False
 
-    def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        location = ":memory:" if path is None else os.path.abspath(path)
-        try:
-            self._db = sqlite3.connect(location, timeout=1.0, check_same_thread=False)
-        except sqlite3.OperationalError as error:
-            raise OSError(f"cannot open {location}: {error}") from error
-        try:
-            self._open(location)
-        except BaseException as error:
-            self._db.close()
-            if isinstance(error, sqlite3.OperationalError):
-                cause = "another Fleet or program is using it" if "locked" in str(error) else error
-                raise OSError(f"cannot open {location}: {cause}") from error
-            if isinstance(error, sqlite3.DatabaseError):
-                raise CheckpointError(f"{location} is not a fleet, or is damaged: {error}") from error
-            raise
+    def _row(self, query: str, *arguments: Any) -> Any:
+        return self._db.execute(query, arguments).fetchone()
 
-    def _open(self, location: str) -> None:
-        # Models are cached in RAM, so a second writer would silently undo the first one's learning.
-        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
-        owner, version = self._value("PRAGMA application_id"), self._value("PRAGMA user_version")
-        blank = owner == 0 and not self._value("SELECT count(*) FROM sqlite_master")
-        if not blank and owner != APPLICATION_ID:
-            raise CheckpointError(f"{location} is a SQLite database, but not a fleet")
-        if version > VERSION:
-            raise CheckpointError(
-                f"{location} has fleet format {version}, newer than {VERSION}; upgrade online_lvq"
-            )
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")
-        self._db.executescript(_SCHEMA if blank else "BEGIN EXCLUSIVE; COMMIT;")
+    def _step(self, statement: str, *arguments: Any) -> Step:
+        return self._db.execute, statement, arguments
 
-    def _value(self, query: str, *arguments: Any) -> Any:
-        return self._db.execute(query, arguments).fetchone()[0]
+    def stats(self, key: str) -> tuple[Any, ...] | None:
+        return self._row(f"SELECT {_STATS} FROM stats WHERE key = ?", key)
 
-    def model(self, key: str) -> tuple[int, bytes, bytes] | None:
-        query = "SELECT samples, outcomes, checkpoint FROM models WHERE key = ?"
-        return self._db.execute(query, [key]).fetchone()
+    def all_stats(self) -> Iterator[tuple[Any, ...]]:
+        """Each key, its waiting readings and its statistics, in any format."""
+        columns, table = (_STATS, "stats") if self.database.version > 1 else ("samples, prototypes, outcomes", "models")
+        waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
+        return self._db.execute(f"SELECT key, {waiting}, {columns} FROM {table}")
 
-    def summary(self, key: str) -> tuple[int, int, bytes] | None:
-        query = "SELECT samples, prototypes, outcomes FROM models WHERE key = ?"
-        return self._db.execute(query, [key]).fetchone()
+    def putting_stats(self, key: str, row: tuple[Any, ...], *, new: bool = True) -> Step:
+        return self._db.execute, _INSERT_STATS if new else _UPDATE_STATS, (*row, key)
 
-    def put_model(self, key: str, samples: int, prototypes: int, outcomes: bytes, checkpoint: bytes) -> None:
-        row = (key, samples, prototypes, outcomes, checkpoint)
-        self._db.execute("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?, ?)", row)
+    def model(self, key: str) -> tuple[str | None, bytes | None] | None:
+        """The digest of the template that it started from, or its own checkpoint."""
+        return self._row("SELECT template, checkpoint FROM models WHERE key = ?", key)
 
-    def reading(self, key: str, id: str) -> tuple[str, str | None] | None:
-        """The prediction, and the features unless they have been learned."""
-        query = "SELECT prediction, x FROM readings WHERE key = ? AND id = ?"
-        return self._db.execute(query, [key, id]).fetchone()
+    def template(self, digest: str) -> bytes:
+        return self._row("SELECT checkpoint FROM templates WHERE digest = ?", digest)[0]
 
-    def put_reading(self, key: str, id: str, prediction: str, x: str | None, keep: int) -> None:
-        place = 1 + (self._value("SELECT max(place) FROM readings WHERE key = ?", key) or 0)
-        self._db.execute("INSERT INTO readings VALUES (?, ?, ?, ?, ?)", (key, id, place, prediction, x))
-        self._db.execute("DELETE FROM readings WHERE key = ? AND place <= ?", (key, place - keep))
+    def journal(self, key: str) -> list[tuple[int, str]]:
+        return self._db.execute("SELECT place, changes FROM journal WHERE key = ? ORDER BY place", [key]).fetchall()
 
-    def mark_learned(self, key: str, id: str) -> None:
-        self._db.execute("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", (key, id))
+    def enrolling(self, key: str, digest: str, template: bytes) -> list[Step]:
+        steps = [self._step("INSERT INTO models VALUES (?, ?, NULL)", key, digest)]
+        if not self._row("SELECT 1 FROM templates WHERE digest = ?", digest):
+            steps.append(self._step("INSERT INTO templates VALUES (?, ?)", digest, template))
+        return steps
+
+    def putting_model(self, key: str, checkpoint: bytes) -> list[Step]:
+        return [
+            self._step("INSERT OR REPLACE INTO models VALUES (?, NULL, ?)", key, checkpoint),
+            self._step("DELETE FROM journal WHERE key = ?", key),
+        ]
+
+    def noting(self, key: str, place: int, changes: str) -> Step:
+        return self._step("INSERT INTO journal VALUES (?, ?, ?)", key, place, changes)
+
+    def reading(self, key: str, id: str) -> Seen | None:
+        row = self._row("SELECT prediction, x, fingerprint FROM readings WHERE key = ? AND id = ?", key, id)
+        return row and Seen(*row)
+
+    def putting_reading(self, key: str, id: str, seen: Seen, keep: int) -> list[Step]:
+        place = 1 + (self._row("SELECT max(place) FROM readings WHERE key = ?", key)[0] or 0)
+        return [
+            self._step("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", key, id, place, *seen),
+            self._step("DELETE FROM readings WHERE key = ? AND place <= ?", key, place - keep),
+        ]
+
+    def marking_learned(self, key: str, id: str) -> Step:
+        return self._step("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
 
     def count_waiting(self, key: str) -> int:
-        return self._value("SELECT count(x) FROM readings WHERE key = ?", key)
+        return self._row("SELECT count(x) FROM readings WHERE key = ?", key)[0]
+
+    def keep_early_label(self, key: str, id: str, y: str) -> None:
+        self._db.execute("INSERT OR REPLACE INTO early_labels VALUES (?, ?, ?, ?)", (key, id, y, time.time()))
+
+    def early_labels(self, key: str, id: str | None = None) -> list[tuple[str, str]]:
+        """The id and the label of each, or only of this id."""
+        query = f"SELECT id, y FROM early_labels WHERE key = ? {'AND id = ?' if id else ''} ORDER BY kept_at"
+        return self._db.execute(query, (key, id) if id else (key,)).fetchall()
+
+    def drop_early_label(self, key: str, id: str) -> None:
+        self._db.execute("DELETE FROM early_labels WHERE key = ? AND id = ?", (key, id))
+
+    def expire_early_labels(self, seconds: float, most: int) -> int:
+        surplus = "SELECT rowid FROM early_labels ORDER BY kept_at DESC LIMIT -1 OFFSET ?"
+        statement = f"DELETE FROM early_labels WHERE kept_at < ? OR rowid IN ({surplus})"
+        return self._db.execute(statement, (time.time() - seconds, most)).rowcount
 
     def count_keys(self) -> int:
-        return self._value("SELECT count(*) FROM models")
+        return self._row("SELECT count(*) FROM stats")[0]
 
-    def keys(self) -> Iterator[str]:
-        """One query for each key, so that the caller may write in between."""
-        key = ""
-        while (key := self._value("SELECT min(key) FROM models WHERE key > ?", key)) is not None:
-            yield key
+    def key_after(self, key: str) -> str | None:
+        return self._row("SELECT min(key) FROM stats WHERE key > ?", key)[0]
 
-    def delete(self, key: str) -> None:
-        self._db.execute("DELETE FROM models WHERE key = ?", [key])
-        self._db.execute("DELETE FROM readings WHERE key = ?", [key])
+    def deleting(self, key: str) -> list[Step]:
+        self._shrinkable = True
+        return [self._step(f"DELETE FROM {table} WHERE key = ?", key) for table in _KEYED_TABLES]
 
     def commit(self) -> None:
+        if self._shrinkable:
+            self._db.execute("DELETE FROM templates WHERE digest NOT IN (SELECT ifnull(template, '') FROM models)")
         self._db.commit()
+        if self._shrinkable:
+            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+            self._shrinkable = False
 
     def rollback(self) -> None:
         self._db.rollback()
-
-    def close(self) -> None:
-        self._db.close()

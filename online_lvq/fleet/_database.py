@@ -1,0 +1,154 @@
+"""Opening a fleet's SQLite file for one owner, and bringing it to today's format (docs/formats.md)."""
+
+import contextlib
+import ctypes
+import os
+import sqlite3
+import struct
+import sys
+import time
+import weakref
+from pathlib import Path
+
+from online_lvq._storage.files import replacing
+from online_lvq._storage.part import CheckpointError
+
+APPLICATION_ID = int.from_bytes(b"oLVQ")
+VERSION = 2
+PATIENCE = 1.0  # seconds to wait for another owner to leave
+_FORMAT_1 = f"""
+PRAGMA application_id = {APPLICATION_ID};
+CREATE TABLE models (key TEXT PRIMARY KEY, samples INTEGER NOT NULL, prototypes INTEGER NOT NULL,
+                     outcomes BLOB NOT NULL, checkpoint BLOB NOT NULL);
+CREATE TABLE readings (key TEXT, id TEXT, place INTEGER NOT NULL, prediction TEXT NOT NULL, x TEXT,
+                       PRIMARY KEY (key, id)) WITHOUT ROWID;
+CREATE INDEX readings_by_age ON readings (key, place);
+"""
+_FORMAT_2 = """
+CREATE TABLE stats (key TEXT PRIMARY KEY, samples INTEGER, prototypes INTEGER, windows INTEGER,
+                    takeover INTEGER, reused INTEGER, n_seen INTEGER, n_ranked INTEGER, drifting INTEGER,
+                    missing REAL, novel REAL, seen_at REAL, labelled_at REAL, drifted_at REAL, labels TEXT,
+                    outcomes BLOB);
+INSERT INTO stats (key, samples, prototypes, outcomes) SELECT key, samples, prototypes, outcomes FROM models;
+ALTER TABLE models RENAME TO old_models;
+CREATE TABLE models (key TEXT PRIMARY KEY, template TEXT, checkpoint BLOB);
+INSERT INTO models SELECT key, NULL, checkpoint FROM old_models;
+DROP TABLE old_models;
+CREATE TABLE templates (digest TEXT PRIMARY KEY, checkpoint BLOB NOT NULL);
+CREATE TABLE journal (key TEXT, place INTEGER, changes TEXT NOT NULL, PRIMARY KEY (key, place)) WITHOUT ROWID;
+CREATE TABLE early_labels (key TEXT, id TEXT, y TEXT NOT NULL, kept_at REAL NOT NULL, PRIMARY KEY (key, id));
+CREATE INDEX early_labels_by_age ON early_labels (kept_at);
+ALTER TABLE readings ADD COLUMN fingerprint INTEGER;
+"""
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+class InUseError(OSError):
+    pass
+
+
+class Database:
+    """Models are cached in RAM, so a second writer would silently undo the first one's learning."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, *, migrate: bool = True) -> None:
+        self.path = None if path is None else Path(path).resolve()
+        self.inherited = False  # by a child process
+        self._closing = contextlib.ExitStack()
+        self.close = weakref.finalize(self, self._closing.close)
+        self.close.atexit = False  # a user's own exit handler may still commit
+        try:
+            self.connection = self._connect()
+            self._prepare(migrate)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, BlockingIOError) or "database is locked" in str(error):
+                raise InUseError(f"cannot open {self.path}: another Fleet or program is using it") from error
+            if isinstance(error, sqlite3.OperationalError | OSError):
+                raise OSError(f"cannot open {self.path}: {error}") from error
+            if isinstance(error, sqlite3.DatabaseError):
+                raise CheckpointError(f"{self.path} is not a fleet, or is damaged: {error}") from error
+            raise
+        _open.add(self)
+
+    def copy_to(self, path: str | os.PathLike[str]) -> None:
+        target = Path(path).resolve()
+        with contextlib.ExitStack() as held:
+            if target.exists() and sys.platform != "win32":
+                try:
+                    _lock(held.enter_context(target.open("r+b")).fileno())
+                except BlockingIOError:
+                    raise ValueError(f"{target} is in use, so a backup cannot replace it") from None
+            with replacing(target) as temporary:
+                with contextlib.closing(sqlite3.connect(temporary)) as copy:
+                    self.connection.backup(copy)
+                Path(f"{target}-wal").unlink(missing_ok=True)  # or the old file's log would be applied to the new
+
+    def _connect(self) -> sqlite3.Connection:
+        address, self._lock_file = ":memory:" if self.path is None else self.path.as_uri(), None
+        if self.path is not None and sys.platform != "win32":
+            # SQLite's own lock would be lost as soon as any code in this process closed the same file.
+            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o644)
+            self._lock_file = self._closing.enter_context(os.fdopen(descriptor, "rb", 0))
+            _lock(descriptor)
+            address += "?vfs=unix-none"
+        connection = sqlite3.connect(address, timeout=PATIENCE, check_same_thread=False, uri=True)
+        return self._closing.enter_context(contextlib.closing(connection))
+
+    def _prepare(self, migrate: bool) -> None:
+        run = self.connection.execute
+        run("PRAGMA locking_mode = EXCLUSIVE")
+        (owner,), (self.version,) = (run(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
+        blank = migrate and owner == 0 and not run("SELECT count(*) FROM sqlite_master").fetchone()[0]
+        if not blank and owner != APPLICATION_ID:
+            raise CheckpointError(f"{self.path} is a SQLite database, but not a fleet")
+        if self.version > VERSION:
+            raise CheckpointError(
+                f"{self.path} has fleet format {self.version}, newer than {VERSION}; upgrade online_lvq"
+            )
+        if not migrate:
+            return
+        settings = "auto_vacuum = INCREMENTAL", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"
+        for setting in (*settings, f"journal_size_limit = {1 << 26}", "cache_size = -16000"):
+            run(f"PRAGMA {setting}")
+        steps = _MIGRATIONS[0 if blank else self.version :]
+        stamp = f"PRAGMA user_version = {VERSION};" if steps else ""
+        self.connection.executescript(f"BEGIN EXCLUSIVE; {''.join(steps)} {stamp} COMMIT;")
+        self.version = VERSION
+        if not run("PRAGMA auto_vacuum").fetchone()[0]:  # only this gives an older file the means to shrink
+            self.connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    def _abandon(self) -> None:
+        """In a child process, closing the connection would delete the log that the parent is writing."""
+        if self.path is not None and self.close.detach():
+            self.inherited, self._closing = True, self._closing.pop_all()
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.connection))
+            if self._lock_file is not None:
+                self._lock_file.close()
+
+
+def _lock(descriptor: int) -> None:
+    """A lock that belongs to this open file, and that other SQLite programs respect."""
+    import fcntl
+
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            if hasattr(fcntl, "F_OFD_SETLK"):
+                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+            else:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(PATIENCE / 20)
+
+
+def _abandon_all() -> None:
+    for database in list(_open):
+        database._abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)

@@ -1,0 +1,164 @@
+"""How each key is doing: its answers against its labels, and the soundness of its readings."""
+
+import operator
+import time
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any, Self
+
+from online_lvq._model.storable import Glance, Summary
+from online_lvq._native.atomic import Step
+from online_lvq._storage.part import refusing
+from online_lvq.fleet._text import from_text, to_text
+
+LABEL_MEMORY, READING_MEMORY = 1000, 100
+NOVEL = 0.99
+FEWEST_COMPARED = 100  # a younger model cannot rank a reading that finely
+DRIFTING, SETTLED = 0.25, 0.1  # shares of novel readings
+_MOST_LABELS = (1 << 15) - 1
+# The columns of the table `stats`, after its key.
+COLUMNS = (
+    *("samples", "prototypes", "windows", "takeover", "reused", "n_seen", "n_ranked", "drifting"),
+    *("missing", "novel", "seen_at", "labelled_at", "drifted_at", "labels", "outcomes"),
+)
+_BLANK = (*[0] * (len(COLUMNS) - 2), to_text([], "labels"), b"")
+_figures = operator.attrgetter(*COLUMNS[:-1])
+
+
+def _detail(**default: Any) -> Any:
+    return field(compare=False, **(default or {"default": None}))
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyStats:
+    """How one key of a fleet is doing. A figure is None until it is known. `==` compares the first four.
+
+    Attributes
+    ----------
+    samples
+        Labelled readings, or windows, that it has learned.
+    accuracy
+        Over the latest 1,000 of them, judged by the answer given when each arrived.
+    prototypes
+        In its model.
+    waiting
+        Readings and windows that await a label.
+    majority_accuracy, last_label_accuracy
+        What always answering the commonest of those labels, or the one before, would have scored.
+    recall
+        For each class among those labels, the share that was answered rightly.
+    missing, novel
+        Over about the latest 100 readings: the share of values that were missing, and the share of readings
+        whose novelty was above 0.99.
+    last_seen, last_labelled
+        When a reading, and a label, last came. In UTC.
+    last_drift
+        When `novel` last rose past a quarter, or a challenger took over.
+    reused_ids
+        How often an id has come again with other values.
+    """
+
+    samples: int
+    accuracy: float | None
+    prototypes: int
+    waiting: int
+    majority_accuracy: float | None = _detail()
+    last_label_accuracy: float | None = _detail()
+    recall: dict[Any, float] = _detail(default_factory=dict)  # noqa: RUF009
+    missing: float | None = _detail()
+    novel: float | None = _detail()
+    last_seen: datetime | None = _detail()  # noqa: RUF009
+    last_labelled: datetime | None = _detail()  # noqa: RUF009
+    last_drift: datetime | None = _detail()  # noqa: RUF009
+    reused_ids: int = _detail(default=0)
+
+
+KeyStats.__module__ = "online_lvq.fleet"
+
+
+class Monitor:
+    samples: int
+    n_seen: int
+    n_ranked: int
+    reused: int
+    missing: float
+    novel: float
+    labelled_at: float
+    drifting: bool
+
+    def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
+        self.__dict__.update(zip(COLUMNS, row, strict=True))
+        self.codes = codes  # of the labels, from 1
+        self.outcomes = array("H", row[-1])  # twice the label's code, or 0 if that is not known, plus 1 if right
+
+    @classmethod
+    def of(cls, summary: Summary) -> Self:
+        monitor = cls(_BLANK, {})
+        monitor.takeover = summary.takeover
+        monitor.summarise(summary)
+        return monitor
+
+    @classmethod
+    def from_row(cls, row: tuple[Any, ...]) -> Self:
+        with refusing("a key's statistics are damaged"):
+            if len(row) < len(COLUMNS) or row[-2] is None:  # from format 1, with a byte for each outcome
+                row = (*row[:2], *_BLANK[2:-1], array("H", list(row[-1])).tobytes())
+            return cls(row, {y: code for code, y in enumerate(from_text(row[-2]), 1)})
+
+    def to_row(self) -> tuple[Any, ...]:
+        return *_figures(self), self.outcomes[-LABEL_MEMORY:].tobytes()
+
+    def summarise(self, summary: Summary) -> None:
+        self.prototypes, self.windows = summary.prototypes, summary.waiting
+        if summary.takeover != self.takeover:
+            self.takeover, self.drifted_at = summary.takeover, self.labelled_at
+
+    def see(self, glance: Glance) -> None:
+        self.seen_at = time.time()
+        self.n_seen += 1
+        self.missing += (glance.missing - self.missing) / min(self.n_seen, READING_MEMORY)
+        if glance.n_compared >= FEWEST_COMPARED:
+            self.n_ranked += 1
+            self.novel += ((glance.novelty > NOVEL) - self.novel) / min(self.n_ranked, READING_MEMORY)
+            drifting = self.novel > (SETTLED if self.drifting else DRIFTING) and self.n_ranked > 1 / SETTLED
+            if drifting and not self.drifting:
+                self.drifted_at = self.seen_at
+            self.drifting = drifting
+
+    def scoring(self, predictions: list[Any], y: Any) -> list[Step]:
+        if len(self.outcomes) > LABEL_MEMORY + READING_MEMORY:
+            del self.outcomes[:-LABEL_MEMORY]
+        if y not in self.codes and len(self.codes) < _MOST_LABELS:
+            self.labels = to_text([*self.codes, y], "a label")
+            self.codes[y] = len(self.codes) + 1
+        code = self.codes.get(y, 0)
+        outcomes = [2 * code + (prediction in {y}) for prediction in predictions]  # `==` could give an array
+        changes = {"samples": self.samples + len(outcomes), "labelled_at": time.time()}
+        return [(self.outcomes.extend, outcomes), (self.__dict__.update, changes)]
+
+    def stats(self, readings_waiting: int) -> KeyStats:
+        outcomes = self.outcomes[-LABEL_MEMORY:]
+        codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
+        counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
+        return KeyStats(
+            samples=self.samples,
+            accuracy=sum(outcome % 2 for outcome in outcomes) / len(outcomes) if outcomes else None,
+            prototypes=self.prototypes,
+            waiting=readings_waiting + self.windows,
+            majority_accuracy=max(counts.values()) / len(codes) if codes else None,
+            last_label_accuracy=repeats / len(codes) if codes else None,
+            recall={y: tally[2 * code + 1] / counts[code] for y, code in self.codes.items() if counts[code]},
+            missing=self.missing if self.n_seen else None,
+            novel=self.novel if self.n_ranked else None,
+            last_seen=_moment(self.seen_at),
+            last_labelled=_moment(self.labelled_at),
+            last_drift=_moment(self.drifted_at),
+            reused_ids=self.reused,
+        )
+
+
+def _moment(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

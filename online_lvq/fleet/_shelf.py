@@ -1,0 +1,83 @@
+"""Models that have left RAM, as raw memory in a nameless file, from which they come back quickly.
+
+It is only a cache: the fleet's own file has all that is on it, and it vanishes with the process.
+"""
+
+import contextlib
+import pickle
+import shutil
+import tempfile
+from typing import IO, Any
+
+import numpy as np
+
+from online_lvq._model.storable import bare
+
+MOST_BYTES = 1 << 33
+SHARE_OF_FREE_DISK = 0.25
+_MOST_SPARES = 8
+_GRAIN = 1 << 14  # places come in multiples of this, so that a model that grows a little still fits
+
+
+class Shelf:
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._file: IO[bytes] | None = None
+        self.clear()
+
+    def clear(self) -> None:
+        self._places: dict[str, tuple[int, int, int]] = {}  # the offset, the room and the pickle's length
+        self._free: dict[int, list[int]] = {}  # offsets by room
+        self._spares: dict[tuple[str, bytes], Any] = {}  # refilling a model is quicker than building one
+        self._end = self._most = 0
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def put(self, name: str, model: Any, extras: Any) -> None:
+        frame, details, buffer = model._image()
+        head = pickle.dumps((model._kind, frame, details, extras), pickle.HIGHEST_PROTOCOL)
+        size = len(head) + len(buffer)
+        if len(self._spares) >= _MOST_SPARES:
+            self._spares.clear()
+        self._spares[model._kind, frame] = model
+        room = size + -size % _GRAIN
+        with contextlib.suppress(OSError):
+            file = self._file or self._open()
+            if self._free.get(room):
+                offset = self._free[room].pop()
+            elif self._end + room <= self._most:
+                offset, self._end = self._end, self._end + room
+            else:
+                return
+            file.seek(offset)
+            if file.write(head) + file.write(buffer) == size:
+                self._places[name] = offset, room, len(head)
+
+    def take(self, name: str) -> tuple[Any, Any] | None:
+        """The model and its extras, which then leave the shelf."""
+        if self._file is None or (place := self.discard(name)) is None:
+            return None
+        self._file.seek(place[0])
+        kind, frame, details, extras = pickle.loads(self._file.read(place[2]))
+        return self._fill(kind, frame, details, self._file.readinto), extras  # type: ignore[attr-defined]
+
+    def copy_of(self, model: Any) -> Any:
+        frame, details, buffer = model._image()
+        return self._fill(model._kind, frame, details, lambda memory: np.copyto(memory, buffer))
+
+    def _fill(self, kind: str, frame: bytes, details: Any, fill: Any) -> Any:
+        model = self._spares.pop((kind, frame), None) or bare(kind)
+        model._resume_image(frame, details, fill)
+        return model
+
+    def discard(self, name: str) -> tuple[int, int, int] | None:
+        if (place := self._places.pop(name, None)) is not None:
+            self._free.setdefault(place[1], []).append(place[0])
+        return place
+
+    def _open(self) -> IO[bytes]:
+        free = shutil.disk_usage(self._folder or tempfile.gettempdir()).free
+        self._most = min(MOST_BYTES, int(SHARE_OF_FREE_DISK * free))
+        self._file = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
+        return self._file
