@@ -11,7 +11,9 @@ from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.inspection import Geometry
+from online_lvq._model.records import printable, shown
 from online_lvq.explain import Explanation
+from online_lvq.signals import SignalClassifier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,11 +53,12 @@ def prototypes(
 
     With two `features`, the regions are the model's answers when all others are missing. Without, a model
     of more than two features is shown in the plane where its prototypes spread most under its learned metric.
+    Categories count as missing.
     """
-    model = model.clone(include_attributes=True)  # another thread may be teaching the original
+    model = _classifier(model).clone(include_attributes=True)  # another thread may be teaching the original
     space, labels = model._geometry(), model.labels
     if len(space.names) < 2 or not len(space.positions):
-        raise ValueError("the model needs prototypes and at least two features to be drawn")
+        raise ValueError("the model needs prototypes and at least two numeric features to be drawn")
     if features is None and len(space.names) > 2:
         plane = _learned_plane(space)
     else:
@@ -63,21 +66,23 @@ def prototypes(
     ax = _axes(ax)
     colours = _class_colours(len(labels))
     places = {label: index for index, label in enumerate(labels)}
-    markers = shown = plane.project(space.positions)
+    markers = points = plane.project(space.positions)
     if X is not None:
-        shown = plane.project(_in_model_order(X, space.names, 0.0 if model.absent == "zero" else np.nan))
-        codes = np.full(len(shown), NOBODY)
+        points = plane.project(_in_model_order(model, X, space.names))
+        codes = np.full(len(points), NOBODY)
         if y is not None:
-            targets = frames.read_targets(y, len(shown), allow_missing=True)
+            targets = frames.read_targets(y, len(points), allow_missing=True)
             known = [places.get(label, NOBODY) for label in targets.labels]
             codes = np.array([*known, NOBODY])[targets.codes]
-        ax.scatter(shown[:, 0], shown[:, 1], s=6, c=colours[codes], alpha=0.5, linewidths=0)
+        ax.scatter(points[:, 0], points[:, 1], s=6, c=colours[codes], alpha=0.5, linewidths=0)
     owners = np.array([places[prototype.label] for prototype in model.prototypes])
     for index, label in enumerate(labels):
         own = markers[owners == index]
         style: dict[str, Any] = {"s": 28, "marker": "D", "edgecolors": "black", "linewidths": 0.6}
         ax.scatter(own[:, 0], own[:, 1], color=colours[index], label=_text(label), **style)
-    _draw_regions(ax, model, plane, colours, shown if np.isfinite(shown).any(axis=0).all() else markers)
+    _draw_regions(
+        ax, model, space.names, plane, colours, points if np.isfinite(points).any(axis=0).all() else markers
+    )
     ax.set(xlabel=plane.titles[0], ylabel=plane.titles[1])
     if len(labels) <= _MOST_IN_LEGEND:
         handles = ax.collections[-len(labels) :]
@@ -117,21 +122,35 @@ def history(
 
 def relevances(model: Any, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
     """The `top` features by their share of the metric."""
-    ax = _bars(model.relevances, top, ax)
+    ax = _bars(_classifier(model).relevances, top, ax)
     ax.set_xlabel("share of the metric")
     return ax
 
 
 def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
-    """The `top` features by their share of the margin, from the result of `explain_one`."""
-    if record.nearest_against is None or not record.shares:
+    """From the result of `explain_one`: the `top` readings that spoke for the answer or for the runner-up."""
+    strengths = record.strengths or record.shares
+    if record.nearest_against is None or not strengths:
         raise ValueError(f"there is nothing to draw. {record}")
-    ax = _bars(record.shares, top, ax)
+    titles = {name: f"{name} = {shown(record.x[name], 3)}" for name in strengths}
+    for name in titles if record.usual else ():
+        titles[name] += (
+            f" ({', '.join(f'{label}: {shown(usual[name], 3)}' for label, usual in record.usual.items())})"
+        )
+    ax = _bars({titles[name]: strength for name, strength in strengths.items()}, top, ax)
     ax.axvline(0, color="black", linewidth=0.8)
-    own, rival = _text(record.prediction), _text(record.nearest_against.label)
+    own, rival = map(_text, record.usual or (record.prediction, record.nearest_against.label))
     overruled = ", by vote" if record.overruled else ""
-    ax.set(title=f"{own} ({record.probability:.0%}{overruled})", xlabel=f"← for {rival}      for {own} →")
+    ax.set(
+        title=f"{own} ({record.probability:.0%}{overruled})",
+        xlabel=f"← for {rival}    log-odds    for {own} →",
+    )
+    ax.set_ylabel("reading (usual for each class)")
     return ax
+
+
+def _classifier(model: Any) -> Any:
+    return model.model if isinstance(model, SignalClassifier) else model
 
 
 def _axes(ax: "Axes | None") -> "Axes":
@@ -139,7 +158,7 @@ def _axes(ax: "Axes | None") -> "Axes":
 
 
 def _text(value: Any) -> str:
-    return str(value).replace("$", r"\$")  # or Matplotlib would read it as a formula
+    return printable(value).replace("$", r"\$")  # or Matplotlib would read it as a formula
 
 
 def _bars(values: dict[Any, float], top: int, ax: "Axes | None") -> "Axes":
@@ -157,10 +176,9 @@ def _class_colours(n_classes: int) -> Floats:
     return np.vstack([palette(np.arange(n_classes)), [0.5, 0.5, 0.5, 1.0]])
 
 
-def _in_model_order(X: Any, names: list[Hashable], absent: float) -> Floats:
-    columns = {name: j for j, name in enumerate(names)}
-    rows = frames.read_rows(X, columns, absent, only_known=True)
-    points = np.full((rows.n, len(names)), absent)
+def _in_model_order(model: Any, X: Any, names: list[Hashable]) -> Floats:
+    columns, rows = {name: j for j, name in enumerate(names)}, model._rows(X, only_known=True)
+    points = np.full((rows.n, len(names)), 0.0 if model.absent == "zero" else np.nan)
     for name, column in zip(rows.names, rows.take(slice(None)).T, strict=True):
         if name in columns:
             points[:, columns[name]] = np.where(np.isfinite(column), column, np.nan)
@@ -181,22 +199,23 @@ def _learned_plane(space: Geometry) -> _Plane:
     # A prototype that a spike left behind must not set the direction.
     inside = space.positions.clip(space.low, space.high)
     origin = inside.mean(axis=0)
-    directions = np.zeros((2, len(omega)))
-    widest = np.linalg.svd((inside - origin) @ omega.T, full_matrices=False)[2][:2]
+    directions, diagonal = np.zeros((2, len(omega))), omega.ndim == 1
+    stretched = (inside - origin) * omega if diagonal else (inside - origin) @ omega.T
+    widest = np.linalg.svd(stretched, full_matrices=False)[2][:2]
     directions[: len(widest)] = widest
-    onto = (directions @ omega).T
+    onto = (directions * omega if diagonal else directions @ omega).T
     back = np.linalg.lstsq((inside - origin) @ onto, inside - origin)[0]
     return _Plane(origin, onto, back, ["learned direction 1", "learned direction 2"])
 
 
-def _draw_regions(ax: "Axes", model: Any, plane: _Plane, colours: Floats, points: Floats) -> None:
+def _draw_regions(ax: "Axes", model: Any, names: Any, plane: _Plane, colours: Floats, points: Floats) -> None:
     low, high = np.nanquantile(points, [0.005, 0.995], axis=0)
     padding = np.where(high > low, 0.12 * (high - low), 1.0)
     low, high = low - padding, high + padding
     if not (ax.get_autoscalex_on() or ax.get_autoscaley_on()):  # the caller has chosen the limits
         low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
-    rows = frames.Rows.of(model._summary().features, plane.origin + grid @ plane.back)
+    rows = frames.Rows.of(names, plane.origin + grid @ plane.back)
     answers = model._test_then_train(rows, frames.Targets([], np.full(rows.n, NOBODY))).predictions
     extent = (low[0], high[0], low[1], high[1])
     ax.imshow(colours[answers.reshape(_GRID, _GRID)], extent=extent, origin="lower", aspect="auto", alpha=0.2)

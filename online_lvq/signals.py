@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
-from online_lvq._inputs import checks, frames
+from online_lvq._inputs import checks
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.readings import check_label
 from online_lvq._inputs.schema import Reader
@@ -80,7 +80,9 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
         max_pause: float | timedelta | None = None,
     ) -> None:
         if not isinstance(model, LVQClassifier):
-            raise TypeError(f"model must be a GLVQClassifier or an LMLVQClassifier, not a {type(model).__name__}")
+            raise TypeError(
+                f"model must be a GLVQClassifier or an LMLVQClassifier, not a {type(model).__name__}"
+            )
         if isinstance(max_pause, timedelta):
             max_pause = max_pause.total_seconds()
         self.model = model
@@ -216,11 +218,19 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
         ring = self._observer.ring
         return ring.n_readings > 0 and ring.last_time() >= as_number(t)[1]
 
-    def _rows(self, X: Any) -> Rows:
+    def _reader(self) -> Reader:
         if self.window == 1:
-            return self.model._rows(X)
+            return self.model._reader()
         ring = self._observer.ring
-        return frames.read_rows(X, Reader(ring.columns, {}, (), lambda _: True, ring.check_channels, np.nan))
+        return Reader(ring.columns, {}, (), lambda _: True, ring.check_channels, np.nan)
+
+    def _nominal_names(self) -> list[Hashable]:
+        return self.model._nominal_names()
+
+    def _with_nominal(self, names: list[str]) -> Self:
+        if self.window > 1:
+            raise TypeError(f"the channel {names[0]!r} is text; a signal must be numbers")
+        return self.clone({"model": self.model._with_nominal(names)}, include_attributes=True)
 
     def _label_latest(self, window: Window | None, y: Any, first: int) -> None:
         """The readings from the count `first` on had the label `y`, and the last of them gave `window`."""
@@ -251,9 +261,13 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
     @exclusive
     def _to_part(self) -> Part:
         observer = self._observer
-        queue = waiting.to_part(list(observer.waiting), None if observer.passing else len(observer.ring.names))
+        queue = waiting.to_part(
+            list(observer.waiting), None if observer.passing else len(observer.ring.names)
+        )
         parts = {"model": self.model._to_part(), "ring": observer.ring.to_part(), "waiting": queue}
-        return Part(self._kind, {name: getattr(self, name) for name in _SETTINGS}, {"run": self._run}, {}, parts)
+        return Part(
+            self._kind, {name: getattr(self, name) for name in _SETTINGS}, {"run": self._run}, {}, parts
+        )
 
     def _resume(self, part: Part, *, trusted: bool = False) -> None:
         SignalClassifier.__init__(self, revive(part.parts["model"], trusted=trusted), **part.settings)
@@ -261,7 +275,9 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
 
     def _resume_signal(self, part: Part) -> None:
         ring = self._observer.ring.resumed(part.parts["ring"])
-        queue = waiting.from_part(part.parts["waiting"], len(ring.names) if self.window > 1 else None, self.max_waiting)
+        queue = waiting.from_part(
+            part.parts["waiting"], len(ring.names) if self.window > 1 else None, self.max_waiting
+        )
         label, start, stop = part.values["run"]
         self._observer, self._run = Observer(self.model, ring, queue, self.max_pause), (label, start, stop)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._extras import require
-from online_lvq._inputs.frames import Rows, Targets, read_targets
+from online_lvq._inputs.frames import read_targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import storable_part
 from online_lvq._storage import archive
@@ -41,7 +41,8 @@ def classify(
     """Predict every row with its key's model, then learn from it if it has a label.
 
     Returns a DataFrame of the columns `key` and `order`, `prediction` and `confidence`. The last two are null
-    until the key's model knows a class.
+    until the key's model knows a class. A row with a null key or order is not learned, and they are null for it
+    too. A `SignalClassifier` answers the rows that complete a window.
 
     Parameters
     ----------
@@ -57,28 +58,37 @@ def classify(
     label
         The column of labels, null where there is none.
     features
-        Numeric or boolean columns, in which null is missing. By default, all the other numeric columns.
+        Numeric, boolean or text columns, in which null is missing. Text is a category. By default, all the
+        other numeric columns, and any text column that the model already has as a feature.
     expire_after
         Forget a key that has had no rows for this long, by the clock. By default, never.
     """
-    template = archive.pack(storable_part(model))
-    kinds = _check_columns(readings, key, order, label)
-    features = _choose_features(kinds, features, [key, order, label])
-    step, filler = _Step(template, features), _label_filler(label, kinds[label], model)
-    known = model.relevances.keys()
-    if known and known.isdisjoint(features):
-        raise ValueError(f"the model was trained on {list(known)}, but the feature columns are {features}")
+    storable_part(model)
+    kinds, known = _check_columns(readings, key, order, label), model._summary().features
+    features = _choose_features(kinds, features, [key, order, label], [*known, *model._nominal_names()])
+    text = [name for name in features if isinstance(kinds[name], _types.StringType)]
+    step = _Step(archive.pack((model._with_nominal(text) if text else model)._to_part()), features)
+    _check_labels(label, kinds[label], model)
+    if known and set(known).isdisjoint(features):
+        raise ValueError(f"the model was trained on {known}, but the feature columns are {features}")
     if expire_after is not None and not (isinstance(expire_after, timedelta) and expire_after > timedelta(0)):
         raise ValueError(f"expire_after must be a positive datetime.timedelta, not {expire_after!r}")
-    # A missing label travels as a flag, because pandas turns whole numbers among nulls into floats.
+    # pandas turns whole numbers among nulls into floats, and times into local ones. So a null travels as a flag,
+    # and a timestamp as a count.
+    timed = isinstance(kinds[order], _types.TimestampType)
+    position = _functions.unix_micros(_column(order)) if timed else _column(order)
+    position_kind = _types.LongType() if timed else kinds[order]
     groups = readings.select(
-        _column(key).alias(_KEY),
-        _column(order).alias("order"),
-        _functions.coalesce(_column(label), _functions.lit(filler).cast(kinds[label])).alias("label"),
-        _column(label).isNotNull().alias("labelled"),
-        *(_column(name).cast("double").alias(f"x{j}") for j, name in enumerate(features)),
+        *_without_nulls(_column(key), kinds[key], _KEY),
+        *_without_nulls(position, position_kind, "order"),
+        *_without_nulls(_column(label), kinds[label], "label"),
+        *(
+            _column(n).cast("string" if n in text else "double").alias(f"x{j}")
+            for j, n in enumerate(features)
+        ),
     ).groupBy(_KEY)
-    schema = _types.StructType().add(_KEY, kinds[key]).add("order", kinds[order])
+    schema = _types.StructType().add(_KEY, kinds[key]).add("has_key", "boolean")
+    schema = schema.add("order", position_kind).add("has_order", "boolean")
     schema = schema.add("prediction", kinds[label]).add("confidence", "double")
     if readings.isStreaming:
         if not readings.sparkSession.conf.get(_PROVIDER_SETTING).endswith("RocksDBStateStoreProvider"):
@@ -88,14 +98,20 @@ def classify(
             _Processor(step, expire_after), schema, "Append", time_mode
         )
     else:
-        answers = groups.applyInPandas(lambda frame: step.run(from_bytes(template), frame), schema)
+        answers = groups.applyInPandas(lambda frame: step.run(from_bytes(step.template), frame), schema)
+    owner, position = (_functions.when(answers[f"has_{name}"], answers[name]) for name in (_KEY, "order"))
+    answers = answers.select(
+        owner, _functions.timestamp_micros(position) if timed else position, "prediction", "confidence"
+    )
     return answers.toDF(key, order, "prediction", "confidence")
 
 
 def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Any:
     """One key's model, as of the last finished batch in the `checkpointLocation` of a `classify` query."""
     state = spark.read.format("statestore").option("stateVarName", _STATE_NAME).load(os.fspath(checkpoint))
-    found = state.where(state["key"][_KEY].eqNullSafe(key)).select(state["value"][_STATE_FIELD]).collect()
+    expiring = _STATE_FIELD not in state.schema["value"].dataType.names  # then it lies beside its expiry time
+    value = state["value"]["value"] if expiring else state["value"]
+    found = state.where(state["key"][_KEY].eqNullSafe(key)).select(value[_STATE_FIELD]).collect()
     if not found:
         raise KeyError(key)
     return from_bytes(bytes(found[0][0]))
@@ -113,19 +129,18 @@ class _Step:
         if not (order.is_monotonic_increasing and order.is_unique):
             # Ties are broken by content, so that a retried batch gives the same answers.
             frame = frame.sort_values("order" if order.is_unique else list(frame.columns[1:]))
-        columns = [frame[f"x{j}"].to_numpy(np.float64) for j in range(len(self.features))]
-        rows = Rows.of(self.features, np.column_stack(columns))
-        labels, codes = read_targets(
-            frame["label"].astype(object).where(frame["labelled"]), len(frame), allow_missing=True
+        usable = (frame["has_key"] & frame["has_order"]).to_numpy()
+        chosen = frame if usable.all() else frame[usable]
+        rows = model._columns(
+            {n: chosen[f"x{j}"].to_numpy() for j, n in enumerate(self.features)}, len(chosen)
         )
-        results = model._test_then_train(rows, Targets(labels, codes))
-        confidence = results.confidences
-        answers = {
-            _KEY: frame[_KEY].array,
-            "order": frame["order"].array,
-            "prediction": _pandas.array(model.labels or [None]).take(results.predictions, allow_fill=True),
-            "confidence": np.where(results.predictions == NOBODY, np.nan, confidence),
-        }
+        labels = chosen["label"].astype(object).where(chosen["has_label"])
+        predictions, confidences = np.full(len(frame), NOBODY), np.zeros(len(frame))
+        targets = read_targets(labels, len(chosen), allow_missing=True)
+        predictions[usable], confidences[usable] = model._test_then_train(rows, targets)[:2]
+        answers = {name: frame[name].array for name in (_KEY, "has_key", "order", "has_order")}
+        answers["prediction"] = _pandas.array(model.labels or [None]).take(predictions, allow_fill=True)
+        answers["confidence"] = np.where(predictions == NOBODY, np.nan, confidences)
         return _pandas.DataFrame(answers, copy=False)
 
 
@@ -143,7 +158,8 @@ class _Processor(_streaming.StatefulProcessor):  # type: ignore[name-defined]
         stored = self.state.get()
         model = from_bytes(self.step.template if stored is None else bytes(stored[0]))
         answers = self.step.run(model, _pandas.concat(rows, ignore_index=True))
-        self.state.update((model.to_bytes(),))
+        if (answers["has_key"] & answers["has_order"]).any():
+            self.state.update((model.to_bytes(),))
         yield answers
 
     def close(self) -> None:
@@ -152,6 +168,18 @@ class _Processor(_streaming.StatefulProcessor):  # type: ignore[name-defined]
 
 def _column(name: str) -> Any:
     return _functions.col("`" + name.replace("`", "``") + "`")
+
+
+def _without_nulls(column: Any, kind: Any, name: str) -> list[Any]:
+    """The column with any value of its type in place of null and NaN, and a column that says where it had one."""
+    present = column.isNotNull()
+    if isinstance(kind, _types.DoubleType | _types.FloatType):
+        present &= ~_functions.isnan(column)
+    dated = isinstance(kind, _types.DateType | _types.TimestampType | _types.TimestampNTZType)
+    filler = _functions.lit(
+        "2000-01-01" if dated else "0" if isinstance(kind, _types.BinaryType) else 0
+    ).cast(kind)
+    return [_functions.when(~present, filler).otherwise(column).alias(name), present.alias(f"has_{name}")]
 
 
 def _check_columns(readings: Any, key: str, order: str, label: str) -> dict[str, Any]:
@@ -172,9 +200,13 @@ def _check_columns(readings: Any, key: str, order: str, label: str) -> dict[str,
     return kinds
 
 
-def _choose_features(kinds: dict[str, Any], features: Sequence[str] | None, taken: list[str]) -> list[str]:
+def _choose_features(
+    kinds: dict[str, Any], features: Sequence[str] | None, taken: list[str], known: list[Any]
+) -> list[str]:
     if features is None:
-        features = [n for n, kind in kinds.items() if isinstance(kind, _types.NumericType) and n not in taken]
+        text = {n for n in known if isinstance(kinds.get(n), _types.StringType)}
+        numeric = {n for n, kind in kinds.items() if isinstance(kind, _types.NumericType)}
+        features = [n for n in kinds if n in text | numeric and n not in taken]
     if isinstance(features, str) or not features:
         raise ValueError(
             "there is no feature: cast a column to a number, or pass a list of names as features"
@@ -184,27 +216,27 @@ def _choose_features(kinds: dict[str, Any], features: Sequence[str] | None, take
             raise ValueError(
                 f"the feature {name!r} must be a column other than the label: one of {list(kinds)}"
             )
-        if not isinstance(kinds[name], _types.NumericType | _types.BooleanType):
+        if not isinstance(kinds[name], _types.NumericType | _types.BooleanType | _types.StringType):
             raise TypeError(
-                f"the feature {name!r} is {kinds[name].simpleString()}; cast it to double or encode it"
+                f"the feature {name!r} is {kinds[name].simpleString()}; cast it to double or string"
             )
     return list(dict.fromkeys(features))
 
 
-def _label_filler(name: str, kind: Any, model: Any) -> Any:
-    """Any value of the label column's type, once that is known to suit the model."""
-    families: list[tuple[Any, Any, Any]] = [
-        (_types.StringType, str, ""),
-        (_types.IntegralType, int | np.integer, 0),
-        (_types.BooleanType, bool | np.bool_, False),
-        (_types.DoubleType | _types.FloatType, float | np.floating | int | np.integer, 0.0),
+def _check_labels(name: str, kind: Any, model: Any) -> None:
+    families: list[tuple[Any, Any]] = [
+        (_types.StringType, str),
+        (_types.IntegralType, int | np.integer),
+        (_types.BooleanType, bool | np.bool_),
+        (_types.DoubleType | _types.FloatType, float | np.floating | int | np.integer),
     ]
-    for family, python_type, filler in families:
-        if isinstance(kind, family):
-            for known in model.labels:
-                if not isinstance(known, python_type) or (isinstance(known, bool) and filler is not False):
-                    raise TypeError(
-                        f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
-                    )
-            return filler
-    raise TypeError(f"the label column {name!r} is {kind.simpleString()}; cast it to string or long")
+    python_type = next((each for family, each in families if isinstance(kind, family)), None)
+    if python_type is None:
+        raise TypeError(f"the label column {name!r} is {kind.simpleString()}; cast it to string or long")
+    for known in model.labels:
+        if not isinstance(known, python_type) or (
+            type(known) is bool and not isinstance(kind, _types.BooleanType)
+        ):
+            raise TypeError(
+                f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
+            )

@@ -19,7 +19,11 @@ def eventful_stream(n=1500):
     rows = {label: iter(X[y == label]) for label in range(4)}
     for i, label in enumerate(wanted.tolist()):
         x = dict(zip("abcdefghi", next(rows[label]) * 10.0 ** np.arange(-4, 5), strict=True))
-        x |= {"b": x["b"] * (200 if i < 20 else 1), "c": x["c"] + 3 * (i > 500), "late": rng.random() if i > 60 else None}
+        x |= {
+            "b": x["b"] * (200 if i < 20 else 1),
+            "c": x["c"] + 3 * (i > 500),
+            "late": rng.random() if i > 60 else None,
+        }
         x["mode"] = "uvw"[label % 3 if rng.random() < 0.5 else rng.integers(3)]
         x |= {name: None for name in x if rng.random() < 0.03 and i}
         x |= {"d": 5.0} if i % 211 == 2 else {}
@@ -37,7 +41,9 @@ def assert_same(ours, twin, where):
         for a, b in [(actual[f], expected[f]) for f in fields] if fields else [(actual, expected)]:
             # The search and the experts work in float32.
             slack = 1e-4 * (ours.width if name in ("positions", "kept", "centres") else 1.0)
-            close = np.isclose(a, b, rtol=1e-6 if name in ("positions", "worth") else 1e-3, atol=slack, equal_nan=True)
+            close = np.isclose(
+                a, b, rtol=1e-6 if name in ("positions", "worth") else 1e-3, atol=slack, equal_nan=True
+            )
             assert np.shape(a) == np.shape(b) and close.all(), f"{name} differs at {where}: {a} for {b}"
 
 
@@ -49,7 +55,10 @@ def test_the_default_model_matches_its_twin(kind, budget):
         codes = state.new_codes([("mode", x["mode"])] if x["mode"] else [])
         at_once(*state.extension(x, [y], codes))
         coded, twin = state.coded(reader.readings(x), {}, reader), twin_of(model)
-        sample, reviewed = np.array([coded[name] for name in state.names]), twin.review_at == twin.n_recorded + 1
+        sample, reviewed = (
+            np.array([coded[name] for name in state.names]),
+            twin.review_at == twin.n_recorded + 1,
+        )
         if i > 1:
             answer = list(model.predict_proba_one(x).values())
             np.testing.assert_allclose(answer, twin.probabilities(sample), atol=1e-4, err_msg=f"sample {i}")
@@ -57,7 +66,10 @@ def test_the_default_model_matches_its_twin(kind, budget):
         model.learn_one(x, y)
         if not reviewed:
             assert_same(twin_of(model), twin, f"sample {i}")
-        events = {"long-term": (twin.isolation < 1e300).any(), "rehearsal": twin.histories["last_rehearsed"].any()}
+        events = {
+            "long-term": (twin.isolation < 1e300).any(),
+            "rehearsal": twin.histories["last_rehearsed"].any(),
+        }
         events |= {"trial": twin.review_at, "takeover": twin.born, "spike": twin.ranges["suspicion"].any()}
         seen |= {event for event, happened in events.items() if happened}
     assert seen >= {"rehearsal", "trial", "takeover", "spike", *["long-term"] * (budget < 512)}

@@ -82,7 +82,9 @@ class Twin(SimpleNamespace):
         pairs = ((yardsticks[0], self.typical[0]), (stride, self.typical_stride))
         gates = np.array([1, *((now - usual) / (now + usual) for now, usual in pairs)])
         odds = np.exp(gates @ self.vote_weights @ figures) * taught
-        return SimpleNamespace(figures=figures, gates=gates, chances=odds / odds.sum(), yardsticks=yardsticks, stride=stride)
+        return SimpleNamespace(
+            figures=figures, gates=gates, chances=odds / odds.sum(), yardsticks=yardsticks, stride=stride
+        )
 
     def probabilities(self, x):
         weighted = self.tally(x).chances * self.classes["mean_weight"]
@@ -112,7 +114,9 @@ class Twin(SimpleNamespace):
         own, other = (np.flatnonzero(among) for among in (self.labels == y, self.labels != y))
         plus, minus = (among[d[among].argmin()] if len(among) else None for among in (own, other))
         right = taught and (minus is None or (d[plus], plus) < (d[minus], minus))
-        duplicate = taught and (((x == self.positions[plus]) | np.isnan(x)).all() if fresh else d[plus] < 1e-12)
+        duplicate = taught and (
+            ((x == self.positions[plus]) | np.isnan(x)).all() if fresh else d[plus] < 1e-12
+        )
         needed, replaced = not taught, None
         if informative and taught:
             self.step(x, d, plus, minus, right, trusted, fresh)
@@ -144,7 +148,11 @@ class Twin(SimpleNamespace):
             unit = max(d[plus] + d[minus], TINY)
             if (hinge := d[plus] + 0.2 * unit - d[k]) > 0:
                 push = hinge / (0.3 * unit)
-                movers, slopes, loss = [*movers, k], [slopes[0] + push, *slopes[1:], -push], loss + hinge * push / 2
+                movers, slopes, loss = (
+                    [*movers, k],
+                    [slopes[0] + push, *slopes[1:], -push],
+                    loss + hinge * push / 2,
+                )
         squared_gradient = 4 * np.square(slopes) @ d[movers]
         return movers, slopes, 1 / (1 / self.lr + squared_gradient / (2 * loss)) if loss > TINY else 0.0
 
@@ -182,7 +190,9 @@ class Twin(SimpleNamespace):
 
     def appraise(self, k):
         h = self.histories[k]
-        self.worth[k] = np.log(h["wins"] * (1.01 - h["error"])) + 7e-4 * max(h["last_used"], h["last_rehearsed"])
+        self.worth[k] = np.log(h["wins"] * (1.01 - h["error"])) + 7e-4 * max(
+            h["last_used"], h["last_rehearsed"]
+        )
         self.isolation[k] = UNRANKED
 
     def review(self, d, plus, minus, right, fresh):
@@ -206,7 +216,10 @@ class Twin(SimpleNamespace):
         spare = np.flatnonzero(self.classes["prototypes"][self.labels] + (self.labels == y) > 1)
         while len(spare):
             k = spare[self.worth[spare].argmin()]
-            if self.worth[k] == UNRANKED or self.histories["wins"][k] * (1.01 - self.histories["error"][k]) < 5:
+            if (
+                self.worth[k] == UNRANKED
+                or self.histories["wins"][k] * (1.01 - self.histories["error"][k]) < 5
+            ):
                 return k
             own = np.where(self.nominal & (self.positions[k] == 0), 0.0, self.positions[k])
             isolation, rival = np.delete(self.distances(own), k).min(), spare[self.isolation[spare].argmin()]

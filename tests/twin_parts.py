@@ -57,7 +57,11 @@ class WholeTwin(Twin):
         feature["mean"] = mean + (inside - mean) / min(span["count"], 1024)
         width = span["high"] - span["low"]
         scale = 1 / width if width else 0.0
-        if not width or abs(width - self.width[j]) > 0.05 * OFF * width or abs(scale - self.scale[j]) > 0.05 * OFF * scale:
+        if (
+            not width
+            or abs(width - self.width[j]) > 0.05 * OFF * width
+            or abs(scale - self.scale[j]) > 0.05 * OFF * scale
+        ):
             self.scale[j], self.anchor[j], self.width[j] = scale, span["low"] + width / 2, width
         if width and not feature["awake"]:
             self.wake(j)
@@ -76,13 +80,17 @@ class WholeTwin(Twin):
         if not fresh:
             return
         if ballot:
-            capped = np.where(self.typical > 2e-100, np.minimum(ballot.yardsticks, 100 * self.typical), ballot.yardsticks)
+            capped = np.where(
+                self.typical > 2e-100, np.minimum(ballot.yardsticks, 100 * self.typical), ballot.yardsticks
+            )
             self.typical += (capped - self.typical) / min(self.clock - self.born + 1, 100)
             self.typical_stride += (ballot.stride - self.typical_stride) / min(self.n_measured + 1, 100)
         self.learn_centres(x, y)
         self.last_sample = np.where(np.isnan(x), self.last_sample, x)
         self.n_measured += 1
-        old, new = np.minimum([self.deviation, np.nan_to_num(abs(x - self.features["mean"]))], self.width) ** 2
+        old, new = (
+            np.minimum([self.deviation, np.nan_to_num(abs(x - self.features["mean"]))], self.width) ** 2
+        )
         self.deviation = np.sqrt(old + trusted * (new - old) / min(self.n_measured, 2000))
         if self.n_measured >= self.next_refresh or self.classes["samples"][y] <= 16:
             self.refresh()
@@ -94,16 +102,23 @@ class WholeTwin(Twin):
         if errors[y] < 0.05:
             return
         pace = max(self.features["awake"].sum() / 8, 1) ** -0.5
-        steps = [(self.category_scores, self.category_squares, code, 0.25, 1) for code in self.codes(x) if code > 1]
+        steps = [
+            (self.category_scores, self.category_squares, code, 0.25, 1) for code in self.codes(x) if code > 1
+        ]
         for j in np.flatnonzero(~np.isnan(x) & (self.frame_scale > 0)):
-            steps += [(self.bin_scores[j], self.bin_squares[j], *rest) for rest in [(bins[j], 0.5, 1), (-1, 0.15, z[j])]]
+            steps += [
+                (self.bin_scores[j], self.bin_squares[j], *rest)
+                for rest in [(bins[j], 0.5, 1), (-1, 0.15, z[j])]
+            ]
         for table, squares, row, rate, value in steps:
             squares[row] = min(squares[row] + (errors[y] * value) ** 2, 100)
             table[row] += pace * rate * errors * value / np.sqrt(squares[row] + 1)
 
     def learn_centres(self, x, y):
         present, limits = ~np.isnan(x), (self.anchor - 1.5 * self.width, self.anchor + 1.5 * self.width)
-        counts = self.centre_counts[y] = (self.centre_counts[y] + present).clip(max=2000 / np.count_nonzero(self.classes["prototypes"]))
+        counts = self.centre_counts[y] = (self.centre_counts[y] + present).clip(
+            max=2000 / np.count_nonzero(self.classes["prototypes"])
+        )
         old, value = self.centres[y].clip(*limits), x.clip(*limits)
         self.centres[y] = np.where(present, old + (value - old) / counts.clip(min=1), old)
         residual = np.nan_to_num((value - self.centres[y]) * self.frame_scale).clip(-12, 12)
@@ -117,23 +132,35 @@ class WholeTwin(Twin):
     def refresh(self):
         fade, old_scale = np.exp(-self.scatter_unfaded / 2000), self.frame_scale
         self.frame_origin = self.features["mean"].copy()
-        self.frame_scale = np.divide(1, self.deviation, where=self.deviation > 0, out=np.zeros(len(old_scale)))
+        self.frame_scale = np.divide(
+            1, self.deviation, where=self.deviation > 0, out=np.zeros(len(old_scale))
+        )
         change = np.divide(self.frame_scale, old_scale, where=old_scale > 0, out=np.zeros(len(old_scale)))
         change[(change <= 0.1) | (change >= 10)] = 0
         n = self.scatter_count = self.scatter_count * fade
-        self.scatter_unfaded, self.class_counts, self.category_counts = 0, self.class_counts * fade, self.category_counts * fade
+        self.scatter_unfaded, self.class_counts, self.category_counts = (
+            0,
+            self.class_counts * fade,
+            self.category_counts * fade,
+        )
         self.scatter = self.scatter * np.outer(change, change) * fade
         self.scatter_diagonal = np.where(change > 0, self.scatter_diagonal * change**2 * fade, n)
         varying, upper = np.count_nonzero(self.frame_scale), np.triu(self.scatter, 1)
         covariance = (upper + upper.T + np.diag(self.scatter_diagonal)) / max(n, 1)
         covariance += np.eye(len(change)) * (0.01 + 0.5 * varying / (n + varying + 1))
-        centres = (((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12) * (self.centre_counts > 0)).T
+        centres = (
+            ((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12) * (self.centre_counts > 0)
+        ).T
         self.centre_slopes = np.linalg.solve(covariance, centres)
         self.centre_offsets = -self.centre_slopes * centres / 2
-        self.centre_priors = np.log(self.class_counts / max(n, 1) + 0.1 / np.count_nonzero(self.classes["prototypes"]))
+        self.centre_priors = np.log(
+            self.class_counts / max(n, 1) + 0.1 / np.count_nonzero(self.classes["prototypes"])
+        )
         expected = np.outer(self.category_counts.sum(axis=1) / max(n, 1), self.class_counts)
         self.category_terms = np.log((self.category_counts + 2) / (expected + 2))
-        self.next_refresh = self.n_measured + min(1 + self.n_measured // 8, max(32, 8 * self.features["awake"].sum()))
+        self.next_refresh = self.n_measured + min(
+            1 + self.n_measured // 8, max(32, 8 * self.features["awake"].sum())
+        )
 
     def draw(self, n):
         self.n_draws += 1
@@ -190,7 +217,9 @@ def twin_of(model):
     state = model._state
     lengths = {"feature": state.n_features, "linked": state.n_features, "class": state.n_classes}
     lengths |= {"prototype": state.n_prototypes, "kept": state.n_kept, "category": len(state.categories) + 2}
-    fields = {name: getattr(state, name) for name, number in state.numbers.items() if number.role.name == "LEARNED"}
+    fields = {
+        name: getattr(state, name) for name, number in state.numbers.items() if number.role.name == "LEARNED"
+    }
     for name, table in state.tables.items():
         if table.role.name == "LEARNED":
             fields[name] = getattr(state, name)[tuple(slice(lengths.get(axis)) for axis in table.axes)].copy()

@@ -41,7 +41,9 @@ def refuse_number(name: Hashable, value: Any) -> NoReturn:
     )
 
 
-def new_codes(vocabularies: Vocabularies, n_known: int, categories: Iterable[Category]) -> dict[Category, int]:
+def new_codes(
+    vocabularies: Vocabularies, n_known: int, categories: Iterable[Category]
+) -> dict[Category, int]:
     """Codes for those of the categories that are new and have room."""
     codes: dict[Category, int] = {}
     sizes: dict[Hashable, int] = {}

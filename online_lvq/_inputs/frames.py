@@ -120,7 +120,9 @@ def read_column(name: str, column: Any, n_rows: int) -> Any:
     """An array of numbers where possible, else a list."""
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        naive = series.dtype == nw.Datetime and getattr(series.dtype, "time_zone", None) is None and name == "t"
+        naive = (
+            series.dtype == nw.Datetime and getattr(series.dtype, "time_zone", None) is None and name == "t"
+        )
         plain = (series.dtype.is_integer() or series.dtype.is_float() or naive) and not series.null_count()
         column = series.to_numpy() if plain else series.to_list()
     if getattr(column, "ndim", 1) != 1 or not isinstance(column, np.ndarray | list | tuple | range):

@@ -49,6 +49,21 @@ def items_of(x: Any) -> Iterable[tuple[Hashable, Any]]:
     return x.items()
 
 
+def flattened(x: Any) -> dict[Any, Any]:
+    """From JSON: {"pump": {"celsius": 21}} becomes {"pump.celsius": 21}."""
+    flat: dict[Any, Any] = {}
+    for name, value in items_of(x):
+        inner = (
+            {f"{name}.{n}": v for n, v in flattened(value).items()} if type(value) is dict else {name: value}
+        )
+        if clashes := inner.keys() & flat.keys():
+            raise ValueError(
+                f"two values are both named {clashes.pop()!r}, once nested names are joined by dots"
+            )
+        flat |= inner
+    return flat
+
+
 def as_text(value: str) -> str:
     return str.__str__(value)  # the text of a StrEnum or a NumPy string, as a plain one
 

@@ -102,7 +102,11 @@ def learn_additive(m: Additive) -> None:
             code, scores = int(m.sample[j]), m.category_scores
             m.category_squares[code], step = _adagrad(m.category_squares[code], error)
             for c in range(0, n_classes, LANES):
-                store(scores, (code, c), load(scores, (code, c)) + load(errors, c) * (pace * CATEGORY_RATE * step))
+                store(
+                    scores,
+                    (code, c),
+                    load(scores, (code, c)) + load(errors, c) * (pace * CATEGORY_RATE * step),
+                )
         elif m.present[j] and m.frame_scale[j] > 0.0:
             row, z = m.bins[j], m.clipped[j]
             squares[j, row], step = _adagrad(squares[j, row], error)
@@ -110,7 +114,11 @@ def learn_additive(m: Additive) -> None:
             for c in range(0, n_classes, LANES):
                 change = load(errors, c)
                 store(tables, (j, row, c), load(tables, (j, row, c)) + change * (bin_rate * step))
-                store(tables, (j, SLOPE, c), load(tables, (j, SLOPE, c)) + change * (slope_rate * slope_step * z))
+                store(
+                    tables,
+                    (j, SLOPE, c),
+                    load(tables, (j, SLOPE, c)) + change * (slope_rate * slope_step * z),
+                )
 
 
 EXPERT = Expert("additive", Additive, (1.0,), score_additive, learn_additive)

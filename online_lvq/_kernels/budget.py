@@ -125,7 +125,11 @@ def insert(m: Model, label: int, k: int) -> None:
         m.positions[k, j] = value
     sketch_prototype(m, k)
     history = m.histories[k]
-    history.created, history.last_used, history.last_rehearsed = m.taken_at if m.rehearsing else m.clock + 1, 0, 0
+    history.created, history.last_used, history.last_rehearsed = (
+        m.taken_at if m.rehearsing else m.clock + 1,
+        0,
+        0,
+    )
     _mark_used(m, k)
     history.wins, history.error = 1.0, 0.0
     _appraise(m, k)

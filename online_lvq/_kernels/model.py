@@ -44,7 +44,9 @@ CLASS = np.dtype([("prototypes", "<i8"), ("samples", "<i8"), ("mean_weight", "<f
 class Sample(Header):
     n_features = Number(int, SETTING)
     n_nominal = Number(int, SETTING)
-    is_nominal = Table(np.int64, SETTING, "feature")  # a narrower type would keep short loops from vectorising
+    is_nominal = Table(
+        np.int64, SETTING, "feature"
+    )  # a narrower type would keep short loops from vectorising
     incoming = Table(np.float64, SCRATCH, "feature")  # as it came, with NaN where missing
 
 

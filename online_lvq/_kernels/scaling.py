@@ -15,7 +15,9 @@ LASTING = 5.0  # suspects this dense are a change of range
 REVIEW = 1024  # values between two checks for a range that has narrowed
 SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
 NARROWER = OFF_ROUND / 4
-LOPSIDED = 1000.0 * OFF_ROUND  # of three values, one this much further from the middle than the other is a spike
+LOPSIDED = (
+    1000.0 * OFF_ROUND
+)  # of three values, one this much further from the middle than the other is a spike
 MISMATCH = 0.5  # two categories differ by as much as this share of a numeric feature's range
 EARLY_NARROWER = OFF_ROUND / 100  # young ranges are checked more often, but only for absurd widths
 

@@ -152,7 +152,9 @@ def _step_relevances(m: Model, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
         _track_errors(m)
-        surge = max(m.error_rates[LATELY] - m.error_rates[USUALLY] - SURGE, 0.0)  # other features may matter now
+        surge = max(
+            m.error_rates[LATELY] - m.error_rates[USUALLY] - SURGE, 0.0
+        )  # other features may matter now
         floor = (RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge) / m.n_awake
         inertia = RELEVANCE_INERTIA / m.n_awake
         for j in range(m.n_features):

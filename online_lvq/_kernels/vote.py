@@ -88,7 +88,9 @@ def fit_vote(m: Vote, label: int, weight: float) -> None:
             surprise -= m.chances[other] * m.figures[figure, other]
         for gate in range(N_GATES):
             gradient = weight * surprise * m.gates[gate]
-            squares = m.vote_squares[gate, figure] = min(m.vote_squares[gate, figure] + gradient**2, MOST_SQUARES)
+            squares = m.vote_squares[gate, figure] = min(
+                m.vote_squares[gate, figure] + gradient**2, MOST_SQUARES
+            )
             m.vote_weights[gate, figure] += VOTE_RATE * gradient / math.sqrt(squares + 1.0)
 
 
@@ -101,7 +103,6 @@ def _refresh_frame(m: Vote) -> None:
         centres.solve_centres(m)
     longest = max(SHORTEST_REFRESH, REFRESH_FOR_A_FEATURE * m.n_awake)
     m.next_refresh = m.n_measured + min(1 + m.n_measured // EARLY_REFRESH, longest)
-
 
 
 @kernel

@@ -98,7 +98,9 @@ def _taught_categories(rows: Rows, classes: NDArray[np.int64]) -> list[Category]
     for name in in_canonical_order(rows.nominal):
         values, places = rows.nominal[name]
         distinct, first_rows = np.unique(places[classes != NOBODY], return_index=True)
-        found += [(row, (name, values[p])) for p, row in zip(distinct, first_rows, strict=True) if p != NOBODY]
+        found += [
+            (row, (name, values[p])) for p, row in zip(distinct, first_rows, strict=True) if p != NOBODY
+        ]
     return [category for _, category in sorted(found, key=lambda pair: pair[0])]
 
 

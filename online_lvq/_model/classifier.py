@@ -14,8 +14,19 @@ from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.readings import check_label
+from online_lvq._inputs.schema import Reader
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model import batches, edits, entries, explaining, images, inspection, repairs, samples, snapshots
+from online_lvq._model import (
+    batches,
+    edits,
+    entries,
+    explaining,
+    images,
+    inspection,
+    repairs,
+    samples,
+    snapshots,
+)
 from online_lvq._model.challenger import do_chores
 from online_lvq._model.custom import all_or_nothing, is_customised, with_callbacks
 from online_lvq._model.entries import CHORE_DUE, learn_one, predict_one
@@ -252,8 +263,15 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         index = samples.answer(self._state, x)
         return None if index == NOBODY else self._state.class_labels[index]
 
-    def _rows(self, X: Any, *, only_known: bool = False) -> Rows:
-        return frames.read_rows(X, self._state.reader(), only_known=only_known)
+    def _reader(self) -> Reader:
+        return self._state.reader()
+
+    def _nominal_names(self) -> list[Hashable]:
+        return list(dict.fromkeys([*(self.nominal_attributes or ()), *self._state.vocabularies]))
+
+    def _with_nominal(self, names: list[str]) -> Self:
+        named = list(dict.fromkeys([*(self.nominal_attributes or ()), *names]))
+        return self.clone({"nominal_attributes": named}, include_attributes=True)
 
     @exclusive
     def _to_part(self) -> Part:
@@ -289,7 +307,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
     @exclusive
     def _test_then_train(self, rows: Rows, targets: Targets) -> Answers:
         results = batches.learn(self._state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
-        return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0))
+        return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0), *results[1:])
 
     def _check_label(self, y: Any) -> None:
         self._state.check_growth((), y not in self._state.class_indices)

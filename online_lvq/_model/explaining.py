@@ -55,7 +55,9 @@ def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, A
     if not others:
         return {}
     second = int(others[0])
-    evidence, strengths = _weigh(state, first, second) if state.informative and state.n_prototypes else ({}, None)
+    evidence, strengths = (
+        _weigh(state, first, second) if state.informative and state.n_prototypes else ({}, None)
+    )
     odds = math.log(chances[first]) - math.log(chances[second])
     if abs(rest := odds - math.fsum(evidence.values())) > _NEGLIGIBLE or not evidence:
         evidence["prior"] = rest
@@ -135,7 +137,9 @@ def _usual(state: State, label: int) -> dict[Any, Any]:
     n = state.n_features
     kept = state.kept[: state.n_kept][state.kept_labels[: state.n_kept] == label]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for features never present
-        values = np.where((kept == GAP) | (state.kept_unit == 0), np.nan, state.kept_origin + kept * state.kept_unit)
+        values = np.where(
+            (kept == GAP) | (state.kept_unit == 0), np.nan, state.kept_origin + kept * state.kept_unit
+        )
         if not len(values):
             values = state.positions[: state.n_prototypes][state.labels[: state.n_prototypes] == label]
         middle = np.nanmedian(values[:, :n], axis=0)

@@ -17,7 +17,9 @@ def image(state: State) -> Image:
     if basis != state.frame[0]:
         shape = state.kernel_settings, state.room, state.block.layout.axes
         state.frame = basis, pickle.dumps((*shape, state.names, state.categories, state.vocabularies))
-    return Image(state.frame[1], (state.header[:_N_NUMBERS].tobytes(), state.class_labels), state.block.lasting)
+    return Image(
+        state.frame[1], (state.header[:_N_NUMBERS].tobytes(), state.class_labels), state.block.lasting
+    )
 
 
 def from_frame(frame: bytes) -> State:

@@ -17,9 +17,11 @@ Floats = NDArray[np.float64]
 
 
 class Geometry(NamedTuple):
+    """Of the numeric features."""
+
     names: list[Hashable]
     positions: Floats  # of the prototypes
-    stretch: Floats  # a matrix from differences in the user's units to the space of the learned metric
+    stretch: Floats  # from differences in the user's units to the learned metric: a matrix, or its diagonal
     low: Floats
     high: Floats
     class_samples: list[int]
@@ -28,13 +30,17 @@ class Geometry(NamedTuple):
 def geometry(state: State) -> Geometry:
     n = state.n_features
     if state.metric < MATRIX:
-        omega = np.diag(np.sqrt(state.relevance[:n]) if state.metric == DIAGONAL else np.ones(n))
+        omega = np.sqrt(state.relevance[:n]) if state.metric == DIAGONAL else np.ones(n)
     else:
         omega = state.omega[:, :, :n].reshape(-1, n) if n else np.empty((0, 0))
-    positions, ranges = state.positions[: state.n_prototypes, :n].copy(), state.ranges[:n].copy()
-    taught = state.classes["samples"][: state.n_classes].tolist()
+    numeric = np.flatnonzero(~state.nominal[:n])
+    positions, ranges = state.positions[: state.n_prototypes, numeric], state.ranges[numeric]
+    taught, stretch = (
+        state.classes["samples"][: state.n_classes].tolist(),
+        (omega * state.scale[:n])[..., numeric],
+    )
     return Geometry(
-        state.names.copy(), positions, omega * state.scale[:n], ranges["low"], ranges["high"], taught
+        [state.names[j] for j in numeric], positions, stretch, ranges["low"], ranges["high"], taught
     )
 
 
@@ -65,7 +71,10 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
         matrix = np.diag(list(list_relevances(state).values()))
     else:
         matrix = omega.T @ omega / (omega**2).sum()
-    return {a: dict(zip(state.names, row, strict=True)) for a, row in zip(state.names, matrix.tolist(), strict=True)}
+    return {
+        a: dict(zip(state.names, row, strict=True))
+        for a, row in zip(state.names, matrix.tolist(), strict=True)
+    }
 
 
 def glance(state: State, x: Any) -> Glance:

@@ -55,7 +55,10 @@ def _chunks(state: State, rows: Rows) -> list[range]:
 def coded_rows(state: State, rows: Rows) -> Callable[[Any], NDArray[np.float64]]:
     """As `rows.take`, with the model's codes for categories."""
     codes = {
-        rows.names.index(name): (np.array([*(code_of(state.vocabularies, (name, v), {}) for v in values), np.nan]), places)
+        rows.names.index(name): (
+            np.array([*(code_of(state.vocabularies, (name, v), {}) for v in values), np.nan]),
+            places,
+        )
         for name, (values, places) in rows.nominal.items()
     }
 
@@ -73,7 +76,9 @@ def _columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]
     return np.array([place.get(name, NOBODY) for name in state.names], np.int64)
 
 
-def answer_array(state: State, names: Sequence[Hashable], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
+def answer_array(
+    state: State, names: Sequence[Hashable], values: NDArray[Any]
+) -> tuple[list[Any], list[float]]:
     """The likeliest labels and their probabilities, for a few rows whose list of names is used again and again."""
     if state.columns_among[0] is not names or state.columns_among[1] != state.n_features:
         state.columns_among = names, state.n_features, _columns_among(state, names)

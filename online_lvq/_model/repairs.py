@@ -15,7 +15,13 @@ from online_lvq._model.snapshots import restored, snapshot
 from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
-_AVERAGED = ("centre_slopes", "centre_offsets", "bin_scores", "category_scores", "category_terms")  # classes on the last axis
+_AVERAGED = (
+    "centre_slopes",
+    "centre_offsets",
+    "bin_scores",
+    "category_scores",
+    "category_terms",
+)  # classes on the last axis
 
 
 def rename_class(state: State, kind: type, old: Hashable, new: Hashable) -> State:
@@ -76,7 +82,9 @@ def _merge(part: Part, source: int, target: int) -> None:
         arrays[name][..., target] = arrays[name][..., pair] @ weights
     if "centres" in arrays:
         counts = arrays["centre_counts"][pair].astype(float)
-        arrays["centres"][target] = (arrays["centres"][pair] * (counts / counts.sum(axis=0).clip(min=1))).sum(0)
+        arrays["centres"][target] = (arrays["centres"][pair] * (counts / counts.sum(axis=0).clip(min=1))).sum(
+            0
+        )
         arrays["centre_counts"][target] = counts.sum(axis=0)
     for counted in (classes["samples"], classes["prototypes"], shares["kept"], shares["offered"]):
         counted[target] += counted[source]
@@ -108,7 +116,8 @@ def _relabelled(settings: Values, old: Hashable, new: Any) -> Values:
     classes, weights, given = (settings[name] for name in ("classes", "class_weight", "initial_prototypes"))
     return settings | {
         "classes": classes and [renamed(y) for y in classes if renamed(y) is not None],
-        "class_weight": weights and {renamed(y): weights.get(renamed(y), w) for y, w in weights.items() if renamed(y) is not None},
+        "class_weight": weights
+        and {renamed(y): weights.get(renamed(y), w) for y, w in weights.items() if renamed(y) is not None},
         "initial_prototypes": given and [(x, renamed(y)) for x, y in given if renamed(y) is not None],
     }
 
@@ -121,4 +130,6 @@ def _recode(state: State, part: Part, names: set[Hashable]) -> None:
     part.values["categories"] = [category for category in state.categories if category[0] not in names]
     for name in {"positions", "kept", "last_sample"} & part.arrays.keys():
         codes = part.arrays[name][..., nominal]
-        part.arrays[name][..., nominal] = np.where(codes == GAP, codes, new_code[np.where(codes == GAP, 0, codes).astype(int)])
+        part.arrays[name][..., nominal] = np.where(
+            codes == GAP, codes, new_code[np.where(codes == GAP, 0, codes).astype(int)]
+        )

@@ -93,9 +93,13 @@ class SharedSettings:
         reservoir_size=lambda n: n or 0,
     )
     centres: bool = setting(default=True, check=checks.flag, textbook=False, before=False, using_centres=bool)
-    additive: bool = setting(default=True, check=checks.flag, textbook=False, before=False, using_additive=bool)
+    additive: bool = setting(
+        default=True, check=checks.flag, textbook=False, before=False, using_additive=bool
+    )
     challenger: bool = setting(default=True, check=checks.flag, textbook=False, before=False, watching=bool)
-    nominal_attributes: Iterable[Any] | None = setting(default=None, check=optional(checks.name_list), before=None)
+    nominal_attributes: Iterable[Any] | None = setting(
+        default=None, check=optional(checks.name_list), before=None
+    )
     scaling: str | None = setting(
         default="robust", check=one_of(*_SCALINGS), textbook="minmax", scaling=_SCALINGS.__getitem__
     )

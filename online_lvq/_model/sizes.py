@@ -71,7 +71,7 @@ def check_limits(settings: Values, sizes: Sizes) -> None:
             "Is the label an id or a measurement? If not, raise max_classes."
         )
     lengths = axis_lengths(settings, sizes)
-    tables = sizes.classes * lengths["bin"] + (settings["max_prototypes"] and settings["rehearsal"] or 0)
+    tables = sizes.classes * lengths["bin"] + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
     rows = sizes.prototypes + lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
     cells = max(sizes.features, 1) * rows
     if sizes.prototypes > MOST_PROTOTYPES or max(cells, lengths["rank"]) > MOST_CELLS:

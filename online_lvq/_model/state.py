@@ -33,7 +33,11 @@ class State(entries.Machine):
     settings: Values
     kernel_settings: Settings
     room = Sizes()
-    columns_among: tuple[Any, ...] = (None, 0, None)  # a list of names, a count, and each feature's place in it
+    columns_among: tuple[Any, ...] = (
+        None,
+        0,
+        None,
+    )  # a list of names, a count, and each feature's place in it
     frame: tuple[Any, ...] = (None, b"")  # what `images` last pickled, and the result
     before_call: "State | None" = None  # while a user's own function runs in the middle of a sample
 
@@ -51,14 +55,24 @@ class State(entries.Machine):
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.n_features, self.n_classes, self.n_prototypes, len(self.categories), self.n_kept, self.n_recorded)
+        return Sizes(
+            self.n_features,
+            self.n_classes,
+            self.n_prototypes,
+            len(self.categories),
+            self.n_kept,
+            self.n_recorded,
+        )
 
     @property
     def nominal(self) -> NDArray[np.bool_]:
         return self.is_nominal != 0
 
     def configuration(self, settings: Settings) -> list[Step]:
-        return [(self.__dict__.update, {"settings": settings.values, "kernel_settings": settings}), *self.setting_numbers(**settings.kernel_fields)]
+        return [
+            (self.__dict__.update, {"settings": settings.values, "kernel_settings": settings}),
+            *self.setting_numbers(**settings.kernel_fields),
+        ]
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -74,7 +88,9 @@ class State(entries.Machine):
         """After its fields were copied from another state, which has other objects for the same names."""
         self.column_by_name, names = id(self.columns), self.names
         self.locked = NO_GIL
-        self.name_address[: len(names)] = [id(names[column]) for column in self.name_column[: len(names)].tolist()]
+        self.name_address[: len(names)] = [
+            id(names[column]) for column in self.name_column[: len(names)].tolist()
+        ]
         for name, vocabulary in self.vocabularies.items():
             self.vocabulary_address[self.columns[name]] = id(vocabulary)
 
@@ -120,7 +136,9 @@ class State(entries.Machine):
 
     def reader(self) -> Reader:
         named = set(self.settings["nominal_attributes"] or ())
-        return Reader(self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value)
+        return Reader(
+            self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value
+        )
 
     def checked(self, x: Any) -> dict[Hashable, Any]:
         """A plain copy of the reading. It raises if learning the reading would."""
@@ -131,7 +149,9 @@ class State(entries.Machine):
         self.check_growth(readings)
         return readings
 
-    def coded(self, readings: dict[Hashable, Any], new: dict[Category, int], reader: Reader) -> dict[Any, float]:
+    def coded(
+        self, readings: dict[Hashable, Any], new: dict[Category, int], reader: Reader
+    ) -> dict[Any, float]:
         """Checked readings, with codes for their categories."""
         nominal = [(n, value) for n, value in readings.items() if value == value and reader.is_nominal(n)]
         return readings | {category[0]: code_of(self.vocabularies, category, new) for category in nominal}
@@ -168,7 +188,11 @@ class State(entries.Machine):
         return self.registration(ordered, labels, codes, arrival)
 
     def registration(
-        self, names: list[Hashable], labels: list[Hashable], codes: dict[Category, int], arrival: list[Hashable]
+        self,
+        names: list[Hashable],
+        labels: list[Hashable],
+        codes: dict[Category, int],
+        arrival: list[Hashable],
     ) -> list[Step]:
         new = range(self.n_features, self.n_features + len(names))
         columns = dict(zip(names, new, strict=True))

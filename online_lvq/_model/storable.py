@@ -4,14 +4,15 @@ import abc
 import io
 import os
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from river import base
 
-from online_lvq._inputs.frames import Rows, Targets
+from online_lvq._inputs.frames import Rows, Targets, read_columns, read_rows
+from online_lvq._inputs.schema import Reader
 from online_lvq._storage import archive
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import CheckpointError, Part, refusing
@@ -48,6 +49,8 @@ class Image(NamedTuple):
 class Answers(NamedTuple):
     predictions: NDArray[np.int64]  # places in `labels`, or NOBODY
     confidences: NDArray[np.float64]
+    probabilities: Any = None  # of every class; a signal gives neither these nor losses
+    losses: Any = None
 
 
 class Storable(abc.ABC):
@@ -81,8 +84,15 @@ class Storable(abc.ABC):
     def _glance(self, x: Any) -> Glance: ...
 
     @abc.abstractmethod
-    def _rows(self, X: Any) -> Rows:
-        """The batch, checked."""
+    def _reader(self) -> Reader: ...
+
+    @abc.abstractmethod
+    def _nominal_names(self) -> list[Hashable]:
+        """The features whose values are known to be categories."""
+
+    @abc.abstractmethod
+    def _with_nominal(self, names: list[str]) -> Self:
+        """A trained copy, which takes any value of these features as a category."""
 
     @abc.abstractmethod
     def _test_then_train(self, rows: Rows, targets: Targets) -> Answers:
@@ -97,6 +107,12 @@ class Storable(abc.ABC):
     def to_bytes(self) -> bytes:
         """The checkpoint as bytes, for `online_lvq.from_bytes`."""
         return archive.pack(storable_part(self))
+
+    def _rows(self, X: Any, *, only_known: bool = False) -> Rows:
+        return read_rows(X, self._reader(), only_known=only_known)
+
+    def _columns(self, columns: Mapping[Any, NDArray[Any]], n_rows: int) -> Rows:
+        return read_columns(columns, n_rows, self._reader())
 
     def _image(self) -> Image:
         return Image(self._kind.encode(), self._to_part(), b"")

@@ -67,7 +67,9 @@ def _place(context: Any, builder: Any, lanes: _Lanes, call: Any, values: Any) ->
     if context.enable_boundscheck:
         last = [*indices[:-1], builder.add(indices[-1], _WORD(lanes.width - 1))]
         cgutils.get_item_pointer(context, builder, table, array, last, boundscheck=True)
-    pointer = cgutils.get_item_pointer(context, builder, table, array, indices, boundscheck=context.enable_boundscheck)
+    pointer = cgutils.get_item_pointer(
+        context, builder, table, array, indices, boundscheck=context.enable_boundscheck
+    )
     return builder.bitcast(pointer, lanes.vector.as_pointer())
 
 

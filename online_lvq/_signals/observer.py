@@ -19,7 +19,6 @@ from online_lvq._signals.times import Times
 from online_lvq._signals.waiting import Waiting, Window, as_matrix
 
 
-
 class Observer:
     """The caller holds the lock. With a window of 1 the ring has no channel, and only keeps the time."""
 
@@ -97,7 +96,9 @@ class Observer:
             if self.passing:
                 self.model._learn_interval(self.model._rows([window.values for window in windows]), y)
             else:
-                self.model._learn_interval(Rows.of(self.ring.names, as_matrix(windows, len(self.ring.names))), y)
+                self.model._learn_interval(
+                    Rows.of(self.ring.names, as_matrix(windows, len(self.ring.names))), y
+                )
         finally:
             if self.model._summary().samples == learned:
                 self.waiting = before
@@ -105,7 +106,9 @@ class Observer:
     def drop_channel(self, name: Hashable) -> None:
         if self.passing:
             self.model.drop_feature(name)
-            queue = [w._replace(values={n: v for n, v in w.values.items() if n != name}) for w in self.waiting]
+            queue = [
+                w._replace(values={n: v for n, v in w.values.items() if n != name}) for w in self.waiting
+            ]
             self.waiting = deque(queue, self.waiting.maxlen)
             return
         old = self.ring
@@ -140,8 +143,12 @@ class Observer:
         if not self.ring.n_described:
             return []
         (features, ends), names = self.ring.finish_windows(), self.ring.names
-        answers = zip(ends, map(np.ndarray.tobytes, features), *self.model._answer_array(names, features), strict=True)
-        windows = [Window(start, end, label, chance, names, row) for (start, end), row, label, chance in answers]
+        answers = zip(
+            ends, map(np.ndarray.tobytes, features), *self.model._answer_array(names, features), strict=True
+        )
+        windows = [
+            Window(start, end, label, chance, names, row) for (start, end), row, label, chance in answers
+        ]
         return self._enqueue(windows)
 
     def _pass_on(self, x: dict[Hashable, Any]) -> Window:

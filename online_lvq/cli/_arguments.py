@@ -10,9 +10,11 @@ from typing import Any
 from online_lvq import __version__
 from online_lvq.cli._demo import demo
 from online_lvq.cli._evaluate import evaluate
-from online_lvq.cli._stored import inspect, predict
+from online_lvq.cli._inspect import inspect
+from online_lvq.cli._predict import predict
+from online_lvq.cli._serve import serve
 
-_TABLE_HELP = "CSV, TSV, JSON Lines (.jsonl) or Parquet (.parquet); any of them may be gzipped (.gz)"
+_TABLE_HELP = "delimited text, ARFF, LIBSVM, JSON (.json, .jsonl) or Parquet; any may be gzipped (.gz)"
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -35,10 +37,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     command(demo)
     _add_evaluation_flags(command(evaluate))
     predicting, inspecting = command(predict), command(inspect)
-    for stored in (predicting, inspecting):
-        stored.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
+    predicting.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
+    inspecting.add_argument("model", type=Path, metavar="FILE", help="a saved model, or a fleet's database")
+    _add_service_flags(command(serve))
     predicting.add_argument("--json", action="store_true", help="write JSON Lines in place of CSV")
-    inspecting.add_argument("--json", action="store_true", help="write JSON, with every prototype")
+    inspecting.add_argument("--json", action="store_true", help="write JSON, with every detail")
     _add_reading_flags(predicting)
     return parser.parse_args(argv)
 
@@ -57,7 +60,15 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COLUMN",
-        help="one-hot encode a column of codes",
+        help="take a column of numbers as categories",
+    )
+    add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column that looks like a clock")
+    add("--window", type=_positive, metavar="ROWS", help="classify windows of a raw signal, this long")
+    add(
+        "--hop",
+        type=_positive,
+        metavar="ROWS",
+        help="from one window to the next (default: a quarter of one)",
     )
     add("--delay", type=_count, default=0, metavar="ROWS", help="reveal each label only this many rows later")
     add("--classifier", choices=["glvq", "lmlvq"], default="glvq", help="(default: glvq)")
@@ -77,11 +88,29 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     _add_reading_flags(parser)
 
 
+def _add_service_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--database", type=Path, default="fleet.db", metavar="FILE", help="(default: fleet.db)")
+    add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
+    add("--max-loaded", type=_positive, default=1024, metavar="N", help="models held in RAM (default: 1024)")
+    add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")
+    add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")
+    add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: 127.0.0.1)")
+    add = parser.add_argument_group("the broker").add_argument
+    add("--host", default="127.0.0.1", help="(default: 127.0.0.1)")
+    add("--port", type=_port, help="(default: 1883, or 8883 with TLS)")
+    add("--client-id", default="online-lvq", metavar="ID", help="unique at the broker (default: online-lvq)")
+    add("--username", help="the password comes from the variable ONLINE_LVQ_MQTT_PASSWORD")
+    add("--tls", action="store_true", help="encrypt, and check the broker against the system's authorities")
+    add("--ca-file", type=Path, metavar="PEM", help="use TLS, and trust this authority instead")
+    add("--certificate", type=Path, metavar="PEM", help="use TLS, and log in with this certificate and key")
+
+
 def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help=_TABLE_HELP)
     add = parser.add_argument_group("reading the file").add_argument
     add("--delimiter", type=_delimiter, metavar="CHARACTER", help="such as ';' or 'tab' (default: found)")
-    add("--decimal", choices=[".", ","], default=".", metavar="MARK", help="'.' or ',' (default: '.')")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: '.')")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
     add(
         "--header",
@@ -95,6 +124,18 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
 def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if _positive(text) >= 1 << 16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port")
     return int(text)
 
 

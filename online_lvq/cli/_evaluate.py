@@ -1,127 +1,100 @@
 """`online-lvq evaluate`."""
 
 import inspect
+import itertools
 import json
-import math
+import warnings
 from argparse import Namespace
-from collections import Counter, deque
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from river import dummy, forest, tree
+from river import forest, tree
 
-from online_lvq import GLVQClassifier, LMLVQClassifier
+from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
 from online_lvq._extras import require
-from online_lvq.cli._files import open_table
-from online_lvq.cli._output import announce_compilation, notice, print_table
-from online_lvq.cli._samples import Kind, Samples, find_column
+from online_lvq.cli._layout import save_with_layout
+from online_lvq.cli._output import announce_compilation, notice, percent, print_table
+from online_lvq.cli._scores import LastLabel, Majority, Peer
+from online_lvq.cli._tables.columns import Columns, Kind, find_column
+from online_lvq.cli._tables.formats import open_table
+from online_lvq.cli._trials import RowTrial, SignalTrial
 
-LEAST_PROBABILITY = 1e-15  # as River's log loss clips it
-MOST_POINTS = 200  # on a plotted curve
-
-
-class Contestant:
-    """A model and its running scores. No prediction counts as a wrong one."""
-
-    def __init__(self, model: Any, *, probabilistic: bool = True, takes_gaps: bool = True) -> None:
-        self.model, self._probabilistic, self._takes_gaps = model, probabilistic, takes_gaps
-        self._pairs: Counter[tuple[Any, Any]] = Counter()
-        self._surprise = 0.0
-
-    def test(self, x: dict[str, Any], y: Any) -> bool:
-        if self._probabilistic:
-            probabilities = self.model.predict_proba_one(self._input(x))
-            prediction = max(probabilities, key=probabilities.get, default=None)
-            self._surprise -= math.log(max(probabilities.get(y, 0.0), LEAST_PROBABILITY))
-        else:
-            prediction = self.model.predict_one(x)
-        self._pairs[y, prediction] += 1
-        return bool(prediction == y)
-
-    def train(self, x: dict[str, Any], y: Any) -> None:
-        self.model.learn_one(self._input(x), y)
-
-    def scores(self) -> dict[str, Any]:
-        true: Counter[Any] = Counter()
-        predicted: Counter[Any] = Counter()
-        for (y, prediction), count in self._pairs.items():
-            true[y] += count
-            predicted[prediction] += count
-        return {
-            "accuracy": sum(self._pairs[y, y] for y in true) / true.total(),
-            "macro_f1": fmean(2 * self._pairs[y, y] / (true[y] + predicted[y]) for y in true),
-            "log_loss": self._surprise / true.total() if self._probabilistic else None,
-        }
-
-    def _input(self, x: dict[str, Any]) -> dict[str, Any]:
-        return x if self._takes_gaps else {k: v for k, v in x.items() if v is not None and math.isfinite(v)}
-
-
-class Curve:
-    """The means of a series over stretches that double in length, so that it stays small."""
-
-    def __init__(self) -> None:
-        self.means: list[float] = []
-        self.stretch, self._count, self._sum = 1, 0, 0.0
-
-    def add(self, value: float) -> None:
-        self._count, self._sum = self._count + 1, self._sum + value
-        if self._count == self.stretch:
-            self.means.append(self._sum / self._count)
-            self._count, self._sum = 0, 0.0
-        if len(self.means) == MOST_POINTS:
-            self.means = [(a + b) / 2 for a, b in zip(self.means[::2], self.means[1::2], strict=True)]
-            self.stretch *= 2
+AS_GOOD = 0.005  # a baseline within this of the model's accuracy does as well
 
 
 def evaluate(options: Namespace) -> None:
     """Predict each row of a file, then learn it, and report how often the predictions were right."""
-    _check_outputs(options)
-    expected = [] if options.target.lstrip("-").isdecimal() else [options.target]
-    with open_table(options, expected) as table:
+    _check_flags(options)
+    with open_table(options, [] if options.target.lstrip("-").isdecimal() else [options.target]) as table:
         target = find_column(table, options.target, "--target")
         kinds = {find_column(table, name, "--categorical"): Kind.CODES for name in options.categorical}
         kinds |= {find_column(table, name, "--drop"): Kind.IGNORED for name in options.drop}
-        samples = Samples(table, options, kinds, target)
-        if not samples.features:
-            raise ValueError("no column is left to learn from; check --drop and --delimiter")
-        model = _build_model(options, one_hot=samples.has_categories)
-        contestants = _contestants(model, compare=options.compare)
+        columns = Columns(
+            table, options, kinds, target, {find_column(table, name, "--keep") for name in options.keep}
+        )
+        batches = iter(columns)
+        first = next(batches)
+        if not columns.features:
+            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
+        codes = [name for name, kind in columns.kinds.items() if kind is Kind.CODES]
+        model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
+        if len(columns.features) > model.max_features:
+            raise ValueError(
+                f"the file has {len(columns.features):,} features; to allow them, --set max_features={len(columns.features)}"
+            )
+        if options.window:
+            trial: RowTrial = SignalTrial(
+                SignalClassifier(model, window=options.window, hop=options.hop),
+                columns.labels,
+                rivals,
+                options.delay,
+            )
+        else:
+            trial = RowTrial(model, columns.labels, rivals, options.delay)
         announce_compilation()
-        curves = {"accuracy": Curve(), "cost": Curve()} if options.plot else {}
-        labelled, unlabelled = _run(samples, list(contestants.values()), options.delay, curves)
+        labelled = rows = 0
+        for batch in itertools.chain([first], batches):
+            if len(beyond := batch.numbers[batch.codes >= model.max_classes]):
+                raise ValueError(
+                    f"{table.unit} {beyond[0]}: there are over {model.max_classes} classes; check --target, or --set max_classes"
+                )
+            trial.feed(batch)
+            labelled, rows = labelled + int((batch.codes >= 0).sum()), rows + batch.n
     if not labelled:
         raise ValueError(f"the column {target!r} has no labels; check --target")
-    if len(model.labels) > max(20, labelled // 2):
-        notice(f"{len(model.labels)} classes in {labelled} rows: is --target a measurement or an id?")
-    if options.plot:
-        _draw(model, curves, options.plot)
+    if not trial.scores.true:
+        raise ValueError("no run of one label is as long as a window; lower --window")
+    kept = trial.finish()
+    _question_labels(list(columns.labels), labelled)
     if options.save:
-        model.save(options.save)
-    scores = {name: contestant.scores() for name, contestant in contestants.items()}
-    if options.json:
-        counts = {"samples": labelled, "unlabelled": unlabelled, "delay": options.delay}
-        columns = {"target": target, "features": samples.features, "classes": model.labels}
-        ours = scores.pop(type(model).__name__)
-        print(json.dumps(counts | columns | ours | {"others": scores}, indent=2))
-        return
-    print(f"{labelled:,} labelled rows, {unlabelled:,} unlabelled", end=", ")
-    print(f"{len(samples.features)} features, {len(model.labels)} classes\n")
-    rows = [
-        [
-            name,
-            f"{s['accuracy']:.2%}",
-            f"{s['macro_f1']:.2%}",
-            f"{s['log_loss']:.4f}" if s["log_loss"] else "-",
-        ]
-        for name, s in scores.items()
+        save_with_layout(trial.model, options.save, table, target)
+    report = {"samples": labelled, "unlabelled": rows - labelled, "delay": options.delay}
+    report |= {"windows": trial.scores.true.total()} if options.window else {}
+    report |= {
+        "target": target,
+        "features": columns.features,
+        "classes": model.labels,
+    } | trial.scores.summary()
+    report["kept"] = kept.summary()["accuracy"] if kept.true else None
+    report["recall"] = [
+        {
+            "label": y,
+            "samples": trial.scores.true[code],
+            "recall": trial.scores.recall(code),
+            "kept": kept.recall(code),
+        }
+        for y, code in columns.labels.items()
     ]
-    print_table([["", "Accuracy", "Macro F1", "Log loss"], *rows])
+    report["others"] = {name: rival.summary() for name, rival in rivals.items()}
+    if options.plot:
+        _draw(trial, options.plot)
+    _show(report, type(model).__name__, as_json=options.json)
 
 
-def _check_outputs(options: Namespace) -> None:
+def _check_flags(options: Namespace) -> None:
     """Fail before the work, not after it."""
+    if options.hop and not options.window:
+        raise ValueError("--hop needs --window")
     for flag, path in (("--save", options.save), ("--plot", options.plot)):
         if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
             raise ValueError(f"{flag} {path} must name a file in a folder that exists")
@@ -133,67 +106,81 @@ def _check_outputs(options: Namespace) -> None:
             raise ValueError(f"--plot {options.plot} must end in an image type, such as .png, .svg or .pdf")
 
 
-def _build_model(options: Namespace, *, one_hot: bool) -> Any:
+def _build_model(options: Namespace, codes: list[str], *, sparse: bool) -> Any:
     kind = GLVQClassifier if options.classifier == "glvq" else LMLVQClassifier
-    settings: dict[str, Any] = ({"absent": "zero"} if one_hot else {}) | dict(options.set)
+    settings: dict[str, Any] = ({"absent": "zero"} if sparse else {}) | dict(options.set)
     known = inspect.signature(kind).parameters
     if unknown := settings.keys() - known.keys():
         raise ValueError(f"--set {unknown.pop()}: {kind.__name__} has only {', '.join(known)}")
-    return kind.textbook(**settings) if options.textbook else kind(**settings)
+    model = kind.textbook(**settings) if options.textbook else kind(**settings)
+    return model._with_nominal(codes) if codes else model
 
 
-def _contestants(model: Any, *, compare: bool) -> dict[str, Contestant]:
-    contestants = {
-        type(model).__name__: Contestant(model),
-        "last_label": Contestant(dummy.NoChangeClassifier(), probabilistic=False),
-        "majority": Contestant(dummy.PriorClassifier()),
-    }
-    for peer in (tree.HoeffdingTreeClassifier(), forest.ARFClassifier(seed=1)) if compare else ():
-        contestants[type(peer).__name__] = Contestant(peer, takes_gaps=False)
-    return contestants
+def _rivals(options: Namespace, codes: list[str]) -> dict[str, Any]:
+    peers = (
+        tree.HoeffdingTreeClassifier(nominal_attributes=codes),
+        forest.ARFClassifier(seed=1, nominal_attributes=codes),
+    )
+    baselines = {"last_label": LastLabel(), "majority": Majority()}
+    return baselines | {type(peer).__name__: Peer(peer) for peer in peers if options.compare}
 
 
-def _run(
-    samples: Samples, contestants: list[Contestant], delay: int, curves: dict[str, Curve]
-) -> tuple[int, int]:
-    """Returns how many rows had a label, and how many had none."""
-    labelled = unlabelled = 0
-    waiting: deque[tuple[int, dict[str, Any], Any]] = deque()
-
-    def reveal_oldest() -> None:
-        number, x, y = waiting.popleft()
-        try:
-            for contestant in contestants if y is not None else ():
-                contestant.train(x, y)
-        except ValueError as error:
-            raise ValueError(f"{samples.unit} {number}: {error} Check --target, or use --set.") from error
-
-    for number, x, y in samples:
-        if y is None:
-            unlabelled += 1
-        else:
-            labelled += 1
-            right = [contestant.test(x, y) for contestant in contestants]
-            if curves:
-                curves["accuracy"].add(right[0])
-                curves["cost"].add(contestants[0].model.loss_one(x, y))
-        waiting.append((number, x, y))
-        if len(waiting) > delay:
-            reveal_oldest()
-    while waiting:
-        reveal_oldest()
-    return labelled, unlabelled
+def _question_labels(labels: list[Any], n_rows: int) -> None:
+    if len(labels) > max(20, n_rows // 2):
+        notice(f"{len(labels)} classes in {n_rows} rows: is --target a measurement or an id?")
+    spellings: dict[str, list[Any]] = {}
+    for label in labels:
+        spellings.setdefault(str(label).casefold(), []).append(label)
+    for twins in spellings.values():
+        if len(twins) > 1:
+            notice(
+                f"the labels {' and '.join(map(repr, twins))} differ only in case, and count as separate classes"
+            )
 
 
-def _draw(model: Any, curves: dict[str, Curve], path: Path) -> None:
+def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        print(f"{report['samples']:,} labelled rows, {report['unlabelled']:,} unlabelled", end=", ")
+        print(f"{len(report['features'])} features, {len(report['classes'])} classes", end="")
+        print(f"; scored on {report['windows']:,} windows\n" if "windows" in report else "\n")
+        rows = [
+            [
+                who,
+                percent(s["accuracy"]),
+                percent(s["macro_f1"]),
+                f"{s['log_loss']:.4f}" if s["log_loss"] else "-",
+            ]
+            for who, s in ({name: report} | report["others"]).items()
+        ]
+        print_table([["", "Accuracy", "Macro F1", "Log loss"], *rows])
+        print(f"\nKept: the final model gets {percent(report['kept'])} on a sample of what it learned.\n")
+        rows = [
+            [c["label"], f"{c['samples']:,}", percent(c["recall"]), percent(c["kept"])]
+            for c in report["recall"]
+        ]
+        print_table([["Class", "Samples", "Recall", "Kept"], *rows])
+    if report["others"]["last_label"]["accuracy"] >= report["accuracy"] - AS_GOOD and "windows" not in report:
+        notice(
+            "repeating the last label scores as well as the model, so this accuracy says little. "
+            "Set --delay to the number of rows by which your labels really lag."
+        )
+
+
+def _draw(trial: RowTrial, path: Path) -> None:
     from online_lvq import plot
 
-    drawable = len(model.relevances) > 1 and bool(model.prototypes)
+    model = trial.classifier
+    drawable = len(model.relevances) - len(model._nominal_names()) > 1 and bool(model.prototypes)
     figure = require("matplotlib.figure", "plot").Figure(figsize=(15, 4.5), layout="constrained")
     axes = figure.subplots(1, 2 + drawable)
-    plot.history(cost=curves["cost"].means, accuracy=curves["accuracy"].means, ax=axes[0])
-    axes[0].set_xlabel(f"labelled rows, in steps of {curves['cost'].stretch:,}")
+    plot.history(cost=trial.cost.means or None, accuracy=trial.accuracy.means, ax=axes[0])
+    axes[0].set_xlabel(f"answers, in steps of {trial.accuracy.stretch:,}")
     plot.relevances(model, ax=axes[1])
     if drawable:
         plot.prototypes(model, ax=axes[2])
-    figure.savefig(path)
+    with warnings.catch_warnings(record=True) as caught:
+        figure.savefig(path)
+    if any("Glyph" in str(warning.message) for warning in caught):
+        notice("the picture's font lacks some characters of your names; set another in matplotlibrc")

@@ -1,5 +1,6 @@
 """Results go to standard output, and notices to standard error."""
 
+import json
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,22 @@ def notice(message: str) -> None:
 def announce_compilation() -> None:
     if not is_cached():
         notice("compiling the kernels; this happens once, and takes about 20 seconds")
+
+
+def percent(share: float | None, decimals: int = 2) -> str:
+    return "-" if share is None else f"{share:.{decimals}%}"
+
+
+def as_json(value: Any) -> str:
+    def with_text_keys(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {str(key): with_text_keys(part) for key, part in item.items()}
+        return [with_text_keys(part) for part in item] if isinstance(item, list) else item
+
+    def plain(item: Any) -> Any:
+        return getattr(item, "item", getattr(item, "isoformat", item.__repr__))()
+
+    return json.dumps(with_text_keys(value), default=plain)
 
 
 def print_table(rows: Sequence[Sequence[Any]]) -> None:

@@ -82,7 +82,9 @@ class Database:
             with replacing(target) as temporary:
                 with contextlib.closing(sqlite3.connect(temporary)) as copy:
                     self.connection.backup(copy)
-                Path(f"{target}-wal").unlink(missing_ok=True)  # or the old file's log would be applied to the new
+                Path(f"{target}-wal").unlink(
+                    missing_ok=True
+                )  # or the old file's log would be applied to the new
 
     def _connect(self) -> sqlite3.Connection:
         address, self._lock_file = ":memory:" if self.path is None else self.path.as_uri(), None
@@ -98,7 +100,9 @@ class Database:
     def _prepare(self, migrate: bool) -> None:
         run = self.connection.execute
         run("PRAGMA locking_mode = EXCLUSIVE")
-        (owner,), (self.version,) = (run(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
+        (owner,), (self.version,) = (
+            run(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+        )
         blank = migrate and owner == 0 and not run("SELECT count(*) FROM sqlite_master").fetchone()[0]
         if not blank and owner != APPLICATION_ID:
             raise CheckpointError(f"{self.path} is a SQLite database, but not a fleet")

@@ -28,11 +28,13 @@ from online_lvq.signals import SignalClassifier, Window
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _guarded(method: F) -> F:
+def guarded(method: F) -> F:
     @functools.wraps(method)
-    def guarded(self: "Fleet", /, *arguments: Any, **keywords: Any) -> Any:
+    def with_lock(self: "Fleet", /, *arguments: Any, **keywords: Any) -> Any:
         if self._database.inherited:
-            raise ValueError("the fleet belongs to the parent process; open a Fleet in the process that uses it")
+            raise ValueError(
+                "the fleet belongs to the parent process; open a Fleet in the process that uses it"
+            )
         with self._lock:
             if self._closed:
                 raise ValueError("the fleet is closed")
@@ -44,7 +46,7 @@ def _guarded(method: F) -> F:
                 self._store.rollback()
                 raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
 
-    return cast(F, guarded)
+    return cast(F, with_lock)
 
 
 class Fleet:
@@ -104,26 +106,26 @@ class Fleet:
         """
         return self._answer(key, x, id).prediction
 
-    @_guarded
+    @guarded
     def predict_proba_one(self, key: Any, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of every class that the key's model knows."""
         member = self._member(key)
         self._watch(member, member.model._glance(x))
         return member.model.predict_proba_one(x)
 
-    @_guarded
+    @guarded
     def explain_one(self, key: Any, x: dict[Any, Any]) -> Explanation:
         return self._member(key).model.explain_one(x)
 
-    @_guarded
+    @guarded
     def novelty_one(self, key: Any, x: dict[Any, Any]) -> float:
         return self._member(key).model.novelty_one(x)
 
-    @_guarded
+    @guarded
     def label_one(self, key: Any, id: Any, y: Any) -> bool:
         """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
         name, ticket = identifier(key, "a key"), identifier(id, "an id")
-        _check_label(y)
+        check_storable_label(y)
         seen = self._store.reading(name, ticket)
         if seen is None or seen.x is None:
             return False
@@ -131,11 +133,11 @@ class Fleet:
         self._learn(self._members.get(name), from_text(seen.x), y, from_text(seen.prediction), steps)
         return True
 
-    @_guarded
+    @guarded
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
         member, ticket = self._member(key), None if id is None else identifier(id, "an id")
-        _check_label(y)
+        check_storable_label(y)
         readings = _checked(member, x)
         if ticket is not None and (seen := self._recognise(member, ticket, fingerprint(readings))):
             if seen.x is not None:
@@ -150,7 +152,7 @@ class Fleet:
         self._watch(member, glance)
         return True
 
-    @_guarded
+    @guarded
     def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:
         """As for a `SignalClassifier`, which the template must be."""
         member = self._signal(key)
@@ -158,7 +160,7 @@ class Fleet:
         self._watch_windows(member, [window] if window else [])
         return window
 
-    @_guarded
+    @guarded
     def observe_many(self, key: Any, X: Any, t: Any = None) -> list[Window]:
         member = self._signal(key)
         rows, when = member.model._block(X, t)
@@ -168,20 +170,20 @@ class Fleet:
         self._watch_windows(member, windows)
         return windows
 
-    @_guarded
+    @guarded
     def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
         member = self._signal(key)
-        _check_label(y)
+        check_storable_label(y)
         if answers := member.model._answers_between(start, end):
             self._members.change(member, ("label", start, end, y), lambda: member.monitor.scoring(answers, y))
         return len(answers)
 
-    @_guarded
+    @guarded
     def restart(self, key: Any) -> None:
         """Mark a break in the key's signal."""
         self._members.change(self._signal(key), ("restart",))
 
-    @_guarded
+    @guarded
     def stats(self, key: Any) -> KeyStats:
         name = identifier(key, "a key")
         if (row := self._store.stats(name)) is None:
@@ -192,12 +194,12 @@ class Fleet:
         member.summarise()
         return member.monitor.stats(self._store.count_waiting(name))
 
-    @_guarded
+    @guarded
     def commit(self) -> None:
         """Make everything since the last commit durable, in one transaction."""
         self._commit(whole=False)
 
-    @_guarded
+    @guarded
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Commit, and write a copy of the fleet that is whole in one file."""
         self._commit(whole=False)
@@ -225,29 +227,29 @@ class Fleet:
             self._database.close()
             self._members.forget_all()
 
-    @_guarded
+    @guarded
     def __getitem__(self, key: Any) -> Any:
         """A copy of the key's model, to inspect or deploy. To change it, assign it back."""
         if key not in self:
             raise KeyError(key)
         return from_bytes(self._member(key).model.to_bytes())
 
-    @_guarded
+    @guarded
     def __setitem__(self, key: Any, model: Any) -> None:
         """Give the key a copy of `model`, and start its statistics afresh."""
         self._members.replace(identifier(key, "a key"), archive.pack(storable_part(model)))
 
-    @_guarded
+    @guarded
     def __delitem__(self, key: Any) -> None:
         if key not in self:
             raise KeyError(key)
         self._members.delete(identifier(key, "a key"))
 
-    @_guarded
+    @guarded
     def __contains__(self, key: Any) -> bool:
         return self._store.stats(identifier(key, "a key")) is not None
 
-    @_guarded
+    @guarded
     def __len__(self) -> int:
         return self._store.count_keys()
 
@@ -256,17 +258,17 @@ class Fleet:
         while (name := self._key_after(name)) is not None:  # one query each, so the caller may write between
             yield from_text(name)
 
-    @_guarded
+    @guarded
     def _key_after(self, name: str) -> str | None:
         return self._store.key_after(name)
 
-    @_guarded
+    @guarded
     def _commit(self, *, whole: bool) -> None:
         for member in list(self._loaded.values()):
             self._members.write(member, whole=whole)
         self._store.commit()
 
-    @_guarded
+    @guarded
     def _answer(self, key: Any, x: dict[Any, Any], id: Any) -> Glance:
         member = self._member(key)
         if id is None:
@@ -288,7 +290,9 @@ class Fleet:
     def _signal(self, key: Any) -> Member:
         member = self._member(key)
         if not isinstance(member.model, SignalClassifier):
-            raise TypeError(f"the model of {key!r} is a {type(member.model).__name__}, not a SignalClassifier")
+            raise TypeError(
+                f"the model of {key!r} is a {type(member.model).__name__}, not a SignalClassifier"
+            )
         return member
 
     def _recognise(self, member: Member, ticket: str, mark: int) -> Seen | None:
@@ -322,7 +326,7 @@ class Fleet:
             self._watch(member, member.model.model._glance(window.features))
 
 
-def _check_label(y: Any) -> None:
+def check_storable_label(y: Any) -> None:
     check_label(y)
     tagged.encode(y, "a label")  # what could not be committed later has to be refused now
 

@@ -72,8 +72,14 @@ def _flattened(change: Change) -> Change:
 def _restored(parts: list[Any]) -> Change:
     if parts[0] == "block":
         name, names, n, nominal, kind, values, wholes, fractions = parts
-        columns = {feature: Column(v, np.frombuffer(places, np.int64)) for feature, (v, places) in nominal.items()}
+        columns = {
+            feature: Column(v, np.frombuffer(places, np.int64)) for feature, (v, places) in nominal.items()
+        }
         rows = Rows.of(names, np.frombuffer(values).reshape(n, len(names)).copy(), columns)
-        return name, rows, times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy())
+        return (
+            name,
+            rows,
+            times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy()),
+        )
     timed = _TIMES.get(parts[0], ())
     return tuple(times.as_time(*p) if i in timed and p is not None else p for i, p in enumerate(parts))

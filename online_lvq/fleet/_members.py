@@ -64,7 +64,9 @@ class Members:
             member.model = model
             raise
         done = {"model": model, "pending_weight": member.pending_weight + _journal.weight(change)}
-        at_once(*self.enrolling(member), *then(), (member.pending.append, change), (vars(member).update, done))
+        at_once(
+            *self.enrolling(member), *then(), (member.pending.append, change), (vars(member).update, done)
+        )
         return result
 
     def enrolling(self, member: Member) -> list[Step]:
@@ -88,7 +90,13 @@ class Members:
             length = 0
         elif member.pending:
             steps.append(self._store.noting(member.name, length, _journal.to_text(member.pending)))
-        at_once(*steps, (vars(member).update, {"journalled": length, "pending": [], "pending_weight": 0, "touched": False}))
+        at_once(
+            *steps,
+            (
+                vars(member).update,
+                {"journalled": length, "pending": [], "pending_weight": 0, "touched": False},
+            ),
+        )
 
     def replace(self, name: str, checkpoint: bytes) -> None:
         stats = self._store.putting_stats(name, Monitor.of(from_bytes(checkpoint)._summary()).to_row())
@@ -107,7 +115,9 @@ class Members:
         self.write(member)
         del self.loaded[member.name]
         if member.enrolled and member.model is not None:
-            self._shelf.put(member.name, member.model, (member.monitor.to_row(), member.monitor.codes, member.journalled))
+            self._shelf.put(
+                member.name, member.model, (member.monitor.to_row(), member.monitor.codes, member.journalled)
+            )
 
     def _load(self, name: str) -> Member:
         if (shelved := self._shelf.take(name)) is not None:
@@ -125,9 +135,15 @@ class Members:
             checkpoint = self._store.template(digest)
         try:
             with refusing("its journal is unreadable"):
-                model = self._shelf.copy_of(self.template) if digest == self._digest else from_bytes(checkpoint or b"")
+                model = (
+                    self._shelf.copy_of(self.template)
+                    if digest == self._digest
+                    else from_bytes(checkpoint or b"")
+                )
                 for change in [*(each for _, text in journal for each in _journal.from_text(text)), *pending]:
                     _journal.apply(model, change)
         except CheckpointError as error:
-            raise CheckpointError(f"the model of key {name} is damaged; replace or delete it: {error}") from error
+            raise CheckpointError(
+                f"the model of key {name} is damaged; replace or delete it: {error}"
+            ) from error
         return model, journal[-1][0] if journal else 0

@@ -92,7 +92,9 @@ class Monitor:
     def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
         self.__dict__.update(zip(COLUMNS, row, strict=True))
         self.codes = codes  # of the labels, from 1
-        self.outcomes = array("H", row[-1])  # twice the label's code, or 0 if that is not known, plus 1 if right
+        self.outcomes = array(
+            "H", row[-1]
+        )  # twice the label's code, or 0 if that is not known, plus 1 if right
 
     @classmethod
     def of(cls, summary: Summary) -> Self:

@@ -39,7 +39,9 @@ class Store:
 
     def all_stats(self) -> Iterator[tuple[Any, ...]]:
         """Each key, its waiting readings and its statistics, in any format."""
-        columns, table = (_STATS, "stats") if self.database.version > 1 else ("samples, prototypes, outcomes", "models")
+        columns, table = (
+            (_STATS, "stats") if self.database.version > 1 else ("samples, prototypes, outcomes", "models")
+        )
         waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
         return self._db.execute(f"SELECT key, {waiting}, {columns} FROM {table}")
 
@@ -54,7 +56,9 @@ class Store:
         return self._row("SELECT checkpoint FROM templates WHERE digest = ?", digest)[0]
 
     def journal(self, key: str) -> list[tuple[int, str]]:
-        return self._db.execute("SELECT place, changes FROM journal WHERE key = ? ORDER BY place", [key]).fetchall()
+        return self._db.execute(
+            "SELECT place, changes FROM journal WHERE key = ? ORDER BY place", [key]
+        ).fetchall()
 
     def enrolling(self, key: str, digest: str, template: bytes) -> list[Step]:
         steps = [self._step("INSERT INTO models VALUES (?, ?, NULL)", key, digest)]
@@ -116,7 +120,9 @@ class Store:
 
     def commit(self) -> None:
         if self._shrinkable:
-            self._db.execute("DELETE FROM templates WHERE digest NOT IN (SELECT ifnull(template, '') FROM models)")
+            self._db.execute(
+                "DELETE FROM templates WHERE digest NOT IN (SELECT ifnull(template, '') FROM models)"
+            )
         self._db.commit()
         if self._shrinkable:
             self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")

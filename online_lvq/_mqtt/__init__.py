@@ -1,0 +1,1 @@
+"""The MQTT service behind `online-lvq serve`."""

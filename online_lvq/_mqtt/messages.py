@@ -1,0 +1,114 @@
+"""What each message means for the fleet, and what is answered. docs/service.md gives the payloads."""
+
+import json
+import logging
+from datetime import datetime, timedelta
+from typing import Any
+
+from online_lvq._inputs.readings import flattened
+from online_lvq.fleet._served import ServedFleet
+
+TOPICS = ("sensors/+/reading", "sensors/+/label")
+LARGEST_PAYLOAD, LONGEST_KEY = 1 << 20, 200
+REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)
+Body = dict[str, Any]
+log = logging.getLogger("online_lvq.serve")
+
+
+class Handler:
+    def __init__(self, fleet: ServedFleet, max_keys: int) -> None:
+        self.fleet, self._max_keys = fleet, max_keys
+        self.n_keys = len(fleet)
+
+    def handle(self, key: str, kind: str, payload: bytes) -> tuple[str, list[Body]]:
+        """What became of the message, and the answers to publish. It raises one of REFUSALS if it is bad."""
+        if len(payload) > LARGEST_PAYLOAD or len(key) > LONGEST_KEY:
+            raise ValueError(
+                f"the limits are {LARGEST_PAYLOAD:,} bytes of payload and {LONGEST_KEY} characters of key"
+            )
+        body = json.loads(payload)
+        if not isinstance(body, dict):
+            raise ValueError("the payload must be a JSON object")
+        is_new = key not in self.fleet
+        if is_new and self.n_keys >= self._max_keys:
+            raise ValueError(f"the fleet already has {self.n_keys:,} keys; raise --max-keys, or delete some")
+        try:
+            if kind == "label":
+                return self._label(key, body), []
+            return "answered", self._block(key, body, payload) if self.fleet.takes_signal(
+                key
+            ) else self._reading(key, body)
+        finally:
+            self.n_keys += is_new and key in self.fleet
+
+    def _reading(self, key: str, body: Body) -> list[Body]:
+        glance = self.fleet.take_reading(key, _field(body, "id"), flattened(_field(body, "x")))
+        return [
+            {
+                "id": body["id"],
+                "y": glance.prediction,
+                "probability": glance.probability,
+                "novelty": glance.novelty,
+            }
+        ]
+
+    def _label(self, key: str, body: Body) -> str:
+        if "start" in body or self.fleet.takes_signal(key):
+            return self._interval(
+                key, json.dumps([_field(body, "start"), _field(body, "end")]), _field(body, "y")
+            )
+        return self.fleet.take_label(key, _field(body, "id"), _field(body, "y"))
+
+    def _interval(self, key: str, text: str, y: Any) -> str:
+        start, end = map(_time, json.loads(text))
+        return self.fleet.take_interval(key, start, end, y, text)
+
+    def _block(self, key: str, body: Body, payload: bytes) -> list[Body]:
+        rows = _rows(_field(body, "x"))
+        times = self._times(key, body.get("t"), len(rows))
+        restart = body.get("restart") is True
+        windows = self.fleet.take_block(
+            key, _field(body, "id"), rows, times, restart=restart, payload=payload
+        )
+        for text, y in self.fleet.early_intervals(key):
+            try:
+                self._interval(key, text, y)
+            except REFUSALS as error:
+                self.fleet.drop_interval(key, text)
+                log.warning("skipped the early label %.100s of %r: %.300s", text, key, error)
+        names = ("start", "end", "y", "probability", "novelty")
+        return [{"id": body["id"]} | dict(zip(names, window, strict=True)) for window in windows]
+
+    def _times(self, key: str, t: Any, n: int) -> list[Any] | None:
+        if t is None or isinstance(t, list):
+            return t and [*map(_time, t)]
+        first, rate = _time(t), self.fleet.sampling_rate(key)
+        if n > 1 and rate is None:
+            raise ValueError('"t" needs a time for each reading, because the model has no sampling_rate')
+        second = timedelta(seconds=1) if isinstance(first, datetime) else 1.0
+        return [first, *(first + second * (i / rate) for i in range(1, n))][:n]
+
+
+def _field(body: Body, name: str) -> Any:
+    if body.get(name) is None:
+        raise ValueError(f'the payload needs "{name}"')
+    return body[name]
+
+
+def _time(t: Any) -> Any:
+    return datetime.fromisoformat(t) if isinstance(t, str) else t
+
+
+def _rows(x: Any) -> list[dict[str, Any]]:
+    """From a list of readings, a list for each channel, or one reading."""
+    if isinstance(x, list):
+        return [*map(flattened, x)]
+    columns = flattened(x)
+    lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError("the channels of a block must be lists of one length")
+    return (
+        [columns]
+        if lengths <= {None}
+        else [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    )

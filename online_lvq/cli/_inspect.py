@@ -1,0 +1,72 @@
+"""`online-lvq inspect`."""
+
+import dataclasses
+from argparse import Namespace
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from online_lvq import KeyStats, SignalClassifier, load
+from online_lvq.cli._output import as_json, percent, print_table
+from online_lvq.fleet._survey import is_database, survey
+
+
+def inspect(options: Namespace) -> None:
+    """Describe a stored model, or list the keys of a fleet with the worst first."""
+    if is_database(options.model):
+        _show_fleet(survey(options.model), options.json)
+    else:
+        _show_model(load(options.model), options.json)
+
+
+def _show_fleet(keys: list[tuple[Any, KeyStats]], in_json: bool) -> None:
+    if in_json:
+        print(as_json([{"key": key} | dataclasses.asdict(stats) for key, stats in keys]))
+        return
+    table = [["Key", "Samples", "Accuracy", "Majority", "Last label", "Worst recall", "Missing", "Novel"]]
+    table[0] += ["Seen (UTC)", "Labelled", "Drifted"]
+    for key, s in keys:
+        shares = s.accuracy, s.majority_accuracy, s.last_label_accuracy, min(s.recall.values(), default=None)
+        moments = map(_minute, (s.last_seen, s.last_labelled, s.last_drift))
+        table.append(
+            [key, f"{s.samples:,}", *(percent(v, 0) for v in (*shares, s.missing, s.novel)), *moments]
+        )
+    print_table(table)
+
+
+def _minute(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else "-"
+
+
+def _show_model(stored: Any, in_json: bool) -> None:
+    model = stored.model if isinstance(stored, SignalClassifier) else stored
+    space, prototypes, relevances = model._geometry(), model.prototypes, model.relevances
+    settings = {name: getattr(each, name) for each in (stored, model) for name in each._get_params()}
+    settings = {
+        name: value for name, value in settings.items() if name not in ("model", "initial_prototypes")
+    }
+    counts, samples = Counter(prototype.label for prototype in prototypes), model._summary().samples
+    classes = [(y, space.class_samples[i], counts[y]) for i, y in enumerate(model.labels)]
+    if in_json:
+        description = {
+            "classifier": type(stored).__name__,
+            "samples": samples,
+            "settings": settings,
+            "classes": [dict(zip(("label", "samples", "prototypes"), row, strict=True)) for row in classes],
+            "relevances": relevances,
+            "prototypes": [prototype._asdict() for prototype in prototypes],
+        }
+        print(as_json(description))
+        return
+    print(f"{type(stored).__name__}: {samples:,} samples learned, {len(prototypes)} prototypes\n")
+    print_table([["Class", "Samples", "Prototypes"], *classes])
+    print()
+    spans = {
+        name: (f"{low:.6g}", f"{high:.6g}")
+        for name, low, high in zip(space.names, space.low, space.high, strict=True)
+    }
+    ranked = sorted(relevances, key=lambda name: -relevances[name])
+    rows = [[name, percent(relevances[name], 1), *spans.get(name, "--")] for name in ranked]
+    print_table([["Feature", "Relevance", "Low", "High"], *rows])
+    print()
+    print_table([["Setting", "Value"], *settings.items()])

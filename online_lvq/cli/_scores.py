@@ -1,0 +1,119 @@
+"""The running scores of a model and of its rivals.
+
+A run is a series of turns. In each, a row may be asked about, and then may be taught. `asked` and `taught`
+hold the label's code for each turn, or NOBODY.
+"""
+
+from collections import Counter
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._kernels.model import NOBODY
+from online_lvq.cli._batch import Batch
+
+LEAST_PROBABILITY = 1e-15  # as River's log loss clips it
+MOST_POINTS = 200  # on a plotted curve
+Codes = NDArray[np.int64]
+
+
+class Scores:
+    """No prediction counts as a wrong one."""
+
+    def __init__(self) -> None:
+        self.true: Counter[int] = Counter()
+        self._predicted: Counter[int] = Counter()
+        self._right: Counter[int] = Counter()
+        self._surprise: float | None = None
+
+    def add(self, asked: Codes, predicted: Codes, chances: Any = None) -> None:
+        """`chances` are the probabilities that were given to the true labels."""
+        scored = asked != NOBODY
+        tallies = (self.true, asked[scored]), (self._predicted, predicted[scored])
+        for tally, codes in (*tallies, (self._right, asked[scored & (asked == predicted)])):
+            tally.update(
+                dict(zip(*(each.tolist() for each in np.unique(codes, return_counts=True)), strict=True))
+            )
+        if chances is not None:
+            self._surprise = (self._surprise or 0.0) - np.log(chances[scored].clip(LEAST_PROBABILITY)).sum()
+
+    def recall(self, code: int) -> float | None:
+        return self._right[code] / self.true[code] if self.true[code] else None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "accuracy": self._right.total() / self.true.total(),
+            "macro_f1": fmean(2 * self._right[y] / (self.true[y] + self._predicted[y]) for y in self.true),
+            "log_loss": None if self._surprise is None else self._surprise / self.true.total(),
+        }
+
+
+class LastLabel(Scores):
+    _last = NOBODY
+
+    def play(self, _: Batch, asked: Codes, taught: Codes) -> None:
+        history = np.r_[self._last, taught]
+        latest = history[np.maximum.accumulate(np.where(history == NOBODY, 0, np.arange(len(history))))]
+        self.add(asked, latest[:-1])
+        self._last = latest[-1]
+
+
+class Majority(Scores):
+    _counts = np.zeros(1, np.int64)
+
+    def play(self, _: Batch, asked: Codes, taught: Codes) -> None:
+        width = max(len(self._counts), asked.max(initial=0) + 1, taught.max(initial=0) + 1)
+        counts = np.zeros((len(taught) + 1, width), np.int64)
+        counts[0, : len(self._counts)] = self._counts
+        counts[np.flatnonzero(taught != NOBODY) + 1, taught[taught != NOBODY]] = 1
+        before, self._counts = counts.cumsum(axis=0)[:-1], counts.sum(axis=0)
+        totals = before.sum(axis=1)
+        chances = before[np.arange(len(asked)), asked] / totals.clip(1)
+        self.add(asked, np.where(totals, before.argmax(axis=1), NOBODY), chances)
+
+
+class Peer(Scores):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self._model = model
+
+    def play(self, batch: Batch, asked: Codes, taught: Codes) -> None:
+        predicted, chances = np.full(batch.n, NOBODY), np.zeros(batch.n)
+        for i, (x, question, lesson) in enumerate(
+            zip(batch.dicts(), asked.tolist(), taught.tolist(), strict=True)
+        ):
+            if question != NOBODY:
+                answer = self._model.predict_proba_one(x)
+                predicted[i], chances[i] = (
+                    max(answer, key=answer.get, default=NOBODY),
+                    answer.get(question, 0.0),
+                )
+            if lesson != NOBODY:
+                self._model.learn_one(x, lesson)
+        self.add(asked, predicted, chances)
+
+
+class Curve:
+    """The means of a series over stretches that double in length, so that it stays small."""
+
+    def __init__(self) -> None:
+        self.stretch, self._length = 1, 0
+        self._sums, self._counts = np.zeros(MOST_POINTS), np.zeros(MOST_POINTS)
+
+    def extend(self, values: NDArray[Any]) -> None:
+        while self._length + len(values) > MOST_POINTS * self.stretch:
+            for array in (self._sums, self._counts):
+                array[:] = np.r_[array[::2] + array[1::2], np.zeros(MOST_POINTS // 2)]
+            self.stretch *= 2
+        points, finite = (self._length + np.arange(len(values))) // self.stretch, np.isfinite(values)
+        self._sums += np.bincount(points[finite], values[finite], MOST_POINTS)
+        self._counts += np.bincount(points[finite], minlength=MOST_POINTS)
+        self._length += len(values)
+
+    @property
+    def means(self) -> list[float]:
+        return (self._sums / np.where(self._counts, self._counts, np.nan))[
+            : -(-self._length // self.stretch)
+        ].tolist()

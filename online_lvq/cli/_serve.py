@@ -1,0 +1,45 @@
+"""`online-lvq serve`."""
+
+import logging
+import os
+import ssl
+from argparse import Namespace
+
+from online_lvq import GLVQClassifier, load, warmup
+from online_lvq.cli._output import announce_compilation
+from online_lvq.fleet._served import ServedFleet
+
+
+def serve(options: Namespace) -> None:
+    """Answer and learn sensors' messages from an MQTT broker, with one model for each sensor."""
+    from online_lvq._mqtt import broker, messages, metrics, service  # these need the extra
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    template = GLVQClassifier() if options.template is None else load(options.template)
+    password, tls = os.environ.get("ONLINE_LVQ_MQTT_PASSWORD"), _tls_context(options)
+    if password and not options.username:
+        raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
+    port = options.port or (1883 if tls is None else 8883)
+    address = broker.Address(options.host, port, options.client_id, options.username, password, tls)
+    with ServedFleet(template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True) as fleet:
+        figures = metrics.Metrics()
+        if options.metrics_port:
+            figures.listen(options.metrics_host, options.metrics_port)
+        announce_compilation()
+        warmup()
+        backup = options.database.with_name(f"{options.database.name}.backup")
+        service.run(
+            messages.Handler(fleet, options.max_keys), broker.Broker(address, figures), figures, backup
+        )
+
+
+def _tls_context(options: Namespace) -> ssl.SSLContext | None:
+    if not (options.tls or options.ca_file or options.certificate):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=options.ca_file)
+        if options.certificate:
+            context.load_cert_chain(options.certificate)
+    except OSError as error:
+        raise OSError(f"cannot read --ca-file or --certificate as PEM: {error}") from error
+    return context

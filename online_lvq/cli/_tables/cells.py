@@ -1,0 +1,57 @@
+"""What a cell of a user's table holds."""
+
+import datetime
+import re
+from typing import Any
+
+from online_lvq._inputs.readings import is_missing, is_number
+
+# As text, these may well be categories. They mean "missing" among numbers, and all but "none" among labels.
+BLANKS = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"])
+TRUTH = {"true": 1.0, "false": 0.0}
+
+_MONTH, _DAY = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", r"\d{1,2}(st|nd|rd|th|\.)?"
+_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{4}-[01]\d|\d{8}(?=T)"
+_DATE += rf"|{_DAY}[-/ ]{_MONTH}([-/ ,]+\d{{2,4}})?|{_MONTH}[- ]+{_DAY}(,? \d{{4}})?"
+_TIME = r"(\d+ days? )?\d\d?:\d\d(:\d\d)?([.,]\d+)? ?([ap]m|Z|[-+][\d:]+)?"
+_MOMENT = re.compile(rf"([a-z]{{3,9}},? )?({_DATE})([T ,_]+\d.*)?|{_TIME}", re.I)
+# A number in any dress: with either decimal mark, thousands marks, a currency or a unit.
+_DRESSED = r"[-+\u2212(<>'$€£ ]*[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?([-);%$€£]|\s?°\w?|\s[^\d\s]{1,5})?"
+
+
+def trimmed(cell: Any) -> Any:
+    """Without the spaces, or the pair of single quotes, around it."""
+    return re.sub(r"^'(.*)'$", r"\1", cell.strip()) if isinstance(cell, str) else cell
+
+
+def is_blank(cell: Any) -> bool:
+    return cell.lower() in BLANKS if isinstance(cell, str) else is_missing(cell)
+
+
+def is_moment(cell: Any) -> bool:
+    kinds = datetime.date | datetime.time | datetime.timedelta
+    return bool(_MOMENT.fullmatch(cell)) if isinstance(cell, str) else isinstance(cell, kinds)
+
+
+def looks_numeric(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(re.fullmatch(_DRESSED, cell, re.I)) and not is_moment(cell)
+    return is_number(cell)
+
+
+def to_number(cell: Any, decimal: str) -> float:
+    if is_blank(cell) or not isinstance(cell, str):
+        return float("nan" if is_blank(cell) else cell)
+    if "_" in cell or (decimal == "," and "." in cell):
+        raise ValueError(cell)
+    return TRUTH[cell.lower()] if cell.lower() in TRUTH else float(cell.replace(decimal, "."))
+
+
+def to_category(cell: Any, decimal: str) -> Any:
+    """One value for 1, "1", "1." and "1.0". A code such as "007" or "1.10" stays text."""
+    if isinstance(cell, str):
+        whole = re.fullmatch(rf"(-?(?:0|[1-9]\d{{0,17}}))(?:[.{decimal}]0*)?", cell)
+        return int(whole[1]) if whole else cell
+    if isinstance(cell, int) or not is_number(cell):
+        return cell if isinstance(cell, int) else str(cell)
+    return int(cell) if float(cell).is_integer() else float(cell)
