@@ -92,7 +92,7 @@ class WholeTwin(Twin):
             np.minimum([self.deviation, np.nan_to_num(abs(x - self.features["mean"]))], self.width) ** 2
         )
         self.deviation = np.sqrt(old + trusted * (new - old) / min(self.n_measured, 2000))
-        if self.n_measured >= self.next_refresh or self.classes["samples"][y] <= 16:
+        if self.n_measured >= self.next_refresh or self.classes["samples"][y] + 1 in (1, 2, 4, 8, 16):
             self.refresh()
 
     def learn_additive(self, x, y):

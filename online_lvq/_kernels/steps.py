@@ -25,7 +25,8 @@ SHORT_RUN, LONG_RUN = 100, 2000  # samples over which errors are averaged
 SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much more than the floor
 FINENESS = 1 << 20  # of a random share
 # A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
-LOW_RANK_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
+RANK_ONE_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
+STUCK = 0.3  # an error rate
 MATRIX_GAIN = 0.1
 EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
 LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
@@ -107,7 +108,10 @@ def _is_lost(m: Model) -> bool:
     they lie, still show where the classes differ.
     """
     _track_errors(m)
-    return draw(m, FINENESS) < FINENESS * 2.0 * m.error_rates[LATELY]
+    errors = m.error_rates[LATELY]
+    if m.rank > 1 and (m.clock - m.born < LOST_SAMPLES or errors < STUCK):
+        return False  # such steps turn all rows the same way, so here they are a last resort
+    return draw(m, FINENESS) < FINENESS * 2.0 * errors
 
 
 @kernel
@@ -188,13 +192,13 @@ def step(m: Model, weight: float) -> None:
     learning_metric = m.metric != PLAIN and metric_rate > 0.0 and m.n_awake > 0
     if learning_metric:
         low_rank = 0 < m.rank < m.n_awake and m.bounded and m.budget > 0
-        lost = low_rank and m.minus != NOBODY and _is_lost(m)
+        lost = bool(low_rank) and m.minus != NOBODY and _is_lost(m)
         _gather_metric_gradient(m, lost)
         if lost:
             gain = LOST_GAIN * (1.0 if m.loss_kind == GLVQ else MARGIN_GAIN)
             metric_rate *= gain * LOST_SAMPLES / (LOST_SAMPLES + min(m.clock - m.born, 10 * LOST_SAMPLES))
-        elif low_rank:
-            metric_rate *= LOW_RANK_GAIN
+        elif low_rank and m.rank == 1:
+            metric_rate *= RANK_ONE_GAIN
     if m.bounded:
         rate = _bounded_rate(m, rate)
         metric_rate *= 1.0 + EARLY_BOOST * EARLY_SAMPLES / (EARLY_SAMPLES + m.clock - m.born)

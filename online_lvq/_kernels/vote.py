@@ -17,7 +17,7 @@ N_FIGURES = len(FIRST_WEIGHTS)
 USUAL, REMOTE, ABRUPT = range(3)
 N_GATES = 3
 VOTE_RATE, MOST_SQUARES = 0.4, 400.0  # of AdaGrad, whose sums stop so that an old vote still adapts
-YOUNG_CLASS = 16  # each of a class's first samples refreshes the frame, so that it is known at once
+YOUNG_CLASS = 16  # a class's 1st, 2nd, 4th... sample up to this refreshes the frame, so that it is soon known
 STRIDE_MEMORY = 100  # samples over which the distance from one to the next is averaged
 # Samples between two refreshes of the frame. A young model's frame lasts for only a share of its age.
 SHORTEST_REFRESH, REFRESH_FOR_A_FEATURE, EARLY_REFRESH = 32, 8, 8
@@ -32,6 +32,7 @@ class Vote(*(expert.fields for expert in EXPERTS)):  # type: ignore[misc]
     last_sample = Table("<f8", LEARNED, "feature")
     typical_stride = Number(float, LEARNED)
     stride = Number(float, SCRATCH)
+    vote_gradients = Table(np.float64, SCRATCH, "figure")
     gates = Table(np.float64, SCRATCH, "gate")
     chances = Table(np.float64, SCRATCH, "class")
 
@@ -82,16 +83,18 @@ def tally(m: Vote) -> None:
 @kernel
 def fit_vote(m: Vote, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
+    gradients, squares, weights = m.vote_gradients, m.vote_squares, m.vote_weights
     for figure in range(N_FIGURES):
         surprise = m.figures[figure, label]
         for other in range(m.n_classes):
             surprise -= m.chances[other] * m.figures[figure, other]
-        for gate in range(N_GATES):
-            gradient = weight * surprise * m.gates[gate]
-            squares = m.vote_squares[gate, figure] = min(
-                m.vote_squares[gate, figure] + gradient**2, MOST_SQUARES
-            )
-            m.vote_weights[gate, figure] += VOTE_RATE * gradient / math.sqrt(squares + 1.0)
+        gradients[figure] = weight * surprise
+    for gate in range(N_GATES):
+        opening = m.gates[gate]
+        for figure in range(len(gradients)):
+            gradient = gradients[figure] * opening
+            squares[gate, figure] = total = min(squares[gate, figure] + gradient * gradient, MOST_SQUARES)
+            weights[gate, figure] += VOTE_RATE * gradient / math.sqrt(total + 1.0)
 
 
 @kernel
@@ -116,7 +119,8 @@ def teach_experts(m: Vote, label: int, weight: float) -> None:
     for j in range(m.n_features):
         m.last_sample[j] = m.sample[j] if m.present[j] else m.last_sample[j]
     standard.track_deviations(m)
-    if m.n_measured >= m.next_refresh or m.classes[label].samples <= YOUNG_CLASS:
+    earlier = m.classes[label].samples
+    if m.n_measured >= m.next_refresh or (earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0):
         _refresh_frame(m)
 
 

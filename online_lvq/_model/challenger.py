@@ -26,6 +26,8 @@ ARRIVING = 3  # samples of a class in a trial. A class with fewer is quiet, and 
 
 def do_chores(state: State) -> None:
     """What the kernels leave to Python between two samples."""
+    if not entries.is_chore_due(state):
+        return
     if 0 < state.review_at <= state.n_recorded:
         _review(state)
     state.make_room()

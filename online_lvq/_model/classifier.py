@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from river import base
-from river.optim.base import Scheduler
 
 from online_lvq._extras import require
 from online_lvq._inputs import frames
@@ -38,6 +37,7 @@ from online_lvq._model.starting import blank
 from online_lvq._model.state import State
 from online_lvq._model.storable import Answers, Glance, Image, Storable, Summary
 from online_lvq._native.atomic import Step, at_once
+from online_lvq._native.methods import hasten_answering, hasten_learning
 from online_lvq._storage.part import Part
 
 
@@ -46,7 +46,6 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
     _state: State
     _lock: Any
     _address: int
-    _plain: bool  # whether a sample of weight 1 needs nothing from Python
 
     def __post_init__(self) -> None:
         values = {name: getattr(self, name) for name in declared(type(self))}
@@ -67,12 +66,12 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         except (KeyError, TypeError):
             pass
         else:
-            if self._plain and w == 1.0:
+            if w == 1.0:
                 outcome = learn_one.call(self._address, x, label, 1.0, 0)
                 if not outcome:
                     return None
                 if outcome == CHORE_DUE:
-                    return self._locked(do_chores)
+                    return self._do_chores()
         return self._locked(samples.learn, x, y, w)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
@@ -234,29 +233,32 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
 
     def _start(self, state: State) -> None:
         own = {"_lock": new_lock(), "_state": state, "_address": state.address}
-        at_once(*self._mirroring(state, state.settings, own))
+        at_once(*self._mirroring(state.settings, own))
 
     @exclusive
     def _change(self, values: Values) -> None:
         settings = checked(type(self), self._state.settings | values)
-        at_once(*self._state.configuration(settings), *self._mirroring(self._state, settings.values))
+        at_once(*self._state.configuration(settings), *self._mirroring(settings.values))
 
     @exclusive
     def _repair(self, repair: Any, *arguments: Any) -> None:
         repaired = repair(self._state, type(self), *arguments)
-        self._state.become(repaired, *self._mirroring(repaired, repaired.settings))
+        self._state.become(repaired, *self._mirroring(repaired.settings))
 
-    def _mirroring(self, state: State, values: Values, more: Any = ()) -> list[Step]:
+    def _mirroring(self, values: Values, more: Any = ()) -> list[Step]:
         """Steps that show the settings as attributes. Editing a list among those must not reach the state."""
-        needs_python = isinstance(values["lr"], Scheduler) or values["class_weight"] is not None
         copies = {n: v.copy() for n, v in values.items() if type(v) in (list, dict) and n != "class_weight"}
-        attributes = dict(more) | values | copies | {"_plain": not (needs_python or is_customised(state))}
+        attributes = dict(more) | values | copies
         # Plain attribute stores keep the hot path's reads of them quick, which updating `__dict__` would not.
         return [(list, map(object.__setattr__, itertools.repeat(self), attributes, attributes.values()))]
 
     @exclusive
     def _locked(self, function: Any, *arguments: Any) -> Any:
         return function(self._state, *arguments)
+
+    @exclusive
+    def _do_chores(self) -> None:
+        do_chores(self._state)
 
     @exclusive
     def _predict_carefully(self, x: Any) -> Any:
@@ -292,7 +294,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
         images.refill(self._state, details, fill)
 
     def _own_attributes(self) -> set[str]:
-        return {"_lock", "_state", "_address", "_plain", *declared(type(self))}
+        return {"_lock", "_state", "_address", *declared(type(self))}
 
     def _summary(self) -> Summary:
         return Summary(self._state.clock, self._state.n_prototypes, self._state.names, self._state.born)
@@ -323,3 +325,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
     def _geometry(self) -> inspection.Geometry:
         """For plots."""
         return self._locked(inspection.geometry)
+
+
+hasten_answering(LVQClassifier, "predict_one", predict_one, State.places["label_list"])
+hasten_learning(LVQClassifier, "learn_one", learn_one, State.places["label_dict"], LVQClassifier._do_chores)

@@ -37,7 +37,9 @@ def learn(state: State, x: Any, y: Any, w: Any) -> None:
         state.lr = scheduled_rate(scheduler, state.clock)
     compiled, label = entries.learn_one.load(), state.class_indices.get(y, state.n_classes)
     direct = label < state.n_classes and not is_customised(state)
-    if not direct or compiled(state.address, x, label, weight, LOCKED) == UNREAD:
+    if not direct and not is_customised(state) and state.is_familiar(x):  # only the class is new
+        at_once(*state.extension((), [y], {}), (compiled, state.address, x, label, weight, LOCKED))
+    elif not direct or compiled(state.address, x, label, weight, LOCKED) == UNREAD:
         reader = state.reader()
         readings = reader.readings(x)
         state.warn_of_one_hot(readings)

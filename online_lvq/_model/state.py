@@ -51,6 +51,7 @@ class State(entries.Machine):
         self.categories: list[Category] = []  # in the order of their codes
         self.vocabularies: Vocabularies = {}
         self.prepare_reader(self.columns)
+        self.label_list, self.label_dict = id(self.class_labels), id(self.class_indices)
         at_once(*self.configuration(settings))
 
     @property
@@ -87,7 +88,7 @@ class State(entries.Machine):
     def point_at_names(self) -> None:
         """After its fields were copied from another state, which has other objects for the same names."""
         self.column_by_name, names = id(self.columns), self.names
-        self.locked = NO_GIL
+        self.label_list, self.label_dict, self.locked = id(self.class_labels), id(self.class_indices), NO_GIL
         self.name_address[: len(names)] = [
             id(names[column]) for column in self.name_column[: len(names)].tolist()
         ]
@@ -102,12 +103,10 @@ class State(entries.Machine):
 
     def make_room(self) -> None:
         """For the next sample. A young model's tables are small, and grow as it fills them."""
-        most, kept = self.most_prototypes(), self.n_kept
-        prototypes = self.room.prototypes
-        if self.n_prototypes + _INSERTIONS > prototypes < most:
+        most, prototypes, kept = self.most_prototypes(), self.room.prototypes, self.room.kept
+        if self.n_prototypes + _INSERTIONS > prototypes < most or self.n_kept == kept < self.reservoir_size:
             prototypes = min(max(_GROWTH * self.n_prototypes, _FIRST_ROOM), most)
-        if kept == self.room.kept:
-            kept = min(max(_GROWTH * kept, _FIRST_ROOM), self.reservoir_size)
+            kept = min(max(_GROWTH * self.n_kept, _FIRST_ROOM), self.reservoir_size)
         self.reserve(Sizes(prototypes=prototypes, kept=kept, recorded=self.review_at))
         self.prototype_room = most if self.room.prototypes >= most else self.room.prototypes - _INSERTIONS
 
@@ -115,12 +114,12 @@ class State(entries.Machine):
         """How many prototypes the kernels may come to hold."""
         if self.budget:
             return max(self.budget, self.n_prototypes, self.per_class * (self.n_classes + new_classes))
-        counts = self.classes["prototypes"][: self.n_classes]
-        return int(counts.clip(min=self.per_class).sum()) + self.per_class * new_classes
+        counts, fewest = self.classes["prototypes"][: self.n_classes].tolist(), self.per_class
+        return sum(max(count, fewest) for count in counts) + fewest * new_classes
 
     def reserve(self, needed: Sizes) -> None:
-        room = room_for(needed, self.room)
-        if room != self.room or not hasattr(self, "block"):
+        if any(map(operator.gt, needed, self.room)) or not hasattr(self, "block"):
+            room = room_for(needed, self.room)
             self.allocate(axis_lengths(self.settings, room))
             self.room = room
 
@@ -140,10 +139,14 @@ class State(entries.Machine):
             self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value
         )
 
+    def is_familiar(self, x: Any) -> bool:
+        """Whether it is plain numbers for known features, and so needs no closer look."""
+        known = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
+        return known and set(map(type, x.values())) <= {float}
+
     def checked(self, x: Any) -> dict[Hashable, Any]:
         """A plain copy of the reading. It raises if learning the reading would."""
-        familiar = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
-        if familiar and set(map(type, x.values())) == {float}:
+        if self.is_familiar(x):
             return x.copy()
         readings = self.reader().readings(x)
         self.check_growth(readings)
@@ -182,6 +185,8 @@ class State(entries.Machine):
                 categories=len(self.categories) + len(codes),
             )
         )
+        if not (arrival or codes):
+            return self._adding_classes(labels)
         ordered = in_canonical_order(arrival)
         nominal = {*(name for name, _ in codes), *(self.settings["nominal_attributes"] or ())}
         self._start_features(ordered, nominal)
@@ -196,23 +201,22 @@ class State(entries.Machine):
     ) -> list[Step]:
         new = range(self.n_features, self.n_features + len(names))
         columns = dict(zip(names, new, strict=True))
-        indices = {label: index for index, label in enumerate(labels, self.n_classes)}
         self.name_address[new.start : new.stop] = [id(name) for name in arrival]
         self.name_column[new.start : new.stop] = [columns[name] for name in arrival]
-        sizes = Sizes(new.stop, self.n_classes + len(labels))
-        declared = set(self.settings["classes"] or ())
-        self.is_declared[self.n_classes : sizes.classes] = [label in declared for label in labels]
-        numbers = self.setting_numbers(
-            n_features=sizes.features,
-            n_classes=sizes.classes,
-            rank=axis_lengths(self.settings, sizes)["rank"],
-            searched=False,
-            prototype_room=self.room.prototypes - _INSERTIONS,
-        )
+        rank = axis_lengths(self.settings, Sizes(new.stop))["rank"]
         # The dicts come first: only a key's own __eq__ could fail, and then the kernels have seen nothing.
-        dicts = [(self.class_indices.update, indices), (self.columns.update, columns)]
-        lists = [(self.names.extend, names), (self.class_labels.extend, labels)]
-        return [*dicts, *lists, *self._adding_categories(codes, columns), *numbers]
+        first, *rest = self._adding_classes(labels)
+        features = [(self.columns.update, columns), (self.names.extend, names)]
+        numbers = self.setting_numbers(n_features=new.stop, rank=rank)
+        return [first, *features, *rest, *self._adding_categories(codes, columns), *numbers]
+
+    def _adding_classes(self, labels: list[Hashable]) -> list[Step]:
+        new, declared = range(self.n_classes, self.n_classes + len(labels)), set(self.settings["classes"] or ())
+        self.is_declared[new.start : new.stop] = [label in declared for label in labels]
+        room = self.room.prototypes - _INSERTIONS
+        numbers = self.setting_numbers(n_classes=new.stop, searched=False, prototype_room=room)
+        indices = dict(zip(labels, new, strict=True))
+        return [(self.class_indices.update, indices), (self.class_labels.extend, labels), *numbers]
 
     def _adding_categories(self, codes: dict[Category, int], columns: dict[Hashable, int]) -> list[Step]:
         named = [name for name in self.settings["nominal_attributes"] or () if name in columns]
