@@ -58,7 +58,15 @@ class GLVQClassifier(LVQClassifier):
     initial_prototypes
         Pairs of a dict and a label, or another model's `prototypes`.
     vote
-        Whether the nearest prototypes vote, with calibrated probabilities. If not, the nearest decides.
+        Whether a learned vote gives the probabilities. If not, the nearest prototype decides.
+    centres, additive
+        Whether the class centres, and the additive tables, take part in the vote.
+    rehearsal
+        How many past samples are kept, to be replayed while some class is quiet. None keeps none.
+    challenger
+        Whether a fresh start may take over after an abrupt drift. Like rehearsal, it needs `max_prototypes`.
+    nominal_attributes
+        Features whose values are categories although they are, or look like, numbers. Text needs no naming.
     scaling
         "robust" is a running min/max that ignores spikes and follows lasting changes. "minmax" is the
         all-time range. None uses the features as they are.

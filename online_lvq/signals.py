@@ -165,7 +165,7 @@ class SignalClassifier(Storable, base.Wrapper, base.Classifier):
 
     @exclusive
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
-        """With `include_attributes`, a trained copy. It keeps the ring unless the windows' settings change."""
+        """With `include_attributes`, a trained copy. It keeps the ring unless the windows change."""
         twin = super().clone(new_params)
         if not include_attributes:
             return twin

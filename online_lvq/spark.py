@@ -41,7 +41,7 @@ def classify(
     """Predict every row with its key's model, then learn from it if it has a label.
 
     Returns a DataFrame of the columns `key` and `order`, `prediction` and `confidence`. The last two are null
-    until the key's model knows a class. A row with a null key or order is not learned, and they are null for it
+    until the key's model knows a class. A row with a null key or order is not learned, and gets nulls
     too. A `SignalClassifier` answers the rows that complete a window.
 
     Parameters
@@ -73,8 +73,8 @@ def classify(
         raise ValueError(f"the model was trained on {known}, but the feature columns are {features}")
     if expire_after is not None and not (isinstance(expire_after, timedelta) and expire_after > timedelta(0)):
         raise ValueError(f"expire_after must be a positive datetime.timedelta, not {expire_after!r}")
-    # pandas turns whole numbers among nulls into floats, and times into local ones. So a null travels as a flag,
-    # and a timestamp as a count.
+    # pandas turns whole numbers among nulls into floats, and times into local ones. So a null travels as
+    # a flag, and a timestamp as a count.
     timed = isinstance(kinds[order], _types.TimestampType)
     position = _functions.unix_micros(_column(order)) if timed else _column(order)
     position_kind = _types.LongType() if timed else kinds[order]
@@ -171,7 +171,7 @@ def _column(name: str) -> Any:
 
 
 def _without_nulls(column: Any, kind: Any, name: str) -> list[Any]:
-    """The column with any value of its type in place of null and NaN, and a column that says where it had one."""
+    """The column with a filler in place of null and NaN, and a column that says where it had a value."""
     present = column.isNotNull()
     if isinstance(kind, _types.DoubleType | _types.FloatType):
         present &= ~_functions.isnan(column)

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 ROOT = Path(__file__).parents[1]
 METRICS = [None, "diagonal", "matrix", "local-matrix"]
@@ -44,6 +45,13 @@ def messy_stream(n=300, seed=0):
         if label < 3 or i > n // 2:
             stream.append((x, f"class {label}"))
     return stream
+
+
+def machine(state, n=640, seed=0):
+    """A raw signal whose states 0, 1 and 2 differ only in pitch."""
+    rng = np.random.default_rng(seed)
+    tone = np.sin(np.arange(n) * [0.3, 1.0, 2.2][state] + rng.random())
+    return pd.DataFrame({"vibration": tone + rng.normal(scale=0.3, size=n), "current": rng.normal(size=n)})
 
 
 def trained(model, stream):

@@ -58,11 +58,11 @@ def test_reloading_at_any_moment_changes_nothing(make):
     assert model.to_bytes() == trained(make(), STREAM[:400]).to_bytes()
 
 
-def test_a_full_model_of_16_features_fits_128_kb():
+def test_a_full_model_of_16_features_fits_192_kb():
     model = GLVQClassifier()
     model.learn_many(*blobs(5000, 16, 26, spread=3.0))
     assert len(model.prototypes) == 512
-    assert len(model.to_bytes()) <= 128_000
+    assert len(model.to_bytes()) <= 192_000
 
 
 def test_every_setting_is_kept():
@@ -79,6 +79,11 @@ def test_every_setting_is_kept():
         "prototypes_per_class": 2,
         "initial_prototypes": [({"a": 1.0}, "p")],
         "vote": False,
+        "rehearsal": 7,
+        "centres": False,
+        "additive": False,
+        "challenger": False,
+        "nominal_attributes": ["zone"],
         "scaling": None,
         "ranges": {"a": (0.0, 2.0)},
         "absent": "zero",

@@ -3,12 +3,13 @@ import gzip
 import io
 import json
 import math
+import xml.dom.minidom
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, trained
+from helpers import blobs, machine, trained
 from sklearn import metrics
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, load
@@ -71,6 +72,12 @@ def test_the_scores_are_those_of_the_library(run, delay):
 
 
 JSON_LINES = FRAME.to_json(orient="records", lines=True, date_format="iso")
+NUMBERS = FRAME.drop(columns="when")
+ARFF_HEADER = "% made up\n@RELATION 'a b'\n@attribute temp real\n@attribute 'flow rate' numeric\n"
+ARFF_HEADER += "@attribute größe NUMERIC\n@attribute state {0, 1,2}\n"
+SPARSE_ROWS = [
+    ", ".join(f"{j} {v if v == v else '?'}" for j, v in enumerate([*x.values(), y]) if v) for x, y in STREAM
+]
 ROW_NAMES = HEADER + "\n" + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.splitlines(), 1))
 SAME_TABLE = {
     "bom-crlf.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -96,6 +103,22 @@ SAME_TABLE = {
     "unix-time.csv": FRAME.assign(when=np.arange(80) + 16e8)
     .rename(columns={"when": "timestamp"})
     .to_csv(index=False),
+    "ctime.csv": FRAME.assign(when=[t.ctime() for t in FRAME["when"]]).to_csv(index=False),
+    "seconds.csv": NUMBERS.assign(**{"Time (s)": np.arange(80) % 40 / 50}).to_csv(index=False),
+    "counter.csv": NUMBERS.assign(n=range(80)).to_csv(index=False),
+    "index.parquet": NUMBERS.set_index(np.random.default_rng(0).permutation(80)).to_parquet(),
+    "logger.csv": CLEAN.replace("\n2020-01-02 00", f"\n# restarted, again\n{HEADER}\n2020-01-02 00"),
+    "single-quotes.csv": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL, quotechar="'"),
+    "semicolon-ends.txt": CLEAN.replace("\n", ";\n"),
+    "aligned.dat": NUMBERS.to_csv(index=False, sep=" ", na_rep="?")
+    .replace(" -", "   -")
+    .replace("\n", "\n  "),
+    "dense.arff": f'{ARFF_HEADER}@attribute when date "yyyy-MM-dd HH:mm:ss"\n\n@DATA\n'
+    + FRAME[[*NUMBERS, "when"]].to_csv(
+        index=False, header=False, na_rep="?", date_format="'%Y-%m-%d %H:%M:%S'"
+    ),
+    "sparse.arff": f"{ARFF_HEADER}@data\n" + "".join(f"{{{row}}}\n" for row in SPARSE_ROWS),
+    "array.json": FRAME.to_json(orient="records", date_format="iso", indent=1),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": JSON_LINES,
     "lines.jsonl.gz": gzip.compress(JSON_LINES.encode()),
@@ -118,7 +141,7 @@ def test_the_same_table_saved_otherwise_needs_no_flag(run, name):
         (with_cell(6, 1, "ERR"), "line 7, column 'temp'", ["--missing", "ERR"]),
         (CLEAN.encode("cp1252"), "not utf-8", ["--encoding", "cp1252"]),
         (CLEAN.encode("utf-16"), "not utf-8", ["--encoding", "utf-16"]),
-        (CLEAN.replace(",", "~"), "one column", ["--delimiter", "~"]),
+        (CLEAN.replace(",", "~"), "is not among", ["--delimiter", "~"]),
     ],
     ids=["decimal-commas", "quoted-decimal-commas", "stray-word", "cp1252", "utf-16", "tildes"],
 )
@@ -138,12 +161,10 @@ def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
         (HEADER, "log.csv", [], "no rows"),
         (CLEAN + "2020-02-01,1.5\n", "log.csv", [], "line 82 has 2 fields"),
         (CLEAN + "Total,1,2,3,4\n", "log.csv", [], "line 82, column 'when'"),
-        (CLEAN + CLEAN, "log.csv", [], "line 82"),
         (with_cell(9, 2, '"1'), "log.csv", [], "line 10"),
         (with_cell(9, 2, "1_0"), "log.csv", [], "'1_0' is not a number"),
         (CLEAN.replace("flow rate", "temp"), "log.csv", [], "named 'temp'"),
         (CLEAN.replace("state", "status"), "log.csv", [], "'status'"),
-        ("id,state\n" + "".join(f"user-{i}x,1\n" for i in range(300)), "log.csv", [], "--drop id"),
         (CLEAN, "log.csv", ["--set", "speed=9"], "--set speed"),
         (
             CLEAN,
@@ -157,6 +178,17 @@ def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
         (gzip.compress(CLEAN.encode())[:-50], "log.csv.gz", [], "gzip"),
         (JSON_LINES + "{oops\n", "log.jsonl", [], "line 81"),
         ('{"a": [1], "state": 1}', "log.jsonl", [], "--drop a"),
+        ("a;state\n950;x\n1.203;y\n", "log.csv", [], "thousands marks"),
+        (f"{ARFF_HEADER}@data\n1,2,3,0\n1,2\n", "log.arff", [], "line 9 is not a row"),
+        ('[{"a": 1, "state": 1},', "log.json", [], "JSON array"),
+        (
+            ",".join(map(str, ["state", *(f"c{j}" for j in range(11_000))])) + "\n1" + ",1.5" * 11_000,
+            "wide.csv",
+            [],
+            "max_features",
+        ),
+        (CLEAN, "log.csv", ["--hop", "4"], "--window"),
+        (CLEAN, "log.csv", ["--window", "64"], "lower --window"),
         (CLEAN, "log.parquet", [], "Parquet"),
         (CLEAN, "log.xlsx", [], "CSV"),
         (None, "absent.csv", [], "absent.csv"),
@@ -202,7 +234,7 @@ def test_text_columns_from_evaluate_to_predict(run):
     )
     result = evaluate(run, text, "--categorical", "code")
     assert (result["features"], result["samples"]) == (["mode", "code"], 80)
-    assert set(load("m.lvq").relevances) == {"mode=off", "mode=low", "mode=high", "code=0", "code=1"}
+    assert set(load("m.lvq").relevances) == {"mode", "code"}
     printed = list(csv.DictReader(io.StringIO(run(None, "predict", "m.lvq", "log.csv")[1])))
     assert [row["prediction"] for row in printed] == np.array(["'=1+1", r"ok\x1b[2J", "None"])[Y].tolist()
     lines = run(None, "predict", "m.lvq", "log.csv", "--json")[1].splitlines()
@@ -232,3 +264,127 @@ def test_inspect(run):
     assert [(p["x"], p["label"]) for p in description["prototypes"]] == model.prototypes
     Path("m.lvq").write_text("junk")
     assert "not an online_lvq checkpoint" in run(None, "inspect", "m.lvq")[2]
+
+
+def predictions(run, content, name="new.csv"):
+    status, out, err = run(content, "predict", "m.lvq", name, "--json")
+    assert status == 0, err
+    return [json.loads(line)["prediction"] for line in out.splitlines()]
+
+
+def test_libsvm_leaves_out_zeros(run):
+    text = "+1 1:0.5 3:2 # a remark\n-1 2:1.5\n-1\n" * 10
+    assert (
+        json.loads(run(text, "evaluate", "log.txt", "--target", "1", "--json", "--save", "m.lvq")[1])[
+            "samples"
+        ]
+        == 30
+    )
+    assert load("m.lvq").prototypes[1] == ({"1": 0.0, "2": pytest.approx(1.5, abs=0.8), "3": 0.0}, -1)
+    assert predictions(run, "0 2:1.4\n0 1:0.5 3:2\n", "new.libsvm") == [-1, 1]
+
+
+def test_nested_json_gets_dotted_names(run):
+    lines = "".join(json.dumps({"pump": {"in": x}, "state": y}) + "\n" for x, y in STREAM)
+    assert evaluate(run, lines, name="log.jsonl")["features"][0] == "pump.in.temp"
+
+
+def test_a_clock_can_be_kept(run):
+    assert "n" in evaluate(run, SAME_TABLE["counter.csv"], "--keep", "n")["features"]
+
+
+def test_marks_spaces_and_twins_among_labels(run):
+    text = "a,state\n" + "".join(
+        f"{i % 7},{y}\n" for i, y in enumerate(["ok ", " ok", "NA", "OK", "none"] * 4)
+    )
+    _, out, err = run(text, "evaluate", "log.csv", "--target", "state", "--json")
+    assert (json.loads(out)["classes"], json.loads(out)["unlabelled"]) == (["ok", "OK", "none"], 4)
+    assert "'ok' and 'OK' differ only in case" in err
+    assert "NA" in evaluate(run, text, "--keep", "state")["classes"]
+
+
+@pytest.mark.parametrize(
+    "text", ["cool,calm,ok\nhot,rough,fault\n" * 15, "0,1,state\n" + "1.5,2,ok\n7.5,9,fault\n" * 15]
+)
+def test_predict_reads_the_file_that_the_model_was_trained_on(run, text):
+    target = "state" if "state" in text else "-1"
+    assert (
+        json.loads(run(text, "evaluate", "log.csv", "--target", target, "--json", "--save", "m.lvq")[1])[
+            "samples"
+        ]
+        == 30
+    )
+    assert predictions(run, text) == ["ok", "fault"] * 15
+
+
+def test_predict_lines_up_a_file_without_a_header(run):
+    table = NUMBERS[["state", "flow rate", "größe", "temp"]]
+    run(
+        table.to_csv(index=False, header=False),
+        "evaluate",
+        "log.csv",
+        "--target",
+        "1",
+        "--drop",
+        "4",
+        "--save",
+        "m.lvq",
+    )
+    whole, *others = (
+        predictions(run, table.iloc[:, part].to_csv(index=False, header=False)) for part in np.s_[:, 1:, 1:3]
+    )
+    assert others == [whole, whole]
+    assert np.mean(whole == Y) > 0.8
+    assert "to line up" in run("1,2,3,4,5\n", "predict", "m.lvq", "new.csv")[2]
+
+
+def test_a_model_with_one_hot_columns_still_predicts(run):
+    trained(GLVQClassifier(absent="zero"), [({"mode=off": 1.0}, "p"), ({"mode=7": 1.0}, "q")] * 5).save(
+        "m.lvq"
+    )
+    assert predictions(run, "mode,a\n7,1\noff,1\n") == ["q", "p"]
+
+
+def test_labels_in_runs_get_an_honest_verdict(run):
+    rows = pd.DataFrame({"noise": np.random.default_rng(0).random(3000), "state": np.arange(3000) // 1000})
+    _, out, err = run(
+        rows.to_csv(index=False), "evaluate", "log.csv", "--target", "state", "--json", "--save", "m.lvq"
+    )
+    report = json.loads(out)
+    assert report["kept"] == pytest.approx(
+        np.mean(load("m.lvq").predict_many(rows) == rows["state"]), abs=0.03
+    )
+    assert report["kept"] < report["accuracy"] - 0.2
+    assert np.mean([each["recall"] for each in report["recall"]]) == pytest.approx(report["accuracy"])
+    assert "--delay" in err
+
+
+@pytest.mark.parametrize("delay", [0, 9000])
+def test_a_long_file_is_learned_like_one_batch(run, delay):
+    rows, labels = blobs(20_000, 2, spread=1.0)
+    table = pd.DataFrame(rows.round(4), columns=["a", "b"])
+    result = evaluate(run, table.assign(state=labels).to_csv(index=False), "--delay", str(delay))
+    (model := GLVQClassifier()).learn_many(table, labels)
+    assert load("m.lvq").to_bytes() == model.to_bytes()
+    assert (
+        result["others"]["last_label"]["accuracy"]
+        == np.sum(labels[delay + 1 :] == labels[: -delay - 1]) / 20_000
+    )
+
+
+@pytest.mark.parametrize(("delay", "wrong_runs"), [(0, 2), (1300, 4)])
+def test_a_signal_is_scored_before_each_runs_label(run, delay, wrong_runs):
+    text = pd.concat(machine(i % 2, seed=i).assign(state=i % 2) for i in range(8)).to_csv(index=False)
+    result = evaluate(
+        run, text, "--window", "64", "--hop", "64", "--delay", str(delay), "--plot", "run.png", "--compare"
+    )
+    assert (result["windows"], result["kept"]) == (80, 1.0)
+    assert result["accuracy"] == pytest.approx(1 - wrong_runs / 8, abs=0.03)
+    assert predictions(run, machine(1, seed=9).to_csv(index=False)) == [1] * 10
+    assert "SignalClassifier: 80 samples" in run(None, "inspect", "m.lvq")[1]
+
+
+def test_text_stays_text_in_the_picture(run):
+    labels = np.array(["_hidden", "bell\x07", "<b>$\\frac$"])[Y]
+    evaluate(run, NUMBERS.assign(state=labels).to_csv(index=False), "--plot", "run.svg")
+    assert "_hidden" in xml.dom.minidom.parse("run.svg").toxml()

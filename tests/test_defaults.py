@@ -139,7 +139,7 @@ def test_the_vote_hears_those_of_the_twelve_nearest_that_are_in_earshot(n_protot
         for spread in (1.0, 0.002):
             state.typical[:], state.searched = spread, False
             model.predict_one(dict(enumerate(point)))
-            distances = state.distances[:n_prototypes]
+            distances = state.rough_distances[:n_prototypes]
             nearest = distances.argsort(kind="stable")[:12]
             expected = nearest[distances[nearest] <= 2 * distances.min() + 3 * spread]
             assert state.neighbours[: state.n_neighbours].tolist() == expected.tolist()

@@ -1,12 +1,20 @@
 import contextlib
+import itertools
+import json
+import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, messy_stream, trained
+from helpers import as_stream, blobs, messy_stream, run_python, strike_at, trained
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats
+from online_lvq.cli import main
+from online_lvq.fleet import _shelf
 
 STREAM = messy_stream(240)
 
@@ -167,3 +175,151 @@ def test_threads_lose_nothing():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(feed, range(4)))
     assert [fleet[key]._state.clock for key in fleet] == [200, 200, 200]
+
+
+@pytest.mark.parametrize("shelf_bytes", [0, 1 << 30])
+def test_journals_checkpoints_and_the_shelf_give_one_model(path, monkeypatch, shelf_bytes):
+    monkeypatch.setattr(_shelf, "MOST_BYTES", shelf_bytes)
+    rng, models, stream = np.random.default_rng(0), {}, iter(as_stream(*blobs(2400, spread=2.0)))
+    for template in (GLVQClassifier(), trained(GLVQClassifier(max_prototypes=20), STREAM)) * 2:
+        with contextlib.suppress(InterruptedError), Fleet(template, path=path, max_loaded=2) as fleet:
+            for x, y in itertools.islice(stream, 600):
+                key = int(rng.choice([0, 1, 2, 3 + len(models)], p=[0.8, 0.1, 0.09, 0.01]))
+                fleet.learn_one(key, x, y)
+                models.setdefault(key, template.clone(include_attributes=True)).learn_one(x, y)
+            fleet.commit()
+            raise InterruptedError  # as a kill would, this leaves the journals as they are
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert {key: fleet[key].to_bytes() for key in fleet} == {k: m.to_bytes() for k, m in models.items()}
+
+
+def test_an_interrupted_label_is_learned_once():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    expected = trained(GLVQClassifier(), STREAM[:3]).to_bytes()
+    for place in itertools.count():
+        fleet = Fleet(trained(GLVQClassifier(), STREAM[:2]), max_loaded=1)
+        fleet.predict_one("k", STREAM[2][0], id=1)
+        fleet.learn_one("other", *STREAM[0])
+        if not strike_at(place, interrupt, fleet.label_one, "k", 1, STREAM[2][1]):
+            break
+        fleet.commit()
+        fleet.label_one("k", 1, STREAM[2][1])
+        assert (fleet["k"].to_bytes(), fleet.stats("k").samples, fleet.stats("other").samples) == (
+            expected,
+            1,
+            1,
+        )
+    assert place > 100
+
+
+def test_odd_labels_are_learned_whole(path):
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        for value, y in enumerate([np.int64(0), ("fault", 3), 10**5000]):
+            fleet.learn_one("k", {"v": value}, y)
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert len(fleet["k"].labels) == len(fleet.stats("k").recall) == 3
+
+
+def test_deleting_keys_gives_the_disk_back(path):
+    model = trained(GLVQClassifier(), as_stream(*blobs(2000, spread=2.0)))
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        for key in range(100):
+            fleet[key] = model
+        fleet.commit()
+        full = sum(file.stat().st_size for file in path.parent.iterdir())
+        for key in range(95):
+            del fleet[key]
+        fleet.commit()
+        assert sum(file.stat().st_size for file in path.parent.iterdir()) < full / 10
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_loses_no_commit(path):
+    script = f"""
+import os, sys, online_lvq
+with online_lvq.Fleet(online_lvq.GLVQClassifier(), path={str(path)!r}) as fleet:
+    for i in range(3):
+        fleet.learn_one("k", {{"a": i}}, i)
+        fleet.commit()
+        if os.fork() == 0:
+            fleet.commit() if i else sys.exit()
+        os.wait()
+    os._exit(0)
+"""
+    assert run_python("-c", script).stderr.count("ValueError: the fleet belongs to the parent") == 2
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert fleet.stats("k").samples == 3
+
+
+@pytest.mark.parametrize(
+    "intruder",
+    [
+        "online_lvq.Fleet(online_lvq.GLVQClassifier(), path=path)",
+        "sqlite3.connect(path, 0).execute('VACUUM')",
+    ],
+)
+def test_reading_its_own_file_does_not_drop_the_lock(path, intruder):
+    with Fleet(GLVQClassifier(), path=path):
+        path.read_bytes()
+        script = f"import sqlite3, online_lvq; path = {str(path)!r}; {intruder}"
+        complaint = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "another Fleet" in complaint or "locked" in complaint
+
+
+def test_a_backup_is_whole_in_one_file(path, tmp_path):
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        for i, (x, y) in enumerate(STREAM[:3]):
+            fleet.learn_one("k", x, y)
+            fleet.predict_one("k", x, id=i)
+            fleet.backup(tmp_path / "backup.db")
+        with pytest.raises(ValueError, match="in use"):
+            fleet.backup(path)
+        with Fleet(GLVQClassifier(), path=shutil.copy(tmp_path / "backup.db", tmp_path / "far.db")) as copy:
+            assert (copy["k"].to_bytes(), copy.stats("k")) == (fleet["k"].to_bytes(), fleet.stats("k"))
+
+
+@pytest.mark.parametrize("reuse_ids", [False, True])
+def test_an_id_that_comes_with_other_values(reuse_ids):
+    fleet = Fleet(trained(GLVQClassifier(), [({"a": 0.0}, "low"), ({"a": 9.0}, "high")]), reuse_ids=reuse_ids)
+    assert fleet.predict_one("k", {"a": 1.0, "b": 2}, id=1) == "low"
+    assert fleet.label_one("k", 1, "low")
+    assert fleet.predict_one("k", {"b": 2.0, "a": 1.0, "gap": None}, id=1) == "low"
+    with contextlib.nullcontext() if reuse_ids else pytest.warns(UserWarning, match="reuse_ids"):
+        assert fleet.predict_one("k", {"a": 8.0}, id=1) == ("high" if reuse_ids else "low")
+    assert (fleet.label_one("k", 1, "high"), fleet.stats("k").reused_ids) == (reuse_ids, 1)
+
+
+def test_the_baselines_and_each_class_recall():
+    fleet = Fleet(GLVQClassifier())
+    for value, y in [(0, "ok"), (0, "ok"), (0, "ok"), (9, "fault"), (0, "ok")]:
+        fleet.learn_one("k", {"a": value}, y)
+    stats = fleet.stats("k")
+    assert (stats.majority_accuracy, stats.last_label_accuracy) == (4 / 5, 2 / 5)
+    assert stats.recall == {"ok": 3 / 4, "fault": 0.0}
+    assert abs(stats.last_labelled - stats.last_seen).total_seconds() < 60
+    assert fleet.explain_one("k", {"a": 0}) == fleet["k"].explain_one({"a": 0})
+    assert fleet.novelty_one("k", {"a": 4}) == fleet["k"].novelty_one({"a": 4})
+
+
+def test_a_dead_sensor_and_a_drift_show_without_labels(path, capsys):
+    template, stream = trained(GLVQClassifier(), as_stream(*blobs(3000))), as_stream(*blobs(600, seed=1))
+    with Fleet(template, path=path, max_loaded=2) as fleet:
+        for i, (x, _) in enumerate(stream):
+            fleet.predict_one("well", x, id=i)
+            fleet.predict_one("dead", x | {0: None} if i > 200 else x, id=i)
+            fleet.predict_one("drifted", x | {1: x[1] + 4} if i > 200 else x, id=i)
+        assert main(["inspect", str(path)]) == 1
+        assert "inspect a backup" in capsys.readouterr().err
+    with Fleet(template, path=path) as fleet:
+        well, dead, drifted = map(fleet.stats, ["well", "dead", "drifted"])
+    assert (well.missing, well.last_drift, well.last_labelled, well.accuracy) == (0, None, None, None)
+    assert well.novel < 0.06
+    assert dead.missing == pytest.approx(1 / 4, abs=0.01)
+    assert drifted.novel > 0.5
+    assert drifted.last_drift <= drifted.last_seen
+    assert main(["inspect", str(path), "--json"]) == 0
+    assert [row["key"] for row in json.loads(capsys.readouterr().out)] == ["drifted", "dead", "well"]
+    assert main(["inspect", str(path)]) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith("drifted")

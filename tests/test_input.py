@@ -104,7 +104,7 @@ def test_other_mappings(make):
 def test_a_value_that_is_no_number_is_refused_by_name(make, value):
     model = trained(make(), STREAM)
     before = model.to_bytes()
-    with pytest.raises(TypeError, match=r"feature 2 .*OneHotEncoder"):
+    with pytest.raises(TypeError, match=r"feature 2 .*not a number"):
         model.learn_one({0: 99.0, "new": 1.0, 2: value}, "new class")
     with pytest.raises(TypeError, match="feature 2"):
         model.predict_one({2: value})

@@ -113,7 +113,7 @@ def test_the_float32_search_agrees_with_exact_distances():
     for row in X[:20] * 1e-3 + 1e6:
         model.predict_one(dict(enumerate(row)))
         exact = ((row - positions(model)) * state.scale[:7]) ** 2 @ state.relevance[:7]
-        np.testing.assert_allclose(state.distances[:512], exact, rtol=1e-4, atol=1e-9)
+        np.testing.assert_allclose(state.rough_distances[:512], exact, rtol=1e-4, atol=1e-9)
 
 
 @pytest.mark.parametrize("activation", naive.ACTIVATIONS)

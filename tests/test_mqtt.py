@@ -1,35 +1,45 @@
-"""examples/mqtt_service.py against a real Mosquitto on loopback."""
+"""`online-lvq serve` against a real Mosquitto on loopback."""
 
+import getpass
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import urllib.request
 
 import pytest
-from helpers import ROOT, blobs, wait_until
+from helpers import ROOT, blobs, machine, trained, wait_until
 
-from online_lvq import Fleet, GLVQClassifier, warmup
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier, warmup
 
 mqtt = pytest.importorskip("paho.mqtt.client", reason="paho-mqtt, the extra 'mqtt', is not installed")
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
 pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="the Mosquitto broker is not installed")
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class Rig:
     def __init__(self, folder):
         self.folder, self.children, self.predictions = folder, [], {}
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port, self.answers, self.client = free_port(), [], None
 
     def start_broker(self, settings):
         (self.folder / "broker.conf").write_text(
+            f"user {getpass.getuser()}\nper_listener_settings true\n"
             f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{settings}"
         )
-        self._start([MOSQUITTO, "-c", self.folder / "broker.conf"], "running")
+        self.broker = self._start([MOSQUITTO, "-c", self.folder / "broker.conf"], "running")
+        if self.client:
+            self.client.loop_stop()
         subscribed = []
         self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         self.client.on_subscribe = lambda *_: subscribed.append(True)
@@ -39,9 +49,14 @@ class Rig:
         self.client.loop_start()
         wait_until(lambda: subscribed)
 
-    def start_service(self):
-        flags = ["--port", str(self.port), "--database", self.folder / "fleet.db"]
-        return self._start([sys.executable, ROOT / "examples" / "mqtt_service.py", *flags], "listening")
+    def start_service(self, *more, ready="listening"):
+        flags = ["--port", self.port, "--database", self.folder / "fleet.db", *more]
+        return self._start([sys.executable, ROOT / "examples" / "mqtt_service.py", *map(str, flags)], ready)
+
+    def stop(self, service):
+        service.terminate()
+        assert service.wait(60) == 0
+        return Fleet(GLVQClassifier(), path=self.folder / "fleet.db")
 
     def send(self, key, kind, body):
         return self.client.publish(
@@ -54,11 +69,12 @@ class Rig:
             child = subprocess.Popen(command, stderr=log)
         self.children.append(child)
         wait_until(lambda: ready in self.log.read_text() or child.poll() is not None)
-        assert child.poll() is None, self.log.read_text()
+        assert ready in self.log.read_text()
         return child
 
     def _note_prediction(self, _client, _data, message):
         body = json.loads(message.payload)
+        self.answers.append(body)
         self.predictions[body["id"]] = body["y"]
 
 
@@ -70,12 +86,13 @@ def rig(tmp_path):
     for child in rig.children:
         child.kill()
         child.wait()
-    rig.client.loop_stop()
+    if rig.client:
+        rig.client.loop_stop()
 
 
 def test_three_kills_in_20_000_messages_change_nothing(rig):
     rig.start_broker(
-        re.search(r"```conf\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)[1].replace(
+        re.search(r"```conf\n(.*?)```", (ROOT / "docs/service.md").read_text(), re.S)[1].replace(
             "persistence", "#"
         )
     )
@@ -119,7 +136,8 @@ def test_malformed_messages_are_skipped_under_the_brokers_defaults(rig):
         [1],
         {"id": 1},
         {"id": None, "x": {}},
-        {"id": 1, "x": {"a": "b"}},
+        {"id": 1, "x": {"a": "1.5"}},
+        {"id": 1, "x": {"a": "b" * (1 << 20)}},
     ]
     for body in malformed:
         rig.send("k", "reading", body)
@@ -130,3 +148,101 @@ def test_malformed_messages_are_skipped_under_the_brokers_defaults(rig):
     service.terminate()
     assert service.wait(60) == 0
     assert rig.log.read_text().count("skipped") == len(malformed) + 1
+
+
+def test_a_template_an_early_label_a_reboot_and_the_metrics(rig):
+    template = trained(GLVQClassifier(), [({"pump.celsius": 20.0}, "ok"), ({"pump.celsius": 90.0}, "hot")])
+    template.save(rig.folder / "template.lvq")
+    rig.start_broker("")
+    flags = (
+        "--template",
+        rig.folder / "template.lvq",
+        "--max-keys",
+        1,
+        "--metrics-port",
+        (port := free_port()),
+    )
+    service = rig.start_service(*flags)
+
+    def metrics():
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return direct.open(f"http://127.0.0.1:{port}/metrics").read().decode()
+
+    rig.send("pump-7", "label", {"id": 1, "y": "cold"})
+    wait_until(lambda: "online_lvq_batch_seconds_count 1.0" in metrics())
+    service.kill()
+    service.wait()
+    service = rig.start_service(*flags)
+    for key, celsius in (("pump-7", 5.0), ("surplus", 5.0), ("pump-7", 88.0)):
+        rig.send(key, "reading", {"id": 1, "x": {"pump": {"celsius": celsius}}})
+    wait_until(lambda: len(rig.answers) == 2)
+    x = {"pump.celsius": 5.0}
+    expected = {
+        "id": 1,
+        "y": "ok",
+        "probability": template.predict_proba_one(x)["ok"],
+        "novelty": template.novelty_one(x),
+    }
+    assert (rig.answers[0], rig.answers[1]["y"]) == (expected, "hot")
+    assert 'online_lvq_messages_total{kind="reading",outcome="skipped"} 1.0' in metrics()
+    assert "pump-7" not in metrics()
+    service.send_signal(signal.SIGUSR1)
+    wait_until(lambda: "wrote the backup" in rig.log.read_text())
+    with rig.stop(service) as fleet, Fleet(template, path=rig.folder / "fleet.db.backup") as backup:
+        assert fleet["pump-7"].labels == backup["pump-7"].labels == ["ok", "hot", "cold"]
+        assert (list(fleet), fleet.stats("pump-7").reused_ids) == (["pump-7"], 1)
+
+
+def test_blocks_of_a_signal_and_interval_labels(rig):
+    model = SignalClassifier(GLVQClassifier(), window=64, hop=64, sampling_rate=64)
+    model.save(rig.folder / "template.lvq")
+    rig.start_broker("")
+    service = rig.start_service("--template", rig.folder / "template.lvq")
+    blocks = [
+        {"id": i, "t": f"2025-03-01T10:00:{10 * i:02}Z", "x": machine(i % 2, seed=i).to_dict("list")}
+        for i in range(4)
+    ]
+    rig.send("k", "label", {"start": "2025-03-01T10:00:10Z", "end": "2025-03-01T10:00:20Z", "y": "worn"})
+    rig.send("k", "reading", blocks[0])
+    for _ in range(2):
+        rig.send("k", "label", {"start": "2025-03-01T10:00:00Z", "end": "2025-03-01T10:00:09.99Z", "y": "ok"})
+    for block in (blocks[1], blocks[1], blocks[2], blocks[3], blocks[2] | {"id": 4, "restart": True}):
+        rig.send("k", "reading", block)
+    wait_until(lambda: len(rig.answers) == 60)
+    assert rig.answers[10:20] == rig.answers[20:30]
+    assert rig.answers[0]["end"] == "2025-03-01T10:00:00.984375+00:00"
+    assert [answer["y"] for answer in rig.answers[30:]] == ["ok"] * 10 + ["worn"] * 10 + ["ok"] * 10
+    with rig.stop(service) as fleet:
+        assert fleet.stats("k").samples == 20
+
+
+def test_an_outage_and_a_twin_are_logged(rig):
+    service, log = rig.start_service(ready="cannot connect"), rig.log
+    rig.start_broker("")
+    wait_until(lambda: "listening" in log.read_text())
+    rig.start_service("--database", rig.folder / "twin.db")
+    wait_until(lambda: "another client with the id 'online-lvq'" in log.read_text())
+    rig.stop(service).close()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_tls_and_a_password(rig, monkeypatch):
+    key, certificate, users, port = (
+        *(rig.folder / name for name in ("key.pem", "cert.pem", "users")),
+        free_port(),
+    )
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    making = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate]
+    subprocess.run([*making, *subject], check=True, capture_output=True)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", users, "service", "right"], check=True)
+    rig.start_broker(
+        f"listener {port} 127.0.0.1\ncertfile {certificate}\nkeyfile {key}\npassword_file {users}\n"
+    )
+    flags = "--port", port, "--username", "service", "--client-id", "mine"
+    monkeypatch.setenv("ONLINE_LVQ_MQTT_PASSWORD", "wrong")
+    assert rig.start_service(*flags, "--ca-file", certificate, ready="refused the login").wait(60) == 1
+    monkeypatch.setenv("ONLINE_LVQ_MQTT_PASSWORD", "right")
+    rig.stop(rig.start_service(*flags, "--tls", ready="certificate verify failed")).close()
+    rig.start_service(*flags, "--ca-file", certificate)
+    rig.send("k", "reading", {"id": 1, "x": {"a": 1}})
+    wait_until(lambda: rig.predictions == {1: None})

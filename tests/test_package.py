@@ -62,7 +62,7 @@ def test_each_layer_imports_only_those_below():
                 assert layer(name) == layer(module) or layer(name)[0] < layer(module)[0], (module, name)
             assert "._native" in module or not name.startswith(("numba", "llvmlite")), (module, name)
         if layer(module) > layer("online_lvq.signals"):
-            assert "._state" not in path.read_text(encoding="utf-8"), module
+            assert not re.search(r"\._state\b", path.read_text(encoding="utf-8")), module
     graphlib.TopologicalSorter(imports).prepare()
 
 
@@ -81,7 +81,7 @@ def test_the_demo_needs_no_extra():
         ("import online_lvq.plot", "plot"),
         ("import online_lvq.spark", "spark"),
         ("from online_lvq.cli import main; main(['evaluate', 'log.csv', '--target', '1'])", "cli"),
-        ("import runpy; runpy.run_path('examples/mqtt_service.py')", "mqtt"),
+        ("from online_lvq.cli import main; main(['serve'])", "mqtt"),
     ],
 )
 def test_an_absent_extra_gives_its_install_command(code, extra):
@@ -91,7 +91,7 @@ def test_an_absent_extra_gives_its_install_command(code, extra):
     assert f'pip install ".[{extra}]"' in result.stderr
 
 
-@pytest.mark.parametrize("module", ["glvq", "lmlvq", "fleet._fleet"])
+@pytest.mark.parametrize("module", ["glvq", "lmlvq", "signals", "fleet._fleet"])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"online_lvq.{module}"))
     assert attempted > failed == 0
@@ -142,7 +142,12 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     ours = [cls for cls in online_lvq.GLVQClassifier.__mro__ if cls.__module__.startswith("online_lvq")]
-    names = {name for cls in [*ours, online_lvq.Fleet] for name in vars(cls) if not name.startswith("_")}
+    names = {
+        name
+        for cls in [*ours, online_lvq.Fleet, online_lvq.SignalClassifier]
+        for name in vars(cls)
+        if not name.startswith("_")
+    }
     names.update(
         online_lvq.__all__,
         online_lvq.GLVQClassifier()._get_params(),

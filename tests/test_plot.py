@@ -57,13 +57,13 @@ def test_bars_and_names_that_look_like_formulas(ax):
     ax.clear()
     record = model.explain_one({name: 0.0, "b": 1.0})
     assert sum(bar.get_width() for bar in plot.explanation(record, ax=ax).patches) == pytest.approx(
-        record.margin
+        sum(record.strengths.values())
     )
     assert len(plot.prototypes(model, ax=ax).get_legend().get_texts()) == 3
 
 
 def test_what_cannot_be_drawn_says_why():
-    with pytest.raises(ValueError, match="two features"):
+    with pytest.raises(ValueError, match="two numeric features"):
         plot.prototypes(GLVQClassifier())
     with pytest.raises(ValueError, match="two of"):
         plot.prototypes(trained(GLVQClassifier(), as_stream(X, Y)), features=[0, "absent"])

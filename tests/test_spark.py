@@ -7,15 +7,15 @@ import shutil
 import signal
 import sys
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, blobs, run_python, trained, wait_until
+from helpers import ROOT, blobs, machine, run_python, trained, wait_until
 
-from online_lvq import GLVQClassifier, LMLVQClassifier, from_bytes, warmup
+from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier, from_bytes, warmup
 
 sql = pytest.importorskip("pyspark.sql", reason="PySpark, the extra 'spark', is not installed")
 from online_lvq.spark import classify, load_model  # noqa: E402
@@ -46,6 +46,15 @@ def session(master):
         yield spark
     finally:
         spark.stop()
+
+
+@contextlib.contextmanager
+def configured(spark, name, value):
+    spark.conf.set(name, value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(name)
 
 
 def batch(number, size=200):
@@ -104,7 +113,7 @@ class TestLocal:
         ("kind", "labels"), [("string", ["", "é"]), ("boolean", [True, False]), ("double", [0.1, 1e20])]
     )
     def test_label_types(self, spark, kind, labels):
-        data = [(None, i, float(i % 2), labels[i % 2]) for i in range(4)]
+        data = [(0, i, float(i % 2), labels[i % 2]) for i in range(4)]
         frame = spark.createDataFrame(data, f"sensor int, tick int, a float, state {kind}")
         unlabelled = classify(
             frame.withColumn("state", sql.functions.lit(None).cast(kind)), GLVQClassifier(), **COLUMNS
@@ -166,6 +175,56 @@ class TestLocal:
         answers = rows(spark.read.parquet(str(tmp_path / "out")))
         assert answers[200:] == in_process(GLVQClassifier(), [1])[0]
 
+    def test_expiring_state_can_be_loaded_after_a_run_that_ends(self, spark, tmp_path):
+        deliver(tmp_path, 0)
+        readings = spark.readStream.schema(SCHEMA).parquet(str(tmp_path / "in"))
+        answers = classify(readings, GLVQClassifier(), **COLUMNS, expire_after=timedelta(days=1))
+        with configured(spark, "spark.sql.streaming.noDataMicroBatches.enabled", "false"):
+            writer = answers.writeStream.format("noop").trigger(availableNow=True)
+            assert writer.start(checkpointLocation=str(tmp_path / "checkpoint")).awaitTermination(200)
+        expected = in_process(GLVQClassifier(), [0])[1]["s1"]
+        assert load_model(spark, tmp_path / "checkpoint", "s1").to_bytes() == expected.to_bytes()
+
+    @pytest.mark.parametrize(("kind", "keys"), [("long", [BIG, BIG + 1, 0]), ("string", ["a", "b", "0"])])
+    @pytest.mark.parametrize("streaming", [False, True])
+    def test_null_keys_and_orders_are_answered_with_null(self, spark, tmp_path, kind, keys, streaming):
+        good = [(key, BIG + i, 1.0, f"for {key}") for key in keys for i in range(2)]
+        bad = [(None, BIG + 5, 1.0, "bad"), (keys[0], None, 1.0, "bad"), (None, None, 1.0, "bad")]
+        frame = spark.createDataFrame(bad + good, f"sensor {kind}, tick long, a double, state string")
+        if streaming:
+            frame.write.parquet(str(tmp_path / "in"))
+            frame = spark.readStream.schema(frame.schema).parquet(str(tmp_path / "in"))
+        answers = classify(frame, GLVQClassifier(), **COLUMNS)
+        if streaming:
+            writer = answers.writeStream.format("parquet").trigger(availableNow=True)
+            writer.start(str(tmp_path / "out"), checkpointLocation=str(tmp_path / "state")).awaitTermination()
+            answers = spark.read.parquet(str(tmp_path / "out"))
+        expected = [(key, tick, y if tick == BIG + 1 else None) for key, tick, _, y in good + bad]
+        assert sorted((row[:3] for row in answers.collect()), key=repr) == sorted(expected, key=repr)
+
+    def test_the_hour_that_repeats_keeps_its_order(self, spark):
+        times = [datetime(2024, 10, 27, tzinfo=UTC) + timedelta(minutes=20 * i) for i in range(6)]
+        data = [("s", t, 1.0 * i, i) for i, t in enumerate(times)]
+        with configured(spark, "spark.sql.session.timeZone", "Europe/Berlin"):
+            frame = spark.createDataFrame(data, "sensor string, tick timestamp, a double, state long")
+            answers = classify(frame, GLVQClassifier.textbook(), **COLUMNS)
+            found = rows(answers.selectExpr("unix_seconds(tick) as tick", "prediction"))
+        assert found == [(t.timestamp(), i - 1 if i else None) for i, t in enumerate(times)]
+
+    def test_text_is_a_category(self, spark):
+        data = [("s", i, ["7", "idle", None][i % 3], i % 3) for i in range(60)]
+        frame = spark.createDataFrame(data, "sensor string, tick int, mode string, state int")
+        answers = rows(classify(frame, GLVQClassifier(), **COLUMNS, features=["mode"]))
+        assert [row[2] for row in answers[-3:-1]] == [0, 1]
+
+    def test_a_signal_is_answered_window_by_window(self, spark):
+        runs = [machine(i % 2, seed=i).assign(state=i % 2) for i in range(4)]
+        frame = spark.createDataFrame(pd.concat(runs).assign(sensor="s", tick=range(2560)))
+        answers = rows(classify(frame, SignalClassifier(GLVQClassifier(), window=64, hop=64), **COLUMNS))
+        assert [row[1:3] for row in answers[1280:] if row[2] is not None] == [
+            (tick, tick // 640 % 2) for tick in range(1343, 2560, 64)
+        ]
+
     def test_the_code_in_the_docs_runs(self, spark, tmp_path):
         page, scope = (ROOT / "docs/spark.md").read_text(encoding="utf-8"), {"spark": spark}
         # The JVM keeps its own working folder, so the page's paths are made absolute.
@@ -182,7 +241,11 @@ class TestLocal:
         [
             ({"key": "senser"}, ValueError, "choose one of"),
             ({"order": "sensor"}, ValueError, "different"),
-            ({"features": ["note"]}, TypeError, "cast it to double"),
+            (
+                {"features": ["note"], "model": SignalClassifier(GLVQClassifier(), window=8)},
+                TypeError,
+                "is text",
+            ),
             ({"features": ["state"]}, ValueError, "other than the label"),
             ({"features": "c"}, ValueError, "list"),
             ({"expire_after": 60}, ValueError, "timedelta"),

@@ -8,13 +8,13 @@ from twin_parts import twin_of
 from online_lvq._native.atomic import at_once
 
 # Counts that the twin holds as lengths, the reservoir's packing, and the trial, which has its own tests.
-UNCOMPARED = {"n_prototypes", "n_kept", "kept_origin", "kept_unit", "kept_weights", "errors_before_trial"}
+UNCOMPARED = {"n_prototypes", "n_kept", "kept_origin", "kept_unit", "kept_log_weights", "errors_before_trial"}
 
 
-def eventful_stream(n=1500):
+def eventful_stream(spread, n=1500):
     """One class alone, then runs, mixed labels and a drift, with gaps, spikes, a category and a new range."""
     rng = np.random.default_rng(0)
-    X, y = blobs(3 * n, 9, 4, spread=1.6)
+    X, y = blobs(3 * n, 9, 4, spread=spread)
     wanted = np.r_[[0] * 40, rng.integers(3, size=n - 340), np.repeat([3, 1, 3], 100)]
     rows = {label: iter(X[y == label]) for label in range(4)}
     for i, label in enumerate(wanted.tolist()):
@@ -47,10 +47,10 @@ def assert_same(ours, twin, where):
             assert np.shape(a) == np.shape(b) and close.all(), f"{name} differs at {where}: {a} for {b}"
 
 
-@pytest.mark.parametrize("budget", [24, 512])
-def test_the_default_model_matches_its_twin(kind, budget):
+@pytest.mark.parametrize(("budget", "spread"), [(12, 0.9), (512, 1.6)])
+def test_the_default_model_matches_its_twin(kind, budget, spread):
     model, seen = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"]), set()
-    for i, (x, y) in enumerate(eventful_stream()):
+    for i, (x, y) in enumerate(eventful_stream(spread)):
         state, reader = model._state, model._state.reader()
         codes = state.new_codes([("mode", x["mode"])] if x["mode"] else [])
         at_once(*state.extension(x, [y], codes))

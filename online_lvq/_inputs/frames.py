@@ -60,7 +60,7 @@ def read_rows(X: Any, reader: Reader, *, only_known: bool = False) -> Rows:
     return read_columns(columns, len(frame), reader)
 
 
-def read_columns(columns: Mapping[Hashable, NDArray[Any]], n_rows: int, reader: Reader) -> Rows:
+def read_columns(columns: Mapping[Any, NDArray[Any]], n_rows: int, reader: Reader) -> Rows:
     values, nominal = np.full((len(columns), n_rows), np.nan), {}
     for row, (name, column) in zip(values, columns.items(), strict=True):
         if column.dtype.kind in _NUMERIC_KINDS and not reader.is_nominal(name):

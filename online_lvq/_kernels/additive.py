@@ -5,6 +5,7 @@ its categories.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def _measure_errors(m: Additive) -> float:
 
 
 @inlined
-def _adagrad(squares: float, gradient: float) -> tuple[float, float]:
+def _adagrad(squares: Any, gradient: float) -> tuple[Any, Any]:
     """The new sum of squares, and the factor of the step."""
     squares = min(squares + gradient * gradient, np.float32(MOST_SQUARES))
     return squares, np.float32(1.0) / math.sqrt(squares + np.float32(1.0))

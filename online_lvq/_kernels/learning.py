@@ -91,7 +91,8 @@ def _rehearse(m: Learner) -> None:
     for j in range(m.n_features):
         m.trusted[j] = m.present[j] * (abs(m.sample[j] - m.anchor[j]) < TRUSTED_REACH * m.width[j])
     m.rehearsing = True
-    _study(m, np.int64(m.kept_labels[place]), np.float64(m.kept_weights[place]))
+    label: Any = np.int64(m.kept_labels[place])
+    _study(m, label, math.exp(np.float64(m.kept_log_weights[place])))
     m.rehearsing, m.loss = False, loss
 
 

@@ -1,13 +1,12 @@
 """How far a sample lies from the model, and the memory of how far the latest ones lay."""
 
-from typing import Any
-
 import numpy as np
 
 from online_lvq._kernels.metrics import mark_usable, total, weighted_distances
 from online_lvq._kernels.model import Model
 from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel
+from online_lvq._native.lanes import WIDE, load_wide, store
 
 MEMORY = 500
 STRANGEST = 1e30  # fits the memory's float32
@@ -16,9 +15,20 @@ THINNING, LONGEST_STRIDE = 250, 13
 
 
 @kernel
-def _copy_distances(rough: Any, exact: Any, rough_copy: Any, exact_copy: Any) -> None:
-    for k in range(len(rough)):
-        rough_copy[k], exact_copy[k] = rough[k], exact[k]
+def _swap_distances(m: Model) -> None:
+    """With the spare ones, so that a second search leaves the first as it was."""
+    rough, spare_rough, exact, spare = (
+        m.rough_distances,
+        m.spare_rough_distances,
+        m.distances,
+        m.spare_distances,
+    )
+    for k in range(0, m.n_prototypes, WIDE):
+        first = load_wide(rough, k)
+        store(rough, k, load_wide(spare_rough, k))
+        store(spare_rough, k, first)
+    for k in range(0 if m.sketching else m.n_prototypes):
+        exact[k], spare[k] = spare[k], exact[k]
 
 
 @kernel
@@ -28,10 +38,10 @@ def strangeness(m: Model) -> float:
     Relevances are left out: a feature that tells no two classes apart can still show a fault.
     """
     n_usable = mark_usable(m)
-    _copy_distances(m.rough_distances, m.distances, m.spare_rough_distances, m.spare_distances)
+    _swap_distances(m)
     weighted_distances(m)
     nearest = min(least_distance(m), STRANGEST)
-    _copy_distances(m.spare_rough_distances, m.spare_distances, m.rough_distances, m.distances)
+    _swap_distances(m)
     return nearest / max(n_usable, 1)
 
 
@@ -47,7 +57,7 @@ def novelty(m: Model) -> float:
         return rank / (n + 1)
     for i in range(n):
         strangest = max(strangest, m.remembered[i])
-    return (n + 1.0 - strangest / own) / (n + 1)  # beyond them all, further is still stranger
+    return (n + 1.0 - strangest / np.float64(own)) / (n + 1)  # beyond them all, further is still stranger
 
 
 @kernel

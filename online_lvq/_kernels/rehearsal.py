@@ -3,6 +3,9 @@
 Within a class it is reservoir sampling (Vitter, 1985), up to a horizon past which old samples fade out.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from online_lvq._kernels.chance import draw
@@ -30,7 +33,7 @@ class Rehearsal(Model):
     kept = Table("<f4", LEARNED, "kept", "feature")
     kept_labels = Table("<i4", LEARNED, "kept")
     kept_times = Table("<i8", LEARNED, "kept")
-    kept_weights = Table("<f4", LEARNED, "kept")
+    kept_log_weights = Table("<f4", LEARNED, "kept")
     kept_origin = Table("<f8", LEARNED, "feature")
     kept_unit = Table("<f8", LEARNED, "feature")  # 0 until the feature has had a value
 
@@ -44,7 +47,7 @@ def _recalled(m: Rehearsal, i: int, j: int) -> float:
 
 
 @inlined
-def _packed(value: float, origin: float, unit: float) -> float:
+def _packed(value: float, origin: float, unit: float) -> Any:
     return min(max((value - origin) / unit, -WIDEST), WIDEST) if value == value else GAP
 
 
@@ -97,7 +100,7 @@ def offer_sample(m: Rehearsal, label: int, weight: float) -> None:
             _follow_range(m, j)
         value = _packed(m.sample[j] if m.present[j] else np.nan, m.kept_origin[j], m.kept_unit[j])
         m.kept[place, j] = value if m.kept_unit[j] else 0.0
-    m.kept_labels[place], m.kept_weights[place] = label, min(weight, WIDEST)
+    m.kept_labels[place], m.kept_log_weights[place] = label, math.log(weight)
     m.shares[label].kept += 1
     m.kept_times[place] = m.clock + 1
     m.n_kept = max(m.n_kept, place + 1)

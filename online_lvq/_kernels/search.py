@@ -25,7 +25,7 @@ CLOSEST = 13
 @inlined
 def key_of(value: float, k: int) -> int:
     """Keys sort as values of 0 or more do, and then by index."""
-    return (np.float64(value).view(np.int64) & ~INDEX_BITS) | k
+    return (np.float64(value).view(np.int64) & ~INDEX_BITS) | k  # type: ignore[return-value]
 
 
 @kernel

@@ -26,7 +26,7 @@ SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much m
 FINENESS = 1 << 20  # of a random share
 # A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
 RANK_ONE_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
-STUCK = 0.3  # an error rate
+PATIENCE, STUCK = 3000, 0.3  # the samples, and the error rate, past which several rows count as lost
 MATRIX_GAIN = 0.1
 EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
 LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
@@ -109,7 +109,7 @@ def _is_lost(m: Model) -> bool:
     """
     _track_errors(m)
     errors = m.error_rates[LATELY]
-    if m.rank > 1 and (m.clock - m.born < LOST_SAMPLES or errors < STUCK):
+    if m.rank > 1 and (m.clock - m.born < PATIENCE or errors < STUCK):
         return False  # such steps turn all rows the same way, so here they are a last resort
     return draw(m, FINENESS) < FINENESS * 2.0 * errors
 

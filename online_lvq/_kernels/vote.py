@@ -32,7 +32,7 @@ class Vote(*(expert.fields for expert in EXPERTS)):  # type: ignore[misc]
     last_sample = Table("<f8", LEARNED, "feature")
     typical_stride = Number(float, LEARNED)
     stride = Number(float, SCRATCH)
-    vote_gradients = Table(np.float64, SCRATCH, "figure")
+    vote_gradients = Table(np.float64, SCRATCH, "gate", "figure")
     gates = Table(np.float64, SCRATCH, "gate")
     chances = Table(np.float64, SCRATCH, "class")
 
@@ -73,7 +73,8 @@ def tally(m: Vote) -> None:
     for label in range(n_classes):
         top = max(top, chances[label])
     for label in range(n_classes):
-        chances[label] = math.exp(chances[label] - top) + TINY if chances[label] > -math.inf else 0.0
+        below = chances[label] - top
+        chances[label] = 1.0 if below == 0.0 else math.exp(below) + TINY if below > -math.inf else 0.0
         everyone += chances[label]
     for label in range(n_classes):
         chances[label] /= everyone
@@ -88,13 +89,12 @@ def fit_vote(m: Vote, label: int, weight: float) -> None:
         surprise = m.figures[figure, label]
         for other in range(m.n_classes):
             surprise -= m.chances[other] * m.figures[figure, other]
-        gradients[figure] = weight * surprise
-    for gate in range(N_GATES):
-        opening = m.gates[gate]
-        for figure in range(len(gradients)):
-            gradient = gradients[figure] * opening
-            squares[gate, figure] = total = min(squares[gate, figure] + gradient * gradient, MOST_SQUARES)
-            weights[gate, figure] += VOTE_RATE * gradient / math.sqrt(total + 1.0)
+        for gate in range(N_GATES):
+            gradients[gate, figure] = weight * surprise * m.gates[gate]
+    for i in range(N_GATES * N_FIGURES):  # one long loop vectorises
+        gradient = gradients.flat[i]
+        squares.flat[i] = total = min(squares.flat[i] + gradient * gradient, MOST_SQUARES)
+        weights.flat[i] += VOTE_RATE * gradient / math.sqrt(total + 1.0)
 
 
 @kernel

@@ -106,7 +106,7 @@ def _taught_categories(rows: Rows, classes: NDArray[np.int64]) -> list[Category]
 
 def _starting_prototypes(
     state: State, rows: Rows, classes: NDArray[np.int64], generator: np.random.Generator
-) -> list[tuple[dict[Hashable, float], Hashable]]:
+) -> list[tuple[dict[Hashable, Any], Hashable]]:
     prototypes = []
     for index, label in enumerate(state.class_labels):
         members = np.flatnonzero(classes == index)

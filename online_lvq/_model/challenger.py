@@ -17,7 +17,7 @@ from online_lvq._model.custom import is_customised, with_callbacks
 from online_lvq._model.state import State
 from online_lvq._native.atomic import at_once
 
-# In standard deviations: how far errors must exceed the usual for a trial to go on, and a challenger must lead.
+# In deviations: how far errors must exceed the usual for a trial to go on, and a challenger must lead.
 LASTING, LEAD, LEAD_OVER_GUESSING = 1.0, 1.5, 1.0
 LEAST_EXCESS = 12.0  # errors above the usual, below which no challenger is built
 HANDICAP = 0.02  # of an error, for each sample

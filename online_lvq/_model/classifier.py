@@ -278,6 +278,7 @@ class LVQClassifier(SharedSettings, Storable, base.MiniBatchClassifier):
     @exclusive
     def _to_part(self) -> Part:
         part = snapshots.snapshot(self._state.before_call or self._state)
+        part.arrays = {name: array for name, array in part.arrays.items() if array.view(np.uint8).any()}
         part.kind, part.settings = self._kind, checked(type(self), self._state.settings).values
         return part
 

@@ -91,7 +91,7 @@ def _drop_switched_off(part: Part, old: State, settings: Settings) -> None:
 
 
 def _start_experts(state: State, old: State) -> None:
-    """An expert that has just been switched on gets its first weight. Its scores are level until it learns."""
+    """An expert that is switched on gets its first weight. Its scores are level until it learns."""
     first = 0
     for expert in vote.EXPERTS:
         own = slice(first, first := first + len(expert.first_weights))

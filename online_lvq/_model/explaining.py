@@ -55,17 +55,18 @@ def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, A
     if not others:
         return {}
     second = int(others[0])
-    evidence, strengths = (
+    evidence, by_column = (
         _weigh(state, first, second) if state.informative and state.n_prototypes else ({}, None)
     )
+    strengths = {} if by_column is None else {j: float(by_column[j]) for j in used}
     odds = math.log(chances[first]) - math.log(chances[second])
     if abs(rest := odds - math.fsum(evidence.values())) > _NEGLIGIBLE or not evidence:
         evidence["prior"] = rest
-    ranked = [] if strengths is None else sorted(used, key=lambda j: -strengths[j])
+    ranked = sorted(strengths, key=lambda j: -strengths[j])
     return {
         "runner_up": state.class_labels[second],
         "evidence": evidence,
-        "strengths": {state.names[j]: float(strengths[j]) for j in ranked},
+        "strengths": {state.names[j]: strengths[j] for j in ranked},
         "usual": {state.class_labels[label]: _usual(state, label) for label in (first, second)},
     }
 
@@ -133,7 +134,7 @@ def _distance_terms(state: State, k: int) -> Floats:
 
 
 def _usual(state: State, label: int) -> dict[Any, Any]:
-    """The median or the commonest category of the class's kept samples, or failing those of its prototypes."""
+    """The median, or the commonest category, of the class's kept samples or else of its prototypes."""
     n = state.n_features
     kept = state.kept[: state.n_kept][state.kept_labels[: state.n_kept] == label]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for features never present
@@ -147,7 +148,7 @@ def _usual(state: State, label: int) -> dict[Any, Any]:
     ranges, slack = state.ranges[:n], state.width[:n] * 1e-5 if len(kept) else np.inf
     inside = middle.clip(ranges["low"], ranges["high"])
     usual = np.where(abs(inside - middle) <= slack, inside, middle).tolist()
-    for j in np.flatnonzero(state.nominal):
+    for j in np.flatnonzero(state.nominal).tolist():
         codes = values[:, j][values[:, j] > 0].astype(int)
-        usual[j] = state.decoded(j, np.bincount(codes).argmax()) if len(codes) else None
+        usual[j] = state.decoded(j, int(np.bincount(codes).argmax())) if len(codes) else None
     return {name: value if value == value else None for name, value in zip(state.names, usual, strict=True)}

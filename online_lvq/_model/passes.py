@@ -79,7 +79,7 @@ def _columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]
 def answer_array(
     state: State, names: Sequence[Hashable], values: NDArray[Any]
 ) -> tuple[list[Any], list[float]]:
-    """The likeliest labels and their probabilities, for a few rows whose list of names is used again and again."""
+    """The likeliest labels and their probabilities, for a few rows whose list of names keeps coming."""
     if state.columns_among[0] is not names or state.columns_among[1] != state.n_features:
         state.columns_among = names, state.n_features, _columns_among(state, names)
     if not state.n_classes:

@@ -15,13 +15,8 @@ from online_lvq._model.snapshots import restored, snapshot
 from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
-_AVERAGED = (
-    "centre_slopes",
-    "centre_offsets",
-    "bin_scores",
-    "category_scores",
-    "category_terms",
-)  # classes on the last axis
+# These have the classes on their last axis.
+_AVERAGED = ("centre_slopes", "centre_offsets", "bin_scores", "category_scores", "category_terms")
 
 
 def rename_class(state: State, kind: type, old: Hashable, new: Hashable) -> State:
@@ -54,7 +49,7 @@ def drop_features(state: State, kind: type, names: list[Hashable]) -> State:
         linked = [j for j in columns if j < len(scatter)]
         arrays["scatter"] = np.triu(scatter)[np.ix_(linked, linked)]
     if "omega" in arrays and state.settings["rank"] is None:  # the same metric, from fewer rows
-        arrays["omega"] = np.linalg.qr(arrays["omega"], mode="r")
+        arrays["omega"] = np.asarray(np.linalg.qr(arrays["omega"], mode="r"))
     part.values |= {"features": [state.names[j] for j in columns], "next_refresh": 0}
     new = restored(state.kernel_settings, part, trusted=True)
     for metric, power in [(new.relevance, 1), *((omega, 2) for omega in new.omega)]:
@@ -82,16 +77,15 @@ def _merge(part: Part, source: int, target: int) -> None:
         arrays[name][..., target] = arrays[name][..., pair] @ weights
     if "centres" in arrays:
         counts = arrays["centre_counts"][pair].astype(float)
-        arrays["centres"][target] = (arrays["centres"][pair] * (counts / counts.sum(axis=0).clip(min=1))).sum(
-            0
-        )
+        parts = counts / counts.sum(axis=0).clip(min=1)
+        arrays["centres"][target] = (arrays["centres"][pair] * parts).sum(axis=0)
         arrays["centre_counts"][target] = counts.sum(axis=0)
     for counted in (classes["samples"], classes["prototypes"], shares["kept"], shares["offered"]):
         counted[target] += counted[source]
     arrays["class_counts"][target] += arrays["class_counts"][source]
     arrays["category_counts"][:, target] += arrays["category_counts"][:, source]
     shares["last_seen"][target] = shares["last_seen"][pair].max()
-    if len(omega := arrays.get("omega", ())) > 1 and not omega[target].any():
+    if len(omega := arrays.get("omega", np.empty(0))) > 1 and not omega[target].any():
         omega[target] = omega[source]
 
 

@@ -171,7 +171,7 @@ class State(entries.Machine):
     def extension(
         self, names: Iterable[Hashable], labels: Iterable[Hashable], codes: dict[Category, int]
     ) -> list[Step]:
-        """Make room for whichever features, classes and categories are new. Returns the steps that add them."""
+        """Make room for the new features, classes and categories. Returns the steps that add them."""
         arrival = [name for name in names if name not in self.columns]
         labels = [label for label in labels if label not in self.class_indices]
         if not (arrival or labels or codes):
@@ -211,7 +211,10 @@ class State(entries.Machine):
         return [first, *features, *rest, *self._adding_categories(codes, columns), *numbers]
 
     def _adding_classes(self, labels: list[Hashable]) -> list[Step]:
-        new, declared = range(self.n_classes, self.n_classes + len(labels)), set(self.settings["classes"] or ())
+        new, declared = (
+            range(self.n_classes, self.n_classes + len(labels)),
+            set(self.settings["classes"] or ()),
+        )
         self.is_declared[new.start : new.stop] = [label in declared for label in labels]
         room = self.room.prototypes - _INSERTIONS
         numbers = self.setting_numbers(n_classes=new.stop, searched=False, prototype_room=room)
@@ -241,8 +244,8 @@ class State(entries.Machine):
             for column in np.flatnonzero((ranges["low"] == 1) & (ranges["high"] == 1)):
                 if self.names[column] not in x:
                     warnings.warn(
-                        "these features look one-hot: each is 1 or absent. Pass absent='zero', since an absent "
-                        "key otherwise counts as missing. Or drop the encoder, since text is read as categories.",
+                        "these features look one-hot: each is 1 or absent. Pass absent='zero', or an absent "
+                        "key counts as missing. Or drop the encoder, since text is read as categories.",
                         stacklevel=6,
                     )
                     return

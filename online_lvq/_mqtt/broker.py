@@ -1,4 +1,4 @@
-"""The connection to the broker, which is kept up and never fails in silence. It runs in the caller's thread."""
+"""The connection to the broker, which is kept up and never fails in silence."""
 
 import socket
 import time
@@ -47,7 +47,7 @@ class Broker:
         client.connect_async(address.host, address.port)
 
     def receive(self) -> list[Any]:
-        """Whatever has come. Waiting for a full batch would stall at the broker's limit of messages in flight."""
+        """Whatever has come. Waiting for a full batch would stall at the broker's in-flight limit."""
         self._inbox = []
         if self._client.socket() is None:
             self._connect()

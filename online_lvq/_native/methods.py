@@ -109,7 +109,7 @@ def hasten_answering(cls: type, name: str, entry: Entry, cell: int) -> None:
 
 
 def hasten_learning(cls: type, name: str, entry: Entry, cell: int, chores: Any) -> None:
-    """`entry(address, x, index, 1.0, 0)` gives 0, or 1 to ask for `chores(owner)`. `cell` points at a dict."""
+    """`entry(address, x, index, 1.0, 0)` gives 0, or 1 for `chores(owner)`. `cell` points at a dict."""
     objects = {"none": None, "chores": chores}
     entry.on_load = lambda address: _install(cls, name, _LEARNING, 2, cell, address, objects)
 

@@ -38,10 +38,8 @@ def evaluate(options: Namespace) -> None:
             raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
         codes = [name for name, kind in columns.kinds.items() if kind is Kind.CODES]
         model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
-        if len(columns.features) > model.max_features:
-            raise ValueError(
-                f"the file has {len(columns.features):,} features; to allow them, --set max_features={len(columns.features)}"
-            )
+        if (width := len(columns.features)) > model.max_features:
+            raise ValueError(f"the file has {width:,} features; to allow them, --set max_features={width}")
         if options.window:
             trial: RowTrial = SignalTrial(
                 SignalClassifier(model, window=options.window, hop=options.hop),
@@ -56,7 +54,7 @@ def evaluate(options: Namespace) -> None:
         for batch in itertools.chain([first], batches):
             if len(beyond := batch.numbers[batch.codes >= model.max_classes]):
                 raise ValueError(
-                    f"{table.unit} {beyond[0]}: there are over {model.max_classes} classes; check --target, or --set max_classes"
+                    f"{table.unit} {beyond[0]}: too many classes; check --target, or --set max_classes"
                 )
             trial.feed(batch)
             labelled, rows = labelled + int((batch.codes >= 0).sum()), rows + batch.n
@@ -133,9 +131,7 @@ def _question_labels(labels: list[Any], n_rows: int) -> None:
         spellings.setdefault(str(label).casefold(), []).append(label)
     for twins in spellings.values():
         if len(twins) > 1:
-            notice(
-                f"the labels {' and '.join(map(repr, twins))} differ only in case, and count as separate classes"
-            )
+            notice(f"the labels {' and '.join(map(repr, twins))} differ only in case, yet are not merged")
 
 
 def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:

@@ -259,7 +259,7 @@ class Fleet:
             yield from_text(name)
 
     @guarded
-    def _key_after(self, name: str) -> str | None:
+    def _key_after(self, name: Any) -> str | None:
         return self._store.key_after(name)
 
     @guarded
@@ -306,7 +306,7 @@ class Fleet:
         if self._reuse_ids:
             return None
         warnings.warn(
-            "an id came again with other values, and was taken for the old reading; see stats(key).reused_ids. "
+            "an id came again with other values, and was taken for the old reading. `stats` counts these. "
             "If devices reuse their ids, as after a reboot, pass reuse_ids=True to Fleet.",
             stacklevel=1,
         )

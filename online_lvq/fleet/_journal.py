@@ -32,7 +32,8 @@ def weight(change: Change) -> int:
 
 
 def to_text(changes: list[Change]) -> str:
-    rows, names = [], None
+    rows: list[Any] = []
+    names: list[Any] = []
     for change in changes:
         if change[0] == "learn" and set(map(type, change[1].values())) == {float}:  # worth a quicker form
             earlier, names = names, list(change[1])

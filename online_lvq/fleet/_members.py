@@ -41,7 +41,7 @@ class Members:
         self._checkpoint, self._digest = template, hashlib.sha256(template).hexdigest()
         self.template = from_bytes(template)
         self.loaded: OrderedDict[str, Member] = OrderedDict()
-        self._shelf = Shelf(store.database.path and str(store.database.path.parent))
+        self._shelf = Shelf(None if store.database.path is None else store.database.path.parent)
 
     def get(self, name: str) -> Member:
         if (member := self.loaded.get(name)) is None:

@@ -81,6 +81,7 @@ KeyStats.__module__ = "online_lvq.fleet"
 
 class Monitor:
     samples: int
+    takeover: int
     n_seen: int
     n_ranked: int
     reused: int

@@ -7,6 +7,7 @@ import contextlib
 import pickle
 import shutil
 import tempfile
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _GRAIN = 1 << 14  # places come in multiples of this, so that a model that grows
 
 
 class Shelf:
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._file: IO[bytes] | None = None
         self.clear()

@@ -20,7 +20,7 @@ from online_lvq.cli._tables import cells
 from online_lvq.cli._tables.formats import HEAD, Table
 
 Kind = enum.Enum("Kind", "NUMBER TEXT CODES MOMENT IGNORED")  # among CODES, numbers too are categories
-_CLOCK = r"(.*[ _.])?(date|time|date.?time|time.?stamp|ts|t|epoch|ticks?|index|idx|id|row|seq)(\W.*|_\w+)?|unnamed: 0"
+_CLOCK = r"(.*[ _.])?(date|(date.?)?time(.?stamp)?|ts?|epoch|ticks?|index|idx?|row|seq|unnamed)(\W.*|_\w+)?"
 
 
 def find_column(table: Table, wanted: str, flag: str) -> str:
@@ -35,13 +35,11 @@ def find_column(table: Table, wanted: str, flag: str) -> str:
     listed = ", ".join(
         f"{name!r:.60}" for name in (names if len(names) <= 20 else [*names[:15], "...", *names[-4:]])
     )
-    raise ValueError(
-        f"{flag} {wanted!r} is neither a position nor one of the columns, {listed}. If those are wrong, pass --delimiter"
-    )
+    raise ValueError(f"{flag} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
 
 
 class Columns:
-    """Yields a table as batches. `kinds` settles columns in advance, and those in `keep` are never left out."""
+    """Yields a table as batches. `kinds` settles columns in advance, and `others` all the rest."""
 
     def __init__(
         self,
@@ -53,7 +51,7 @@ class Columns:
         others: Kind | None = None,
     ) -> None:
         self._others = others
-        self._table, self._target, self._keep, self._stated = table, target, keep, options.decimal
+        self._table, self._target, self._keep, self._mark_given = table, target, keep, options.decimal
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
         self.kinds = (
             dict.fromkeys(() if others else table.codes, Kind.CODES)
@@ -71,7 +69,8 @@ class Columns:
         with require("tqdm", "cli").tqdm(
             unit=" rows", unit_scale=True, disable=None, leave=False, delay=0.5
         ) as bar:
-            for self._numbers, chunk in self._table.chunks:
+            for numbers, chunk in self._table.chunks:
+                self._numbers = numbers
                 read = {name: self._column(name, column) for name, column in chunk.items()}
                 columns = {name: values for name, values in read.items() if values is not None}
                 yield Batch(np.array(self._numbers), self._label_codes(chunk), columns)
@@ -88,9 +87,7 @@ class Columns:
         if kind in (Kind.TEXT, Kind.CODES):
             values = self._each(name, column, self._category)
             if len(set(values)) > MOST_CATEGORIES:
-                self._notice(
-                    f"only {MOST_CATEGORIES} categories of {name!r} count; if they are ids, pass {_flag('drop', name)}"
-                )
+                self._notice(f"{name!r} has too many categories; if they are ids, pass {_flag('drop', name)}")
             return np.fromiter(values, object)
         if kind is Kind.MOMENT:  # a row of totals shows itself here
             self._each(
@@ -143,12 +140,12 @@ class Columns:
         elif not numeric:
             notice(f"the column {name!r} holds text, so its values are categories")
         elif (
-            not self._stated
+            not self._mark_given
             and len({"." in str(c) for c in head}) > 1
             and all(re.fullmatch(r"[1-9]\d\d|[1-9]\d?\.\d{3}", str(c)) and type(c) is str for c in head)
         ):
             raise ValueError(
-                f"the dots in the column {name!r} look like thousands marks; remove them, or pass --decimal . if they are not"
+                f"the dots in {name!r} look like thousands marks; remove them, or pass --decimal ."
             )
 
     def _each(self, name: str, column: Sequence[Any], convert: Callable[[str, Any], Any]) -> list[Any]:
@@ -186,7 +183,7 @@ class Columns:
     def _category(self, name: str, cell: Any) -> Any:
         if self.kinds[name] is Kind.TEXT and cells.looks_numeric(cell):
             raise ValueError(
-                f"{cell!r} is a number among text; pass {_flag('categorical', name)}, or name the marks for missing values with --missing"
+                f"{cell!r} is a number among text; pass {_flag('categorical', name)} or --missing"
             )
         return None if str(cell).lower() == "nan" else cells.to_category(cell, self._decimal)
 

@@ -15,7 +15,7 @@ Record = tuple[int, list[str]]  # with its line number
 def read_delimited(
     head: list[str], lines: Iterable[str], options: Namespace, expected: Collection[str]
 ) -> tuple[list[str], bool, Iterator[Record]]:
-    """The columns' names, whether the file gave them, and the rows. `expected` names help to spot a header."""
+    """The names, whether the file gave them, and the rows. `expected` names help to spot a header."""
     delimiter = options.delimiter or _find_delimiter(head)
     records = _split(itertools.chain(head, lines), delimiter, options.skip)
     first = list(itertools.islice((each for each in records if _width(each[1])), len(head)))
@@ -114,19 +114,11 @@ def _find_header(
 
     start = next((i for i, cells in enumerate(rows) if is_data(cells)), len(rows))
     wide = [i for i, cells in enumerate(rows[: start + 1]) if 2 * sum(map(bool, cells)) > filled]
-    if typed:
-        worded = [i for i in wide if i != start and count(rows[i])[1]]
-    else:  # among text alone, a header is a row whose cells do not come again
-        worded = [
-            i
-            for i in wide[:1]
-            if not any(
-                a == b
-                for cells in rows[i + 1 :]
-                if cells != rows[i] or not expected
-                for a, b in zip(rows[i], cells, strict=False)
-            )
-        ]
+    worded = [i for i in wide if i != start and count(rows[i])[1]]
+    if wide and not typed:  # among text alone, a header is a row whose cells do not come again
+        worded = (
+            [] if any(any(map(str.__eq__, rows[wide[0]], row)) for row in rows[wide[0] + 1 :]) else wide[:1]
+        )
     named, whole = (
         [i for i in wide if is_named(rows[i])],
         [i for i in worded if 0 <= filled - _width(rows[i]) <= 1],

@@ -46,7 +46,7 @@ def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]
     if suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".mat", ".npy", ".h5"):
         raise ValueError(f"{suffix} files are not read; save the table as CSV")
     with contextlib.ExitStack() as stack:
-        source: Any = stack.enter_context(gzip.open(path) if zipped else path.open("rb"))
+        source: Any = stack.enter_context((gzip.open if zipped else open)(path, "rb"))
         try:
             if suffix in (".parquet", ".pq"):
                 rows = _parquet(table, _on_disk(source, stack) if zipped else path, stack)
@@ -71,7 +71,7 @@ def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]
             raise ValueError(f"the gzip file is damaged: {error}") from error
         except duckdb.Error as error:
             raise ValueError(
-                f"cannot read the file as {'JSON' if 'json' in suffix else 'Parquet'}: {str(error).splitlines()[0]}"
+                f"not a sound Parquet file or JSON array: {str(error).splitlines()[0]}"
             ) from error
 
 
@@ -144,7 +144,7 @@ def _json(table: Table, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int,
     return _parsed(lines, lambda line: flattened(json.loads(line)), "one whole JSON object", table.unit)
 
 
-def _libsvm(line: str) -> dict[str, Any]:
+def _libsvm(line: str) -> Any:
     label, *pairs = line.partition("#")[0].split()
     x, _ = next(stream.iter_libsvm([" ".join(["0", *pairs])])) if pairs else ({}, None)  # type: ignore[arg-type]
     return {"label": label.removeprefix("+")} | x
@@ -168,7 +168,8 @@ def _arff(table: Table, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int,
         raise ValueError(
             "an ARFF file needs @attribute lines with distinct names, and none may be relational"
         )
-    marks, waiting, readers = [f"c{j}" for j in range(len(declared))], [], {}
+    marks, readers = [f"c{j}" for j in range(len(declared))], {}
+    waiting: list[str] = []
 
     def parse(line: str) -> list[Any]:
         if (sparse := line.lstrip()[0] == "{") not in readers:
@@ -182,9 +183,8 @@ def _arff(table: Table, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int,
                 *(f"@attribute {m} {k}\n" for m, k in zip(marks, kinds, strict=True)),
                 "@data\n",
             ]
-            readers[sparse] = stream.iter_arff(
-                itertools.chain(header, iter(waiting.pop, None)), marks, sparse=sparse
-            )  # type: ignore[arg-type]
+            source: Any = itertools.chain(header, iter(waiting.pop, None))
+            readers[sparse] = stream.iter_arff(source, marks, sparse=sparse)
         waiting.append(line)
         try:
             return list(next(readers[sparse])[1].values())
