@@ -1,11 +1,21 @@
-"""Test-then-train accuracy beside River's classifiers, and a picture of accuracy against speed."""
+"""Accuracy now, late and kept beside River's classifiers, and a picture of accuracy against speed."""
 
 import time
 from functools import partial
 from statistics import fmean, geometric_mean
 
-import numpy as np
-from common import DEFAULTS, DELAY, PEERS, TEXTBOOKS, begin, parser_for, print_table, read_streams
+from common import (
+    DEFAULTS,
+    PEERS,
+    TEXTBOOKS,
+    begin,
+    kept,
+    now_and_late,
+    parser_for,
+    print_table,
+    read_streams,
+    suited_to,
+)
 from matplotlib.figure import Figure
 from river import dummy
 
@@ -19,27 +29,7 @@ LABEL_OFFSETS = {
     "LMLVQ": (-12, -2),
     "GLVQ, 128 prototypes": (8, -7),
     "Adaptive forest": (0, 8),
-    "k-NN": (0, 8),
 }
-
-
-def score(model, stream):
-    """Accuracy now and late, and the calibration error, in points. No prediction counts as wrong."""
-    now = late = 0
-    overconfidence = np.zeros(10)
-    for i, (x, y) in enumerate(stream):
-        if i + DELAY < len(stream):
-            late += model.predict_one(stream[i + DELAY][0]) == stream[i + DELAY][1]
-        if probabilities := model.predict_proba_one(x):
-            guess = max(probabilities, key=probabilities.get)
-            now += guess == y
-            overconfidence[min(int(10 * probabilities[guess]), 9)] += probabilities[guess] - (guess == y)
-        model.learn_one(x, y)
-    return (
-        100 * now / len(stream),
-        100 * late / (len(stream) - DELAY),
-        100 * abs(overconfidence).sum() / len(stream),
-    )
 
 
 def seconds_a_sample(make, stream):
@@ -79,22 +69,25 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("--picture", help="where to draw accuracy against speed")
     options = parser.parse_args()
-    streams = read_streams(options)
+    streams = read_streams(options.folder, options.only)
     begin()
     scores, costs = {name: {} for name in MODELS}, {name: [] for name in MODELS}
     for title, stream in streams.items():
         for name, make in MODELS.items():
-            scores[name][title] = score(make(), stream)
-            costs[name].append(seconds_a_sample(make, stream))
-    shown = [*DEFAULTS, *PEERS, "Last label"]
+            suited = suited_to(name, stream)
+            (now, late, error), (memory, error_kept) = now_and_late(make(), suited), kept(make(), suited)
+            scores[name][title] = now, late, memory, error, error_kept
+            costs[name].append(seconds_a_sample(make, suited))
     rows = []
     for title in streams:
-        best = [max(scores[name][title][protocol] for name in shown) for protocol in (0, 1)]
-        pairs = (zip(scores[name][title], best, strict=False) for name in shown)
-        rows.append(
-            [title, *(" / ".join(f"**{v:.1f}**" if v == top else f"{v:.1f}" for v, top in p) for p in pairs)]
-        )
-    print_table(["Stream (now / late)", *shown], rows)
+        rows.append([title])
+        for way in range(3):
+            ours, (best, peer) = (
+                scores["GLVQ"][title][way],
+                max((scores[name][title][way], name) for name in PEERS),
+            )
+            rows[-1] += [f"{ours:.1f}", f"**{best:.1f}** {peer}" if best > ours else f"{best:.1f}"]
+    print_table(["Stream", *(each for way in ("Now", "Late", "Kept") for each in (way, "Best peer"))], rows)
     means = {name: [*map(fmean, zip(*scores[name].values(), strict=True))] for name in MODELS}
     speeds = {name: geometric_mean(costs["Adaptive forest"]) / geometric_mean(costs[name]) for name in MODELS}
     del speeds["Last label"]
@@ -102,7 +95,9 @@ def main():
         [name, *(f"{v:.1f}" for v in means[name]), f"{speeds[name]:.2g}" if name in speeds else ""]
         for name in MODELS
     ]
-    print_table(["Mean", "Now", "Late", "Calibration error", "Speed (forest = 1)"], rows)
+    print_table(
+        ["Mean", "Now", "Late", "Kept", "Calibration error now", "And kept", "Speed (forest = 1)"], rows
+    )
     if options.picture:
         draw({name: (speed, means[name][0]) for name, speed in speeds.items()}, len(streams), options.picture)
 

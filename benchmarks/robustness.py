@@ -1,10 +1,10 @@
-"""What spikes, noise features and other units cost; rare classes; novelty; and warm starts."""
+"""What spikes, noise features and other units cost; rare faults; few labels; novelty; and warm starts."""
 
 from statistics import fmean
 
 import numpy as np
-from common import DEFAULTS, as_arrays, begin, parser_for, print_table, read_streams
-from river import anomaly, preprocessing
+from common import DEFAULTS, PEERS, as_arrays, begin, parser_for, print_table, rare_fault, read_streams
+from river import active, anomaly, preprocessing
 from sklearn import datasets, metrics, model_selection
 
 from online_lvq import GLVQClassifier
@@ -43,14 +43,39 @@ def harms(streams):
     print_table(["Points lost (mean / worst stream)", *DEFAULTS], rows)
 
 
-def rare_class():
-    rng = np.random.default_rng(0)
-    y = (rng.random(20_000) < 0.01).astype(int)
-    X = rng.normal(size=(len(y), 5)) + np.outer(y, [8, 0, 0, 0, 0])
-    for name, make in DEFAULTS.items():
-        recall = np.mean(make().predict_learn_many(X, y)[y == 1] == 1)
-        print(f"{name} recalls {recall:.1%} of a separable 1% class")
-    print()
+def rare_faults():
+    rows, silences = [], (0, 3000, 100_000)
+    for name, make in (
+        DEFAULTS | {name: PEERS[name] for name in ("Adaptive forest", "Mondrian forest")}
+    ).items():
+        seeds = range(5 if name in DEFAULTS else 1)
+        means = (
+            np.mean([rare_fault(make(), silence, seed) for seed in seeds], axis=0) for silence in silences
+        )
+        rows.append([name, *(f"{recall:.1f} / {alarms:.2f}" for recall, alarms in means)])
+    print_table(["Recall / false alarms (%)", *(f"After {silence:,}" for silence in silences)], rows)
+
+
+def few_labels(streams):
+    """Each pair of figures used about the same number of labels."""
+    rows = []
+    for name in sorted(streams.keys() & {"elec2", "letter", "segments", "bananas", "phishing", "wall_robot"}):
+        stream = streams[name]
+        classes = sorted({y for _, y in stream})
+        sampler = active.EntropySampler(GLVQClassifier(classes=classes), discount_factor=3, seed=1)
+        right = asked = 0
+        for x, y in stream:
+            guess, ask = sampler.predict_one(x)
+            right, asked = right + (guess == y), asked + ask
+            if ask:
+                sampler.learn_one(x, y)
+        periodic, right_periodic = GLVQClassifier(classes=classes), 0
+        for i, (x, y) in enumerate(stream):
+            right_periodic += periodic.predict_one(x) == y
+            if i * asked % len(stream) < asked:
+                periodic.learn_one(x, y)
+        rows.append([name, *(f"{count / len(stream):.1%}" for count in (asked, right, right_periodic))])
+    print_table(["Stream", "Labels used", "`EntropySampler`", "Fixed period"], rows)
 
 
 def novelty_aucs(stream, withheld):
@@ -91,9 +116,11 @@ def warm_starts():
 
 
 if __name__ == "__main__":
-    streams = read_streams(parser_for(__doc__).parse_args())
+    options = parser_for(__doc__).parse_args()
+    streams = read_streams(options.folder, options.only)
     begin()
     harms(streams)
-    rare_class()
+    rare_faults()
+    few_labels(streams)
     novelty(streams)
     warm_starts()

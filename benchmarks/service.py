@@ -8,22 +8,14 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import as_stream, begin, blobs, print_table
+from common import as_stream, begin, blobs, print_table, test_then_train
 
 from online_lvq import Fleet, GLVQClassifier
 
 FIRST_ANSWER = (
     "from online_lvq import *; m = GLVQClassifier(); m.learn_one({'a': 1}, 1); m.predict_one({'a': 1})"
 )
-FILL_FLEET = """
-import sys
-from online_lvq import *
-with Fleet(GLVQClassifier(), path=sys.argv[1]) as fleet:
-    for key in range(int(sys.argv[2])):
-        for i in range(10):
-            fleet.predict_one(key, dict.fromkeys("abcdefgh", i), id=i)
-            fleet.label_one(key, i, i % 2)
-"""
+FLEET_RATE = "import service; service.fleet_rate(sys.argv[1], int(sys.argv[2]))"
 REPORT_PEAK = """
 import atexit, sys
 atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
@@ -31,10 +23,11 @@ atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1
 
 
 def measure(code, *arguments, **environment):
-    """Seconds and peak megabytes of a new process."""
+    """The seconds, peak megabytes and printed words of a new process."""
     command, start = [sys.executable, "-c", REPORT_PEAK + code, *map(str, arguments)], time.perf_counter()
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, int(result.stdout.split()[-1]) / 1024
+    *printed, peak = result.stdout.split()
+    return time.perf_counter() - start, int(peak) / 1024, printed
 
 
 def start_up(folder):
@@ -59,41 +52,51 @@ def checkpoints(folder):
 
 
 def fleet_rate(path, n_keys):
-    """Labelled readings a second, taken from the keys in turn, with a commit after each 10,000."""
+    """Labelled readings a second, taken from the keys in turn, with a commit after each 10,000.
+
+    The first 30,000 include starting each key.
+    """
     stream = as_stream(*blobs(30_000, 8))
-    template = GLVQClassifier()
-    template.learn_many(*blobs(5000, 8))
+    template, rates = GLVQClassifier(), []
+    test_then_train(template, stream[:5000])
     with Fleet(template, path=path) as fleet:
-        start = time.perf_counter()
-        for i, (x, y) in enumerate(stream, 1):
-            fleet.learn_one(i % n_keys, x, y)
-            if i % 10_000 == 0:
-                fleet.commit()
-        return len(stream) / (time.perf_counter() - start)
+        for _ in range(3):
+            start = time.perf_counter()
+            for i, (x, y) in enumerate(stream, 1):
+                fleet.learn_one(i % n_keys, x, y)
+                if i % 10_000 == 0:
+                    fleet.commit()
+            rates.append(len(stream) / (time.perf_counter() - start))
+    print(rates[0], max(rates[1:]))
 
 
 def fleets(folder):
-    rows = [
-        [
-            f"{n:,}",
-            f"{measure(FILL_FLEET, folder / f'a{n}.db', n)[1]:.0f}",
-            f"{fleet_rate(folder / f'b{n}.db', n):,.0f}",
-        ]
-        for n in (100, 1000, 10_000)
-    ]
-    print_table(["Fleet keys", "Peak MB", "Readings a second"], rows)
+    rows, usual = [], None
+    for n in (100, 257, 1000, 10_000):
+        _, peak, printed = measure(FLEET_RATE, folder / f"{n}.db", n, PYTHONPATH=str(Path(__file__).parent))
+        rates = np.array(printed, float)
+        usual = rates if usual is None else usual
+        rows.append(
+            [f"{n:,}", f"{peak:.0f}", f"{rates[1]:,.0f}", *(f"{ratio:.2f}" for ratio in rates / usual)]
+        )
+    print_table(
+        ["Fleet keys", "Peak MB", "Readings a second", "÷ 100 keys, at first", "÷ 100 keys, later"], rows
+    )
 
 
 def files(folder):
+    import duckdb  # here, so that it does not count towards a fleet's memory
+
     rows = []
     for n in (200_000, 2_000_000):
         path = folder / f"{n}.csv"
         np.savetxt(path, np.column_stack(blobs(n, 8)), "%.5g", ",", header="a,b,c,d,e,f,g,h,y", comments="")
-        seconds, peak = measure(
-            "from online_lvq.cli import main; sys.exit(main())", "evaluate", path, "--target", "y"
-        )
-        rows.append([f"{n:,}", f"{seconds:.1f}", f"{peak:.0f}"])
-    print_table(["Rows for `evaluate`", "Seconds", "Peak MB"], rows)
+        command = "from online_lvq.cli import main; sys.exit(main())", "evaluate", path, "--target", "y"
+        (seconds, peak, _), start = measure(*command), time.perf_counter()
+        *features, y = duckdb.read_csv(str(path)).fetchnumpy().values()
+        GLVQClassifier().predict_learn_many(np.column_stack(features), y)
+        rows.append([f"{n:,}", f"{seconds / (time.perf_counter() - start):.1f}", f"{peak:.0f}"])
+    print_table(["Rows for `evaluate`", "Time ÷ DuckDB's read and `predict_learn_many`", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ def test_a_burst_of_wrong_labels_does_no_lasting_harm(kind):
     noisy = y.copy()
     noisy[5000:5100] = np.random.default_rng(0).integers(3, size=100)
     model.learn_many(X, noisy)
-    assert np.mean(model.predict_many(X) == y) > 0.93
+    (undisturbed := kind()).learn_many(X, y)
+    assert np.mean(model.predict_many(X) == y) > np.mean(undisturbed.predict_many(X) == y) - 0.02
 
 
 @pytest.mark.parametrize("seed", [2, 3])

@@ -25,6 +25,7 @@ from online_lvq.cli._tables.delimited import read_delimited
 LONGEST_LINE, HEAD, CHUNK_ROWS, CHUNK_CELLS = 1 << 22, 500, 8192, 1 << 18
 Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # the rows' numbers, and the columns
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.I)
+_FIRST_CATEGORY = re.compile(r"""\{\s*('[^']*'|[^,}]*)""")
 
 
 @dataclass
@@ -107,9 +108,13 @@ def _text(
         return _arff(table, numbered)
     if suffix in (".jsonl", ".ndjson", ".json") and meant[0][0] == "[":
         table.unit, query = "row", "SELECT json FROM read_json_objects(?, format = 'array')"
-        copy = _on_disk(io.BytesIO(), stack)
+        copy, last = _on_disk(io.BytesIO(), stack), ""
         with copy.open("w", encoding="utf-8") as file:
-            file.writelines(line for _, line in numbered)
+            for _, line in numbered:
+                file.write(line)
+                last = line.rstrip()[-1:] or last
+        if last != "]":
+            raise ValueError("the JSON array has no end, so the file was cut short")
         return _json(
             table, ((number, row[0]) for number, row in _fetched(_duckdb(stack).execute(query, [str(copy)])))
         )
@@ -170,26 +175,19 @@ def _arff(table: Table, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int,
         )
     marks, readers = [f"c{j}" for j in range(len(declared))], {}
     waiting: list[str] = []
+    # River passes a date through as text. In a sparse row, a category that is left out is the first declared.
+    kinds = [
+        "numeric" if re.match("numeric|real|integer", kind, re.I) else 'date "yyyy"' for _, kind in declared
+    ]
+    firsts = {j: found[1] for j, (_, kind) in enumerate(declared) if (found := _FIRST_CATEGORY.match(kind))}
+    header = ["@relation r\n", *map("@attribute {} {}\n".format, marks, kinds), "@data\n"]
 
     def parse(line: str) -> list[Any]:
         if (sparse := line.lstrip()[0] == "{") not in readers:
-            numeric = [kind.lower().startswith(("numeric", "real", "integer")) for _, kind in declared]
-            kinds = [
-                "numeric" if n else kind if sparse else "{a,b}"
-                for n, (_, kind) in zip(numeric, declared, strict=True)
-            ]
-            header = [
-                "@relation r\n",
-                *(f"@attribute {m} {k}\n" for m, k in zip(marks, kinds, strict=True)),
-                "@data\n",
-            ]
             source: Any = itertools.chain(header, iter(waiting.pop, None))
             readers[sparse] = stream.iter_arff(source, marks, sparse=sparse)
         waiting.append(line)
-        try:
-            return list(next(readers[sparse])[1].values())
-        except NotImplementedError as error:
-            raise ValueError("(a sparse file cannot have string attributes)") from error
+        return [firsts.get(j, v) if v == 0.0 else v for j, v in enumerate(next(readers[sparse])[1].values())]
 
     return _parsed(lines, parse, f"a row of the {len(declared)} declared attributes")
 
