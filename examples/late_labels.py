@@ -1,6 +1,6 @@
-"""A River pipeline with a text feature, whose labels arrive 50 samples late."""
+"""River's evaluation, with a text feature and labels that arrive 50 samples late."""
 
-from river import compose, datasets, evaluate, metrics, preprocessing
+from river import datasets, evaluate, metrics
 
 from online_lvq import GLVQClassifier
 
@@ -8,7 +8,6 @@ stream = (
     (x | {"https": {0.0: "none", 0.5: "doubtful", 1.0: "trusted"}[x["https"]]}, y)
     for x, y in datasets.Phishing()
 )
-features = compose.SelectType(float, int) + (compose.SelectType(str) | preprocessing.OneHotEncoder())
-model = features | GLVQClassifier(absent="zero")
-
-print(evaluate.progressive_val_score(stream, model, metrics.Accuracy() + metrics.LogLoss(), delay=50))
+print(
+    evaluate.progressive_val_score(stream, GLVQClassifier(), metrics.Accuracy() + metrics.LogLoss(), delay=50)
+)

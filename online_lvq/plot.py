@@ -22,7 +22,7 @@ __all__ = ["explanation", "history", "prototypes", "relevances"]
 
 _pyplot = require("matplotlib.pyplot", "plot")
 _GRID = 200  # points along each side of the decision regions
-_MOST_IN_LEGEND = 20
+_MOST_IN_LEGEND, _ROOMY = 20, 10
 _FOR, _AGAINST = "tab:blue", "tab:red"
 
 Floats = NDArray[np.float64]
@@ -132,12 +132,12 @@ def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None)
     strengths = record.strengths or record.shares
     if record.nearest_against is None or not strengths:
         raise ValueError(f"there is nothing to draw. {record}")
-    titles = {name: f"{name} = {shown(record.x[name], 3)}" for name in strengths}
-    for name in titles if record.usual else ():
-        titles[name] += (
-            f" ({', '.join(f'{label}: {shown(usual[name], 3)}' for label, usual in record.usual.items())})"
-        )
-    ax = _bars({titles[name]: strength for name, strength in strengths.items()}, top, ax)
+    notes = {name: [f"{printable(name)} = {shown(record.x[name], 3)}"] for name in strengths}
+    for name, lines in notes.items() if record.usual else ():
+        usual = (f"{printable(y)} {shown(x[name], 3)}" for y, x in record.usual.items())
+        lines.append(f"(usual: {', '.join(usual)})")
+    ax = _bars(strengths, top, ax, lambda name: "\n".join(map(_text, notes[name])))
+    ax.tick_params(axis="y", labelsize="small" if min(top, len(notes)) <= _ROOMY else "xx-small")
     ax.axvline(0, color="black", linewidth=0.8)
     own, rival = map(_text, record.usual or (record.prediction, record.nearest_against.label))
     overruled = ", by vote" if record.overruled else ""
@@ -145,7 +145,6 @@ def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None)
         title=f"{own} ({record.probability:.0%}{overruled})",
         xlabel=f"← for {rival}    log-odds    for {own} →",
     )
-    ax.set_ylabel("reading (usual for each class)")
     return ax
 
 
@@ -161,12 +160,12 @@ def _text(value: Any) -> str:
     return printable(value).replace("$", r"\$")  # or Matplotlib would read it as a formula
 
 
-def _bars(values: dict[Any, float], top: int, ax: "Axes | None") -> "Axes":
+def _bars(values: dict[Any, float], top: int, ax: "Axes | None", title: Any = _text) -> "Axes":
     names = sorted(values, key=lambda name: -abs(values[name]))[: whole_number()("top", top)][::-1]
     ax, widths = _axes(ax), [values[name] for name in names]
     ax.barh(range(len(names)), widths, color=[_FOR if width >= 0 else _AGAINST for width in widths])
     ax.locator_params(axis="x", nbins=4)
-    ax.set_yticks(range(len(names)), [_text(name) for name in names])
+    ax.set_yticks(range(len(names)), [*map(title, names)])
     return ax
 
 

@@ -15,6 +15,7 @@ import pytest
 from helpers import ROOT, blobs, machine, trained, wait_until
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, warmup
+from online_lvq.cli import main
 
 mqtt = pytest.importorskip("paho.mqtt.client", reason="paho-mqtt, the extra 'mqtt', is not installed")
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
@@ -246,3 +247,20 @@ def test_tls_and_a_password(rig, monkeypatch):
     rig.start_service(*flags, "--ca-file", certificate)
     rig.send("k", "reading", {"id": 1, "x": {"a": 1}})
     wait_until(lambda: rig.predictions == {1: None})
+
+
+def test_the_commands_in_the_docs_run(rig, monkeypatch):
+    page = (ROOT / "docs/service.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(rig.folder)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    rig.start_broker("")
+    flags = re.search(r"^online-lvq serve (.*)", page, re.M)[1].replace("9464", str(free_port())).split()
+    service = rig.start_service(*flags)
+    for key, kind, payload in re.findall(r"^sensors/(\S+)/(reading|label) +(.*)", page, re.M)[:2]:
+        rig.send(key, kind, payload.encode())
+    rig.send("last", "reading", {"id": 0, "x": {}})
+    wait_until(lambda: len(rig.answers) == 2)
+    assert rig.answers[0].keys() == json.loads(re.search(r"/prediction +(.*)", page)[1]).keys()
+    with rig.stop(service) as fleet:
+        assert fleet.stats("pump-7").samples == 1
+    assert main(re.search(r"^online-lvq (inspect .*)", page, re.M)[1].split()) == 0

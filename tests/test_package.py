@@ -104,22 +104,29 @@ def test_the_late_labels_example():
 
 
 @pytest.mark.parametrize(
-    ("script", "magic"), [("explain_and_plot.py", b"\x89PNG"), ("drift_animation.py", b"GIF8")]
+    ("script", "magic"),
+    [
+        *((f"{name}.py", b"\x89PNG") for name in ("explain_and_plot", "machine_vibration", "mechanism")),
+        ("drift_animation.py", b"GIF8"),
+    ],
 )
 def test_the_examples_that_draw(script, magic, tmp_path):
     run_python(ROOT / "examples" / script, cwd=tmp_path)
-    (picture,) = tmp_path.iterdir()
-    assert picture.read_bytes().startswith(magic)
+    assert {picture.read_bytes()[: len(magic)] for picture in tmp_path.iterdir()} == {magic}
+
+
+WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.read_text(encoding="utf-8"))]
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.name != "spark.md"], ids=lambda page: page.name
+    "page", [p for p in WITH_CODE if p.name not in ("spark.md", "service.md")], ids=lambda p: p.name
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
-    """A page's blocks run in order, those with prompts as doctests. test_spark.py runs Spark's page."""
+    """A page's blocks run in order, those with prompts as doctests. Two pages need servers, and have own tests."""
     monkeypatch.chdir(tmp_path)
-    scope = {}
+    scope, n_run = {}, 0
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
+        n_run += language in ("python", "pycon")
         if language == "python":
             exec(block, scope)
         elif language == "pycon":
@@ -131,6 +138,7 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
         elif language == "sh":
             for command in re.findall(r"^online-lvq (.*)", block, re.M):
                 assert main(shlex.split(command, comments=True)) == 0
+    assert n_run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
