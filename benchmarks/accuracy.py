@@ -92,7 +92,7 @@ def main():
     speeds = {name: geometric_mean(costs["Adaptive forest"]) / geometric_mean(costs[name]) for name in MODELS}
     del speeds["Last label"]
     rows = [
-        [name, *(f"{v:.1f}" for v in means[name]), f"{speeds[name]:.2g}" if name in speeds else ""]
+        [name, *(f"{v:.1f}" for v in means[name]), f"{speeds[name]:.1f}" if name in speeds else ""]
         for name in MODELS
     ]
     print_table(

@@ -65,12 +65,10 @@ def as_value(cell):
 
 
 def suited_to(name, stream):
-    """River's trees take text but no None. Its other models get one-hot columns, and 0 for a gap."""
+    """River's models get one-hot columns for text, and 0 for a gap."""
     if name not in PEERS:
         return stream
     stream = [({n: v for n, v in x.items() if v is not None}, y) for x, y in stream]
-    if name in ("Hoeffding tree", "Adaptive forest"):
-        return stream
     coded = [
         ({(f"{n}={v}" if type(v) is str else n): (1.0 if type(v) is str else v) for n, v in x.items()}, y)
         for x, y in stream
@@ -113,7 +111,7 @@ def now_and_late(model, stream):
 
 
 def kept(model, stream):
-    """Accuracy on every tenth sample so far, which is never learned, at three stops. And its calibration error."""
+    """Accuracy and calibration error at three stops, on every tenth sample so far, which is withheld."""
     pooled, accuracies, start = Tally(), [], 0
     for stop in (len(stream) // 2, len(stream) * 3 // 4, len(stream)):
         for i in range(start, stop):
@@ -127,7 +125,7 @@ def kept(model, stream):
 
 
 def rare_fault(model, silence, seed):
-    """Recall and false alarms, for a fault six deviations out that is taught ten times, and then not again."""
+    """Recall and false alarms, for a fault six deviations out that is taught only ten times."""
     rng = np.random.default_rng(seed)
 
     def samples(n, fault):

@@ -133,9 +133,7 @@ def main(stack, folder, kills):
     service.terminate()
     service.wait()
     check(folder / "fleet.db", devices.labelled)
-    print(
-        f"After {kills} kills, every reading was answered, and each of {devices.labelled:,} labels was learned once."
-    )
+    print(f"{kills} kills: all readings were answered, and {devices.labelled:,} labels learned once each.")
 
 
 if __name__ == "__main__":

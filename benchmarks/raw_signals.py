@@ -88,9 +88,7 @@ def memory(n_readings):
         windows = model.observe_many(block * (1 + i % 3))
         model.label_between(windows[-20].start, windows[-1].end, i % 3)
         sizes.append(resident_megabytes())
-    print(
-        f"The process has {sizes[len(sizes) // 10]:.0f} MB after a tenth of {n_readings:,} readings, and {sizes[-1]:.0f} MB after all."
-    )
+    print(f"{sizes[len(sizes) // 10]:.0f} MB after a tenth of the readings, {sizes[-1]:.0f} MB after all.")
 
 
 if __name__ == "__main__":

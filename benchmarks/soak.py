@@ -1,4 +1,4 @@
-"""200 million dirty samples, one call at a time, with drifts, runs of labels and a quiet fault. Needs Linux."""
+"""200 million dirty samples, one at a time, with drifts, runs of labels and a quiet fault. Needs Linux."""
 
 import argparse
 import time

@@ -1,4 +1,4 @@
-"""The pictures in docs/how-it-works.md. Each shows a model with one part, and without it. Needs the extra `plot`.
+"""The pictures in docs/how-it-works.md: a model with each part, and without it. Needs the extra `plot`.
 
 Usage: python mechanism.py [FOLDER]
 """

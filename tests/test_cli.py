@@ -162,6 +162,7 @@ def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
         (CLEAN + "2020-02-01,1.5\n", "log.csv", [], "line 82 has 2 fields"),
         (CLEAN + "Total,1,2,3,4\n", "log.csv", [], "line 82, column 'when'"),
         (with_cell(9, 2, '"1'), "log.csv", [], "line 10"),
+        ("a,state\n1,x\n#DIV/0!,y\n2,x\n", "log.csv", [], "line 3, column 'a'"),
         (with_cell(9, 2, "1_0"), "log.csv", [], "'1_0' is not a number"),
         (CLEAN.replace("flow rate", "temp"), "log.csv", [], "named 'temp'"),
         (CLEAN.replace("state", "status"), "log.csv", [], "'status'"),
@@ -299,7 +300,7 @@ def test_marks_spaces_and_twins_among_labels(run):
     )
     _, out, err = run(text, "evaluate", "log.csv", "--target", "state", "--json")
     assert (json.loads(out)["classes"], json.loads(out)["unlabelled"]) == (["ok", "OK", "none"], 4)
-    assert "'ok' and 'OK' differ only in case" in err
+    assert "'ok' and 'OK' look alike" in err
     assert "NA" in evaluate(run, text, "--keep", "state")["classes"]
 
 

@@ -323,3 +323,21 @@ def test_a_dead_sensor_and_a_drift_show_without_labels(path, capsys):
     assert [row["key"] for row in json.loads(capsys.readouterr().out)] == ["drifted", "dead", "well"]
     assert main(["inspect", str(path)]) == 0
     assert capsys.readouterr().out.splitlines()[1].startswith("drifted")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_copy_of_a_fleet_in_memory_is_its_own():
+    script = """
+import os, online_lvq
+fleet = online_lvq.Fleet(online_lvq.GLVQClassifier(), max_loaded=1)
+def teach(y):
+    for key in "abcabc":
+        fleet.learn_one(key, {"v": 1.0}, y)
+teach("parent")
+if os.fork() == 0:
+    teach("child")
+    os._exit(0)
+os.wait()
+print([fleet[key].labels for key in "abc"])
+"""
+    assert run_python("-c", script).stdout.strip() == str([["parent"]] * 3)

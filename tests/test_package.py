@@ -122,7 +122,7 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
     "page", [p for p in WITH_CODE if p.name not in ("spark.md", "service.md")], ids=lambda p: p.name
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
-    """A page's blocks run in order, those with prompts as doctests. Two pages need servers, and have own tests."""
+    """Blocks run in order, those with prompts as doctests. Pages that need a server run elsewhere."""
     monkeypatch.chdir(tmp_path)
     scope, n_run = {}, 0
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):

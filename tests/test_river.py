@@ -1,3 +1,6 @@
+import inspect
+import sys
+
 """The classifiers inside River's own machinery."""
 
 import numpy as np
@@ -19,7 +22,7 @@ from river import (
     utils,
 )
 
-from online_lvq import GLVQClassifier
+from online_lvq import GLVQClassifier, warmup
 
 STREAM = as_stream(*blobs(500, n_classes=2))
 
@@ -124,3 +127,27 @@ def test_memory_grows_with_what_is_held_and_then_is_fixed():
         sizes.append(model._raw_memory_usage)
     assert 2 * sizes[0] < sizes[1]
     assert sizes[2] < sizes[1] + 100_000 < 450_000  # the longest trial of a challenger fits in the difference
+
+
+def test_the_hot_methods_behave_as_python_methods_once_they_are_compiled():
+    class Counting(GLVQClassifier):
+        calls = 0
+
+        def learn_one(self, x, y):
+            self.calls += 1
+            super().learn_one(x, y)
+
+    warmup()
+    model, label = Counting(), "".join(["fa", "ult"])
+    assert str(inspect.signature(GLVQClassifier().learn_one)) == "(x, y, w=1.0)"
+    for i in range(200):  # past the first growth of its tables
+        model.learn_one({"a": i % 7 + i / 200}, label if i % 3 else "ok")
+    references = sys.getrefcount(label), sys.getrefcount(model)
+    assert all(
+        model.predict_one({"a": i / 9}) == model.predict_one(x={"a": i / 9}, extra=1) for i in range(60)
+    )
+    assert (sys.getrefcount(label), sys.getrefcount(model), model.calls) == (*references, 200)
+    with pytest.raises(TypeError, match="missing 1 required"):
+        GLVQClassifier().learn_one({"a": 1.0})
+    with pytest.raises(AttributeError):
+        object.__new__(GLVQClassifier).predict_one({})

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import json
+import unicodedata
 import warnings
 from argparse import Namespace
 from pathlib import Path
@@ -128,10 +129,12 @@ def _question_labels(labels: list[Any], n_rows: int) -> None:
         notice(f"{len(labels)} classes in {n_rows} rows: is --target a measurement or an id?")
     spellings: dict[str, list[Any]] = {}
     for label in labels:
-        spellings.setdefault(str(label).casefold(), []).append(label)
+        spellings.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().rstrip("."), []).append(
+            label
+        )
     for twins in spellings.values():
         if len(twins) > 1:
-            notice(f"the labels {' and '.join(map(repr, twins))} differ only in case, yet are not merged")
+            notice(f"the labels {' and '.join(map(repr, twins))} look alike, yet are separate classes")
 
 
 def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:

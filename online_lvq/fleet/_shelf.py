@@ -4,6 +4,7 @@ It is only a cache: the fleet's own file has all that is on it, and it vanishes 
 """
 
 import contextlib
+import os
 import pickle
 import shutil
 import tempfile
@@ -31,11 +32,13 @@ class Shelf:
         self._free: dict[int, list[int]] = {}  # offsets by room
         self._spares: dict[tuple[str, bytes], Any] = {}  # refilling a model is quicker than building one
         self._end = self._most = 0
+        self._owner = os.getpid()
         file, self._file = self._file, None
         if file is not None:
             file.close()
 
     def put(self, name: str, model: Any, extras: Any) -> None:
+        self._leave_parents_file()
         frame, details, buffer = model._image()
         head = pickle.dumps((model._kind, frame, details, extras), pickle.HIGHEST_PROTOCOL)
         size = len(head) + len(buffer)
@@ -57,6 +60,7 @@ class Shelf:
 
     def take(self, name: str) -> tuple[Any, Any] | None:
         """The model and its extras, which then leave the shelf."""
+        self._leave_parents_file()
         if self._file is None or (place := self.discard(name)) is None:
             return None
         self._file.seek(place[0])
@@ -76,6 +80,10 @@ class Shelf:
         if (place := self._places.pop(name, None)) is not None:
             self._free.setdefault(place[1], []).append(place[0])
         return place
+
+    def _leave_parents_file(self) -> None:
+        if self._owner != os.getpid():  # a fleet without a path can be used after a fork
+            self.clear()
 
     def _open(self) -> IO[bytes]:
         free = shutil.disk_usage(self._folder or tempfile.gettempdir()).free

@@ -24,7 +24,7 @@ def read_delimited(
     if ignored := [str(line) for i, (line, _) in enumerate(first[:start]) if i != header]:
         notice(f"left out as titles or units: line {', '.join(ignored)}")
     usual = _commonest(map(len, rows))
-    body = [cells for cells in rows[start:] if len(cells) == usual and cells[0][:1] != "#"]
+    body = [cells for cells in rows[start:] if len(cells) == usual and not _is_comment(cells, usual)]
     width = max(map(_width, body), default=0)
     names = [f"column{j + 1}" for j in range(width)]
     if header is None:
@@ -43,13 +43,8 @@ def read_delimited(
                 f"more than one column is named {repeated[0]!r}; rename one, or pass --no-header"
             )
         names = [name or (f"column{j + 1}" if j else "") for j, name in enumerate(given)]
-    data = itertools.chain(first[start:], records)
-    hashes_are_data = sum(cells[0][:1] == "#" for cells in rows[start:] if len(cells) == usual) > len(body)
-    return (
-        names,
-        header is not None,
-        _checked(data, len(names), [] if header is None else rows[header], hashes_are_data),
-    )
+    data, repeat = itertools.chain(first[start:], records), [] if header is None else rows[header]
+    return names, header is not None, _checked(data, len(names), repeat)
 
 
 def _commonest(values: Iterable[int]) -> int:
@@ -135,19 +130,22 @@ def _find_header(
     return candidates[0], candidates[0] + 1 + len(list(units))
 
 
+def _is_comment(cells: list[str], width: int) -> bool:
+    """A whole row that starts with "#N/A" or "#7" is data."""
+    return cells[0].startswith("# " if len(cells) == width else "#")
+
+
 def _is_value(cell: str) -> bool:
     return looks_numeric(cell) or is_moment(cell)
 
 
-def _checked(
-    records: Iterable[Record], width: int, header: list[str], hashes_are_data: bool
-) -> Iterator[Record]:
+def _checked(records: Iterable[Record], width: int, header: list[str]) -> Iterator[Record]:
     """Without empty rows, comments and repeats of the header."""
     doubtful = {"", "#", "\ufeff", "'", "".join(header[:1])[:1]}
     for line, cells in records:
         if len(cells) != width or cells[0][:1] in doubtful:
             repeat = [trimmed(cell.lstrip("\ufeff")) for cell in cells] == header
-            if repeat or not _width(cells) or (cells[0][:1] == "#" and not hashes_are_data):
+            if repeat or not _width(cells) or _is_comment(cells, width):
                 continue
             if not _width(cells) <= width <= len(cells):
                 problem = f"line {line} has {len(cells)} fields where {width} were expected"
