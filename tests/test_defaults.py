@@ -104,6 +104,12 @@ def test_an_ignored_feature_can_come_back(kind):
     assert hits(kind(), X, y)[51_000:52_000].mean() > 0.95
 
 
+def test_no_relevance_fades_to_nothing(kind):
+    X, model = np.random.default_rng(0).random((200_000, 3)), kind()
+    model.learn_many(X, X[:, 0] > 0.5)
+    assert 1e-6 < min(model.relevances.values()) < 1e-2
+
+
 def test_a_matrix_finds_a_slanted_direction():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=5000)

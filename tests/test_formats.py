@@ -6,9 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, run_python
+from helpers import ROOT, machine, run_python
 
 from online_lvq import Fleet, GLVQClassifier, load
+from online_lvq.fleet._served import ServedFleet
+from online_lvq.fleet._survey import survey
 
 FOLDER = Path(__file__).with_name("formats")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -26,22 +28,53 @@ def assert_whole(model, expected):
     assert model.labels[-1] == "new"
 
 
-@pytest.mark.parametrize("name", ["glvq-1.lvq", "lmlvq-1.lvq"])
+@pytest.mark.parametrize("name", ["glvq-1.lvq", "lmlvq-1.lvq", "glvq-2.lvq"])
 def test_checkpoints(name):
     assert_whole(load(FOLDER / name), EXPECTED[name])
 
 
-def test_a_pickle():
-    assert_whole(pickle.loads((FOLDER / "glvq-1.pickle").read_bytes()), EXPECTED["glvq-1.pickle"])
+@pytest.mark.parametrize("name", ["glvq-1.pickle", "lmlvq-2.pickle"])
+def test_pickles(name):
+    assert_whole(pickle.loads((FOLDER / name).read_bytes()), EXPECTED[name])
 
 
-def test_a_fleet(tmp_path):
+def test_a_signal_in_mid_window():
+    model = load(FOLDER / "signal-2.lvq")
+    (window,) = model.observe_many(machine(1, 8))
+    assert [window.start, window.end, window.prediction, window.probability] == pytest.approx(
+        EXPECTED["signal-2.lvq"]
+    )
+    assert model.label_between(0, window.end, 1) == 3
+
+
+def test_a_fleet_of_format_1(tmp_path):
     key = ("site", 7)
-    with Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-1.db", tmp_path)) as fleet:
+    path = Path(shutil.copy(FOLDER / "fleet-1.db", tmp_path))
+    surveyed = survey(path)
+    assert path.read_bytes() == (FOLDER / "fleet-1.db").read_bytes()
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert surveyed == [(key, fleet.stats(key))]
         assert_whole(fleet[key], EXPECTED["fleet-1.db"])
         assert (list(fleet), fleet.stats(key).samples, fleet.stats(key).waiting) == ([key], 200, 1)
         assert not fleet.label_one(key, 199, 0)
         assert fleet.label_one(key, "waiting", 0)
+
+
+def test_a_fleet_of_format_2(tmp_path):
+    """It has a template, every kind of journal entry and an early label."""
+    key = ("site", 7)
+    with ServedFleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-2.db", tmp_path)) as fleet:
+        assert (fleet.stats(key).samples, fleet.stats(key).waiting, len(fleet.stats(key).recall)) == (
+            21,
+            1,
+            3,
+        )
+        assert fleet[key]._state.clock == EXPECTED["fleet-2.db"]["samples"]
+        assert repr(fleet[key].labels) == EXPECTED["fleet-2.db"]["labels"]
+        assert (fleet.label_one(key, 19, 0), fleet.label_one(key, "waiting", 0)) == (False, True)
+        assert fleet.label_between("fan", 0, 400, 0) == 1
+        fleet.take_reading("late", 1, X)
+        assert fleet["late"].labels == ["class 2"]
 
 
 def test_a_new_setting_and_a_new_table_leave_old_models_as_they_were(tmp_path):

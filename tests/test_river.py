@@ -1,7 +1,7 @@
+"""The classifiers inside River's own machinery."""
+
 import inspect
 import sys
-
-"""The classifiers inside River's own machinery."""
 
 import numpy as np
 import pytest
