@@ -28,8 +28,9 @@ def evaluate(options: Namespace) -> None:
     _check_flags(options)
     with open_table(options, [] if options.target.lstrip("-").isdecimal() else [options.target]) as table:
         target = find_column(table, options.target, "--target")
-        kinds = {find_column(table, name, "--categorical"): Kind.CODES for name in options.categorical}
-        kinds |= {find_column(table, name, "--drop"): Kind.IGNORED for name in options.drop}
+        coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
+        dropped = [target, *(find_column(table, name, "--drop") for name in options.drop)]
+        kinds = dict.fromkeys(coded, Kind.CODES) | dict.fromkeys(dropped, Kind.IGNORED)
         columns = Columns(
             table, options, kinds, target, {find_column(table, name, "--keep") for name in options.keep}
         )

@@ -8,7 +8,7 @@ from online_lvq._model.storable import revive, storable_part
 from online_lvq._storage import archive
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import Part
-from online_lvq.cli._tables.formats import Table
+from online_lvq.cli._tables.table import Table
 
 
 def save_with_layout(model: Any, path: Path, table: Table, target: str) -> None:

@@ -31,14 +31,8 @@ def predict(options: Namespace) -> None:
     one_hot = {name: name.partition("=")[0] for name in features if "=" in name}
     with open_table(options, {*features, *one_hot.values()}) as table:
         if not table.has_header:
-            renamed = dict(zip(table.names, lined_up(table.names, list(features), layout), strict=True))
-            table.chunks = (
-                (numbers, dict(zip(renamed.values(), chunk.values(), strict=True)))
-                for numbers, chunk in table.chunks
-            )
-            present = set(renamed.values())
-        else:
-            present = set(table.names)
+            table.names = lined_up(table.names, list(features), layout)
+        present = set(table.names)
         one_hot = {
             name: source
             for name in one_hot.keys() - present
@@ -51,9 +45,7 @@ def predict(options: Namespace) -> None:
         if lacking and table.absent != 0:
             notice(f"the file lacks {lacking[:10]}, so they count as missing")
         kinds = {name: Kind.CODES if features[name] in nominal else Kind.NUMBER for name in features}
-        columns = Columns(
-            table, options, kinds | dict.fromkeys(one_hot.values(), Kind.CODES), others=Kind.IGNORED
-        )
+        columns = Columns(table, options, kinds | dict.fromkeys(one_hot.values(), Kind.CODES))
         announce_compilation()
         _write(_answers(model, columns, features, one_hot), lines=options.json)
 

@@ -1,8 +1,12 @@
-"""What a cell of a user's table holds."""
+"""What a cell or a column of a user's table holds."""
 
+import contextlib
 import datetime
 import re
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from online_lvq._inputs.readings import is_missing, is_number
 
@@ -17,6 +21,9 @@ _TIME = r"(\d+ days? )?\d\d?:\d\d(:\d\d)?([.,]\d+)? ?([ap]m|Z|[-+][\d:]+)?"
 _MOMENT = re.compile(rf"([a-z]{{3,9}},? )?({_DATE})([T ,_]+\d.*)?|{_TIME}", re.I)
 # A number in any dress: with either decimal mark, thousands marks, a currency or a unit.
 _DRESSED = r"[-+\u2212(<>'$€£ ]*[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?([-);%$€£]|\s?°\w?|\s[^\d\s]{1,5})?"
+_HUNDREDS = re.compile(r"[1-9]\d\d|[1-9]\d?\.\d{3}")
+_COUNTERS = "date|(date.?)?time(.?stamp)?|ts|epoch|ticks?|index|idx?|row|seq|unnamed"
+_CLOCK = re.compile(rf"(.*[ _.])?(t|(?i:{_COUNTERS}))(\W.*|_\w+)?")  # a capital T is a temperature
 
 
 def trimmed(cell: Any) -> Any:
@@ -55,3 +62,27 @@ def to_category(cell: Any, decimal: str) -> Any:
     if isinstance(cell, int) or not is_number(cell):
         return cell if isinstance(cell, int) else str(cell)
     return int(cell) if float(cell).is_integer() else float(cell)
+
+
+def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
+    """The quick way to convert a column, or None if some cell needs a closer look."""
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        text, numbers = "".join(column) if type(column[0]) is str else "", np.array(column, float)
+        if numbers.ndim == 1 and "_" not in text and (decimal == "." or "." not in text):
+            return numbers
+    return None
+
+
+def has_thousands_marks(column: Sequence[Any]) -> bool:
+    """As in 950, 990, 1.020."""
+    forms = {len(cell) if type(cell) is str and _HUNDREDS.fullmatch(cell) else 0 for cell in column}
+    return 0 not in forms and 3 in forms and len(forms) > 1
+
+
+def is_clock(name: str, values: Any) -> bool:
+    """It rises in even steps, or steadily like a Unix time, or mostly and under a telling name."""
+    steps = np.diff(values[np.isfinite(values)])
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if len(steps) >= 19 and rises and not falls and (np.ptp(steps) <= steps.max() / 1000 or values[0] > 1e9):
+        return True
+    return bool(_CLOCK.fullmatch(name)) and len(steps) > 3 and bool(rises > 9 * falls)

@@ -8,17 +8,19 @@ from collections.abc import Collection, Iterable, Iterator
 
 from online_lvq.cli._output import notice
 from online_lvq.cli._tables.cells import is_blank, is_moment, looks_numeric, trimmed
+from online_lvq.cli._tables.table import Table
 
 Record = tuple[int, list[str]]  # with its line number
 
 
 def read_delimited(
     head: list[str], lines: Iterable[str], options: Namespace, expected: Collection[str]
-) -> tuple[list[str], bool, Iterator[Record]]:
-    """The names, whether the file gave them, and the rows. `expected` names help to spot a header."""
+) -> Table:
     delimiter = options.delimiter or _find_delimiter(head)
     records = _split(itertools.chain(head, lines), delimiter, options.skip)
     first = list(itertools.islice((each for each in records if _width(each[1])), len(head)))
+    if not first:
+        raise ValueError("the file has no rows")
     rows = [[*map(trimmed, cells)] for _, cells in first]
     header, start = _find_header(rows, options.header, expected)
     if ignored := [str(line) for i, (line, _) in enumerate(first[:start]) if i != header]:
@@ -44,7 +46,7 @@ def read_delimited(
             )
         names = [name or (f"column{j + 1}" if j else "") for j, name in enumerate(given)]
     data, repeat = itertools.chain(first[start:], records), [] if header is None else rows[header]
-    return names, header is not None, _checked(data, len(names), repeat)
+    return Table(_checked(data, len(names), repeat), names, has_header=header is not None)
 
 
 def _commonest(values: Iterable[int]) -> int:
