@@ -389,3 +389,14 @@ def test_text_stays_text_in_the_picture(run):
     labels = np.array(["_hidden", "bell\x07", "<b>$\\frac$"])[Y]
     evaluate(run, NUMBERS.assign(state=labels).to_csv(index=False), "--plot", "run.svg")
     assert "_hidden" in xml.dom.minidom.parse("run.svg").toxml()
+
+
+@pytest.mark.parametrize("oddity", ["", "\n", ",,\n", "a,b,state\n", "# 1,2,3\n", '"1.5",2,"x\ny"\n'])
+def test_far_down_a_file_rows_are_read_and_numbered_alike(run, oddity):
+    rows = "".join(f"{i % 7},{i % 3},{i % 2}\r\n" for i in range(6000))
+    text = f"a,b,state\n{rows}{oddity}{rows}"
+    assert evaluate(run, text)["samples"] == 12_000 + ("x" in oddity)
+    for good in (text, f"a,b,state\n{rows}"):
+        for bad in ("1,oops,1\n", "1,2\n3,4,5,6\n"):
+            last = f"line {len(good.splitlines()) + 1}"
+            assert last in run(good + bad, "evaluate", "log.csv", "--target", "state")[2]

@@ -67,8 +67,11 @@ def to_category(cell: Any, decimal: str) -> Any:
 def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
     """The quick way to convert a column, or None if some cell needs a closer look."""
     with contextlib.suppress(ValueError, TypeError, OverflowError):
-        text, numbers = "".join(column) if type(column[0]) is str else "", np.array(column, float)
-        if numbers.ndim == 1 and "_" not in text and (decimal == "." or "." not in text):
+        text, numbers = (
+            "".join(column) if type(column[0]) is str else "",
+            np.fromiter(map(float, column), float, len(column)),
+        )
+        if "_" not in text and (decimal == "." or "." not in text):
             return numbers
     return None
 

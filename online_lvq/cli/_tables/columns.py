@@ -111,18 +111,19 @@ class Columns:
         self, name: str, column: Sequence[Any], convert: Callable[..., Any], gap: Any = None
     ) -> list[Any]:
         """Each distinct cell is converted once, and a missing one gives `gap`."""
-        known: dict[Any, Any] = {}
-        for i, cell in enumerate(column):
+        try:
+            known = dict.fromkeys(column)
+        except TypeError:
+            raise ValueError(f"{name!r} holds lists; split them up, or pass {_flag('drop', name)}") from None
+        for cell in known:
+            plain = cells.trimmed(cell)
+            missing = plain is None or plain != plain or str(plain) in self._marks
             try:
-                if isinstance(cell, list | dict):
-                    raise ValueError(f"lists are not read; split them up, or pass {_flag('drop', name)}")
-                if cell not in known:
-                    plain = cells.trimmed(cell)
-                    missing = plain is None or plain != plain or str(plain) in self._marks
-                    known[cell] = gap if missing else convert(name, plain)
+                known[cell] = gap if missing else convert(name, plain)
             except ValueError as error:
-                raise ValueError(f"{self._table.unit} {self._numbers[i]}, column {name!r}: {error}") from None
-        return [known[cell] for cell in column]
+                place = f"{self._table.unit} {self._numbers[column.index(cell)]}, column {name!r}"
+                raise ValueError(f"{place}: {error}") from None
+        return [*map(known.get, column)]
 
     def _number(self, name: str, cell: Any) -> float:
         with contextlib.suppress(ValueError, TypeError, OverflowError):

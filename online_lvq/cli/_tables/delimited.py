@@ -5,10 +5,11 @@ import itertools
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from online_lvq.cli._output import notice
 from online_lvq.cli._tables.cells import is_blank, is_moment, looks_numeric, trimmed
-from online_lvq.cli._tables.table import Table
+from online_lvq.cli._tables.table import Table, chunk_length
 
 Record = tuple[int, list[str]]  # with its line number
 
@@ -17,7 +18,8 @@ def read_delimited(
     head: list[str], lines: Iterable[str], options: Namespace, expected: Collection[str]
 ) -> Table:
     delimiter = options.delimiter or _find_delimiter(head)
-    records = _split(itertools.chain(head, lines), delimiter, options.skip)
+    lines = itertools.chain(head, lines)
+    records = _split(lines, delimiter, options.skip)
     first = list(itertools.islice((each for each in records if _width(each[1])), len(head)))
     if not first:
         raise ValueError("the file has no rows")
@@ -45,8 +47,28 @@ def read_delimited(
                 f"more than one column is named {repeated[0]!r}; rename one, or pass --no-header"
             )
         names = [name or (f"column{j + 1}" if j else "") for j, name in enumerate(given)]
-    data, repeat = itertools.chain(first[start:], records), [] if header is None else rows[header]
-    return Table(_checked(data, len(names), repeat), names, has_header=header is not None)
+    repeat, done = [] if header is None else rows[header], first[-1][0] + "".join(first[-1][1]).count("\n")
+    later = _later_chunks(lines, done, delimiter, len(names), repeat)
+    return Table(
+        _checked(first[start:], len(names), repeat), names, has_header=header is not None, later=later
+    )
+
+
+def _later_chunks(lines: Iterator[str], done: int, mark: str, width: int, header: list[str]) -> Iterator[Any]:
+    """Plain lines are split in bulk, which is three times as fast. After any other, `csv` reads the rest."""
+    while block := list(itertools.islice(lines, chunk_length(width))):
+        text = "".join(block).replace("\r\n", "\n").removesuffix("\n")
+        cells, counts = (
+            text.replace("\n", mark).split(mark),
+            set(map(str.count, block, itertools.repeat(mark))),
+        )
+        odd = mark == " " or any(each in text for each in {*"\"'#;\r\ufeff"} - {mark})
+        if odd or counts != {width - 1} or not {"", *header[:1]}.isdisjoint(map(str.strip, cells[::width])):
+            break
+        yield range(done + 1, (done := done + len(block)) + 1), [cells[j::width] for j in range(width)]
+    records = _checked(_split(itertools.chain(block, lines), mark, done), width, header)
+    while chunk := list(itertools.islice(records, chunk_length(width))):
+        yield [line for line, _ in chunk], zip(*(cells for _, cells in chunk), strict=False)
 
 
 def _commonest(values: Iterable[int]) -> int:

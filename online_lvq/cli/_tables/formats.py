@@ -1,6 +1,7 @@
 """Opening a table of any format. Libraries read the rows."""
 
 import contextlib
+import functools
 import glob
 import gzip
 import io
@@ -60,8 +61,10 @@ def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]
 
 def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str]) -> Table:
     is_json = suffix in (".jsonl", ".ndjson", ".json")
-    lines = itertools.islice(text if suffix == ".json" else _bounded(text), options.skip, None)
-    head = list(itertools.islice(lines, 12))
+    lines = itertools.islice(
+        text if suffix == ".json" else itertools.chain.from_iterable(_bounded(text)), options.skip, None
+    )
+    head = list(itertools.islice(lines, 24))
     head += itertools.islice(lines, min(HEAD, LONGEST_LINE // 4 // max(map(len, head), default=1)))
     if any("\0" in line for line in head):
         raise ValueError("the file has NUL characters; if it is not damaged, try --encoding utf-16")
@@ -81,11 +84,12 @@ def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str])
     return read_delimited(head, lines, options, expected)
 
 
-def _bounded(text: Any) -> Iterator[str]:
-    for line in iter(lambda: text.readline(LONGEST_LINE + 1), ""):
-        if len(line) > LONGEST_LINE:
+def _bounded(text: Any) -> Iterator[list[str]]:
+    lines = iter(functools.partial(text.readline, LONGEST_LINE + 1), "")
+    while some := list(itertools.islice(lines, 32)):
+        if max(map(len, some)) > LONGEST_LINE:
             raise ValueError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
-        yield line
+        yield some
 
 
 def _is_meant(line: str) -> bool:

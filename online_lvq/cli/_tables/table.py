@@ -1,7 +1,7 @@
 """What every format's reader gives: rows with their numbers, and what the file says about its columns."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ class Table:
     absent: float | None = None  # the value of a cell that a dict leaves out
     codes: Sequence[str] = ()  # columns that the file declares to be categories
     indices: Sequence[str] = ("",)  # and row numbers
+    later: Iterable[tuple[Sequence[int], Iterable[Any]]] = ()  # chunks after `rows`, with columns in order
 
     def __post_init__(self) -> None:
         head = list(itertools.islice(self.rows, 1 if self.names else HEAD))
@@ -28,13 +29,16 @@ class Table:
         self.rows = itertools.chain(head, self.rows)
 
     def chunks(self) -> Iterator[Chunk]:
-        while chunk := list(itertools.islice(self.rows, self._chunk_length())):
+        while chunk := list(itertools.islice(self.rows, chunk_length(len(self.names)))):
             numbers, rows = zip(*chunk, strict=True)
             if isinstance(rows[0], dict):
                 self.names = list(dict.fromkeys(itertools.chain(self.names, *rows)))
                 yield numbers, {name: [row.get(name, self.absent) for row in rows] for name in self.names}
             else:
                 yield numbers, dict(zip(self.names, zip(*rows, strict=False), strict=False))
+        for lines, columns in self.later:
+            yield lines, dict(zip(self.names, columns, strict=False))
 
-    def _chunk_length(self) -> int:
-        return min(max(CHUNK_CELLS // max(len(self.names), 1), 20), CHUNK_ROWS)
+
+def chunk_length(width: int) -> int:
+    return min(max(CHUNK_CELLS // max(width, 1), 20), CHUNK_ROWS)
