@@ -120,23 +120,26 @@ def size():
 
 
 def where_the_time_goes():
-    """By taking the parts away one after another."""
     X, y = blobs(20_000, 16)
-    stream, settings = as_stream(X, y), {}
-    jobs = {"Python's calls, and reading the dict twice": partial(run_fresh, GLVQClassifier, stream)}
-    parts = {
-        "Rehearsal and the challenger": {"rehearsal": None, "challenger": False},
-        "Class centres": {"centres": False},
-        "Additive tables": {"additive": False},
-        "Ranking the neighbours, and the vote": {"vote": False},
-        "The search, the steps, the budget and the ranges": {},
+    stream, model = as_stream(X, y), GLVQClassifier()
+    model.learn_many(X, y)
+    same = np.broadcast_to(X[0], X.shape)  # a repeated row skips the search and the vote
+    jobs = {
+        "all": partial(test_then_train, model, stream),
+        "compiled": lambda: model.predict_learn_many(X, y),
+        "answer": lambda: model.predict_many(X[:16_000]),
+        "repeat": lambda: model.predict_many(same[:16_000]),
     }
-    for name, switches in parts.items():
-        jobs[name] = lambda settings=settings: GLVQClassifier(**settings).predict_learn_many(X, y)
-        settings = settings | switches
-    times = [*best_times(jobs, repeats=25).values(), 0.0]
-    rows = [[name, f"{(times[i] - times[i + 1]) / times[0]:.0%}"] for i, name in enumerate(jobs)]
-    print_table(["Default model, 16 features", "Share"], rows)
+    times = best_times(jobs, repeats=30)
+    search = (times["answer"] - times["repeat"]) * len(X) / 16_000
+    parts = {
+        "Python calls and reading the dict twice": times["all"] - times["compiled"],
+        "Answering: the search, the three experts and the vote": search,
+        "Learning: ranges, steps, budget, experts and reservoir": times["compiled"] - search,
+    }
+    print_table(
+        ["Default model, 16 features", "Share"], [[n, f"{t / times['all']:.0%}"] for n, t in parts.items()]
+    )
 
 
 if __name__ == "__main__":

@@ -397,6 +397,6 @@ def test_far_down_a_file_rows_are_read_and_numbered_alike(run, oddity):
     text = f"a,b,state\n{rows}{oddity}{rows}"
     assert evaluate(run, text)["samples"] == 12_000 + ("x" in oddity)
     for good in (text, f"a,b,state\n{rows}"):
-        for bad in ("1,oops,1\n", "1,2\n3,4,5,6\n"):
+        for bad in ("1,oops,1\n", "1,1_0,1\n", "1,2\n3,4,5,6\n"):
             last = f"line {len(good.splitlines()) + 1}"
             assert last in run(good + bad, "evaluate", "log.csv", "--target", "state")[2]

@@ -66,6 +66,8 @@ def to_category(cell: Any, decimal: str) -> Any:
 
 def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
     """The quick way to convert a column, or None if some cell needs a closer look."""
+    if isinstance(column, np.ndarray):
+        return column
     with contextlib.suppress(ValueError, TypeError, OverflowError):
         text, numbers = (
             "".join(column) if type(column[0]) is str else "",

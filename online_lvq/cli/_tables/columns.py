@@ -75,6 +75,8 @@ class Columns:
             self._settle(name, column)
         kind = self.kinds.get(name)
         if kind is Kind.NUMBER:
+            if self._decimal == "." and not self._options.missing:
+                self._table.numeric.add(name)
             numbers = None if self._options.missing else cells.plain_numbers(column, self._decimal)
             return np.array(self._each(name, column, self._number), float) if numbers is None else numbers
         if kind in (Kind.TEXT, Kind.CODES):

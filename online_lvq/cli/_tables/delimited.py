@@ -1,11 +1,14 @@
 """Text with commas, semicolons, tabs, bars or spaces between its columns."""
 
+import contextlib
 import csv
 import itertools
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from online_lvq.cli._output import notice
 from online_lvq.cli._tables.cells import is_blank, is_moment, looks_numeric, trimmed
@@ -48,27 +51,36 @@ def read_delimited(
             )
         names = [name or (f"column{j + 1}" if j else "") for j, name in enumerate(given)]
     repeat, done = [] if header is None else rows[header], first[-1][0] + "".join(first[-1][1]).count("\n")
-    later = _later_chunks(lines, done, delimiter, len(names), repeat)
-    return Table(
-        _checked(first[start:], len(names), repeat), names, has_header=header is not None, later=later
-    )
+    table = Table(_checked(first[start:], len(names), repeat), names, has_header=header is not None)
+    table.later = _later_chunks(table, lines, done, delimiter, repeat)
+    return table
 
 
-def _later_chunks(lines: Iterator[str], done: int, mark: str, width: int, header: list[str]) -> Iterator[Any]:
-    """Plain lines are split in bulk, which is three times as fast. After any other, `csv` reads the rest."""
+def _later_chunks(
+    table: Table, lines: Iterator[str], done: int, mark: str, header: list[str]
+) -> Iterator[Any]:
+    """NumPy reads plain lines, several times as fast. After any other, `csv` reads the rest."""
+    width = len(table.names)
     while block := list(itertools.islice(lines, chunk_length(width))):
-        text = "".join(block).replace("\r\n", "\n").removesuffix("\n")
-        cells, counts = (
-            text.replace("\n", mark).split(mark),
-            set(map(str.count, block, itertools.repeat(mark))),
-        )
-        odd = mark == " " or any(each in text for each in {*"\"'#;\r\ufeff"} - {mark})
-        if odd or counts != {width - 1} or not {"", *header[:1]}.isdisjoint(map(str.strip, cells[::width])):
+        text = "".join(block)
+        if mark == " " or text.isspace() or any(each in text for each in {*"\"'#;\ufeff"} - {mark}):
             break
-        yield range(done + 1, (done := done + len(block)) + 1), [cells[j::width] for j in range(width)]
+        columns = _in_bulk(block, mark, [name in table.numeric for name in table.names])
+        columns = columns or _in_bulk(block, mark, [False] * width)
+        if not columns or (type(columns[0]) is list and {"", *header[:1]} & {*map(str.strip, columns[0])}):
+            break
+        yield range(done + 1, (done := done + len(block)) + 1), columns
     records = _checked(_split(itertools.chain(block, lines), mark, done), width, header)
     while chunk := list(itertools.islice(records, chunk_length(width))):
         yield [line for line, _ in chunk], zip(*(cells for _, cells in chunk), strict=False)
+
+
+def _in_bulk(block: list[str], mark: str, numeric: list[bool]) -> list[Any] | None:
+    dtype = [(f"f{j}", float if each else object) for j, each in enumerate(numeric)]
+    with contextlib.suppress(ValueError):
+        if len(rows := np.loadtxt(block, dtype, comments=None, delimiter=mark, ndmin=1)) == len(block):
+            return [rows[name] if kind is float else rows[name].tolist() for name, kind in dtype]
+    return None
 
 
 def _commonest(values: Iterable[int]) -> int:

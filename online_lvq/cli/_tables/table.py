@@ -20,6 +20,7 @@ class Table:
     codes: Sequence[str] = ()  # columns that the file declares to be categories
     indices: Sequence[str] = ("",)  # and row numbers
     later: Iterable[tuple[Sequence[int], Iterable[Any]]] = ()  # chunks after `rows`, with columns in order
+    numeric: set[str] = field(default_factory=set)  # columns that a reader may give as arrays of floats
 
     def __post_init__(self) -> None:
         head = list(itertools.islice(self.rows, 1 if self.names else HEAD))
