@@ -4,6 +4,7 @@ import time
 from functools import partial
 from statistics import geometric_mean
 
+import numpy as np
 from common import (
     DEFAULTS,
     PEERS,
