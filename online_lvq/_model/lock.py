@@ -30,12 +30,16 @@ def new_lock() -> Any:
 def exclusive(method: F) -> F:
     """For a method of an object with a `_lock` and a `_state`.
 
-    A context manager written in Python could be interrupted while it enters or leaves, and keep the lock.
+    An interrupt can strike just after a `with` block has taken its lock, and leave it held. So one C call
+    both takes the lock and notes that it did.
     """
 
     @functools.wraps(method)
     def locked(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        with self._lock:
+        lock = self._lock
+        held: list[bool] = []
+        try:
+            held.extend(map(lock.acquire, [True]))
             cells, flag = self._state.cells[int], self._state.places["locked"]
             outer = cells[flag]
             try:
@@ -43,6 +47,9 @@ def exclusive(method: F) -> F:
                 return method(self, *arguments, **keywords)
             finally:
                 cells[flag] = outer
+        finally:
+            if held:
+                lock.release()
 
     return cast(F, locked)
 

@@ -35,16 +35,20 @@ def guarded(method: F) -> F:
             raise ValueError(
                 "the fleet belongs to the parent process; open a Fleet in the process that uses it"
             )
-        with self._lock:
+        held: list[bool] = []
+        try:
+            held.extend(map(self._lock.acquire, [True]))  # as in `exclusive`, so that no interrupt keeps it
             if self._closed:
                 raise ValueError("the fleet is closed")
-            try:
-                return method(self, *arguments, **keywords)
-            except sqlite3.DatabaseError as error:
-                # SQLite may have dropped the transaction, so the models in RAM must go back with it.
-                self._members.forget_all()
-                self._store.rollback()
-                raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+            return method(self, *arguments, **keywords)
+        except sqlite3.DatabaseError as error:
+            # SQLite may have dropped the transaction, so the models in RAM must go back with it.
+            self._members.forget_all()
+            self._store.rollback()
+            raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+        finally:
+            if held:
+                self._lock.release()
 
     return cast(F, with_lock)
 
