@@ -257,7 +257,7 @@ with online_lvq.Fleet(online_lvq.GLVQClassifier(), path={str(path)!r}) as fleet:
     "intruder",
     [
         "online_lvq.Fleet(online_lvq.GLVQClassifier(), path=path)",
-        "sqlite3.connect(path, 0).execute('VACUUM')",
+        "sqlite3.connect(path, timeout=0).execute('VACUUM')",
     ],
 )
 def test_reading_its_own_file_does_not_drop_the_lock(path, intruder):
