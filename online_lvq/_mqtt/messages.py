@@ -35,9 +35,9 @@ class Handler:
         try:
             if kind == "label":
                 return self._label(key, body), []
-            return "answered", self._block(key, body, payload) if self.fleet.takes_signal(
-                key
-            ) else self._reading(key, body)
+            if self.fleet.takes_signal(key):
+                return "answered", self._block(key, body, payload)
+            return "answered", self._reading(key, body)
         finally:
             self.n_keys += is_new and key in self.fleet
 

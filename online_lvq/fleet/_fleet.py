@@ -129,7 +129,7 @@ class Fleet:
     def label_one(self, key: Any, id: Any, y: Any) -> bool:
         """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
         name, ticket = identifier(key, "a key"), identifier(id, "an id")
-        check_storable_label(y)
+        _check_storable_label(y)
         seen = self._store.reading(name, ticket)
         if seen is None or seen.x is None:
             return False
@@ -141,7 +141,7 @@ class Fleet:
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
         member, ticket = self._member(key), None if id is None else identifier(id, "an id")
-        check_storable_label(y)
+        _check_storable_label(y)
         readings = _checked(member, x)
         if ticket is not None and (seen := self._recognise(member, ticket, fingerprint(readings))):
             if seen.x is not None:
@@ -177,7 +177,7 @@ class Fleet:
     @guarded
     def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
         member = self._signal(key)
-        check_storable_label(y)
+        _check_storable_label(y)
         if answers := member.model._answers_between(start, end):
             self._members.change(member, ("label", start, end, y), lambda: member.monitor.scoring(answers, y))
         return len(answers)
@@ -330,7 +330,7 @@ class Fleet:
             self._watch(member, member.model.model._glance(window.features))
 
 
-def check_storable_label(y: Any) -> None:
+def _check_storable_label(y: Any) -> None:
     check_label(y)
     tagged.encode(y, "a label")  # what could not be committed later has to be refused now
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from online_lvq._model.storable import Glance
 from online_lvq._native.atomic import at_once
-from online_lvq.fleet._fleet import Fleet, check_storable_label, guarded
+from online_lvq.fleet._fleet import Fleet, guarded
 from online_lvq.fleet._store import Seen
 from online_lvq.fleet._text import from_text, identifier, to_text
 from online_lvq.signals import SignalClassifier
@@ -62,7 +62,6 @@ class ServedFleet(Fleet):
     @guarded
     def take_interval(self, key: str, start: Any, end: Any, y: Any, text: str) -> str:
         """An interval that reaches past the signal is kept, as `text`, for the windows still to come."""
-        check_storable_label(y)
         model = self._signal(key).model
         learned = self.label_between(key, start, end, y)
         if model._has_passed(end):
