@@ -8,7 +8,7 @@ from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 from online_lvq.signals import SignalClassifier, Window
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CheckpointError",
     "Explanation",

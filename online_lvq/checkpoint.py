@@ -4,7 +4,7 @@ import io
 import os
 from typing import Any
 
-from online_lvq._model.storable import revive
+from online_lvq._model.storable import from_part
 from online_lvq._storage import archive
 from online_lvq._storage.archive import FORMAT, VERSION
 from online_lvq._storage.part import CheckpointError
@@ -16,11 +16,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read a file written by `save`. It runs no stored code, and a bad file raises `CheckpointError`."""
     with open(path, "rb") as file:
         try:
-            return revive(archive.unpack(file))
+            return from_part(archive.unpack(file))
         except CheckpointError as error:
             raise CheckpointError(f"{os.fspath(path)}: {error}") from error
 
 
 def from_bytes(data: bytes) -> Any:
     """As `load`, for the result of `to_bytes`."""
-    return revive(archive.unpack(io.BytesIO(data)))
+    return from_part(archive.unpack(io.BytesIO(data)))

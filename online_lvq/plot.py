@@ -12,6 +12,7 @@ from online_lvq._inputs.checks import whole_number
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.inspection import Geometry
 from online_lvq._model.records import printable, shown
+from online_lvq._model.storable import engine_of
 from online_lvq.explain import Explanation
 from online_lvq.signals import SignalClassifier
 
@@ -56,7 +57,7 @@ def prototypes(
     Categories count as missing.
     """
     model = _classifier(model).clone(include_attributes=True)  # another thread may be teaching the original
-    space, labels = model._geometry(), model.labels
+    space, labels = engine_of(model).geometry(), model.labels
     if len(space.names) < 2 or not len(space.positions):
         raise ValueError("the model needs prototypes and at least two numeric features to be drawn")
     if features is None and len(space.names) > 2:
@@ -176,7 +177,7 @@ def _class_colours(n_classes: int) -> Floats:
 
 
 def _in_model_order(model: Any, X: Any, names: list[Hashable]) -> Floats:
-    columns, rows = {name: j for j, name in enumerate(names)}, model._rows(X, only_known=True)
+    columns, rows = {name: j for j, name in enumerate(names)}, engine_of(model).rows(X, only_known=True)
     points = np.full((rows.n, len(names)), 0.0 if model.absent == "zero" else np.nan)
     for name, column in zip(rows.names, rows.take(slice(None)).T, strict=True):
         if name in columns:
@@ -215,7 +216,7 @@ def _draw_regions(ax: "Axes", model: Any, names: Any, plane: _Plane, colours: Fl
         low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
     rows = frames.Rows.of(names, plane.origin + grid @ plane.back)
-    answers = model._test_then_train(rows, frames.Targets([], np.full(rows.n, NOBODY))).predictions
+    answers = engine_of(model).test_then_train(rows, frames.Targets([], np.full(rows.n, NOBODY))).predictions
     extent = (low[0], high[0], low[1], high[1])
     ax.imshow(colours[answers.reshape(_GRID, _GRID)], extent=extent, origin="lower", aspect="auto", alpha=0.2)
     ax.set(xlim=extent[:2], ylim=extent[2:])

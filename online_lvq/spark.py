@@ -11,7 +11,7 @@ import numpy as np
 from online_lvq._extras import require
 from online_lvq._inputs.frames import read_targets
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model.storable import storable_part
+from online_lvq._model.storable import engine_of, storable_engine, with_nominal
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
 
@@ -63,11 +63,11 @@ def classify(
     expire_after
         Forget a key that has had no rows for this long, by the clock. By default, never.
     """
-    storable_part(model)
-    kinds, known = _check_columns(readings, key, order, label), model._summary().features
-    features = _choose_features(kinds, features, [key, order, label], [*known, *model._nominal_names()])
+    engine = storable_engine(model)
+    kinds, known = _check_columns(readings, key, order, label), engine.summary().features
+    features = _choose_features(kinds, features, [key, order, label], [*known, *engine.nominal_names()])
     text = [name for name in features if isinstance(kinds[name], _types.StringType)]
-    step = _Step(archive.pack((model._with_nominal(text) if text else model)._to_part()), features)
+    step = _Step(archive.pack(engine_of(with_nominal(model, text) if text else model).template()), features)
     _check_labels(label, kinds[label], model)
     if known and set(known).isdisjoint(features):
         raise ValueError(f"the model was trained on {known}, but the feature columns are {features}")
@@ -131,13 +131,14 @@ class _Step:
             frame = frame.sort_values("order" if order.is_unique else list(frame.columns[1:]))
         usable = (frame["has_key"] & frame["has_order"]).to_numpy()
         chosen = frame if usable.all() else frame[usable]
-        rows = model._columns(
+        engine = engine_of(model)
+        rows = engine.columns(
             {n: chosen[f"x{j}"].to_numpy() for j, n in enumerate(self.features)}, len(chosen)
         )
         labels = chosen["label"].astype(object).where(chosen["has_label"])
         predictions, confidences = np.full(len(frame), NOBODY), np.zeros(len(frame))
         targets = read_targets(labels, len(chosen), allow_missing=True)
-        predictions[usable], confidences[usable] = model._test_then_train(rows, targets)[:2]
+        predictions[usable], confidences[usable] = engine.test_then_train(rows, targets)[:2]
         answers = {name: frame[name].array for name in (_KEY, "has_key", "order", "has_order")}
         answers["prediction"] = _pandas.array(model.labels or [None]).take(predictions, allow_fill=True)
         answers["confidence"] = np.where(predictions == NOBODY, np.nan, confidences)

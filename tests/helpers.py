@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from online_lvq._model.storable import engine_of
+
 ROOT = Path(__file__).parents[1]
 METRICS = [None, "diagonal", "matrix", "local-matrix"]
 
@@ -52,6 +54,10 @@ def machine(state, n=640, seed=0):
     rng = np.random.default_rng(seed)
     tone = np.sin(np.arange(n) * [0.3, 1.0, 2.2][state] + rng.random())
     return pd.DataFrame({"vibration": tone + rng.normal(scale=0.3, size=n), "current": rng.normal(size=n)})
+
+
+def state_of(model):
+    return engine_of(model).state
 
 
 def trained(model, stream):

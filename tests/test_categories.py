@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import trained
+from helpers import state_of, trained
 from matplotlib.figure import Figure
 
 from online_lvq import Fleet, GLVQClassifier, from_bytes, plot
@@ -78,5 +78,5 @@ def test_text_and_numbers_do_not_mix(x, cure):
 def test_unique_ids_neither_grow_nor_stop_the_model():
     ids = (f"{i:x}" if i > 999 else f"id-{i}" for i in range(8000))  # some of the later ones read as numbers
     model = trained(GLVQClassifier(), [(x | {"id": next(ids)}, y) for x, y in plant(8000)])
-    assert len(model._state.categories) == 3 + 256
+    assert len(state_of(model).categories) == 3 + 256
     assert np.mean([model.predict_one(x | {"id": "unseen"}) == y for x, y in plant(500, 9)]) > 0.9

@@ -17,6 +17,7 @@ from river import optim, preprocessing
 from test_maths import Sigmoid
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, LMLVQClassifier, from_bytes, load
+from online_lvq._model.storable import engine_of
 from online_lvq._storage import archive
 
 STREAM = messy_stream(900)
@@ -227,7 +228,7 @@ def test_the_checksum_covers_the_settings_and_nothing_may_be_compressed(data):
     ],
 )
 def test_an_impossible_table_is_refused(data, table, field, value):
-    contents = from_bytes(data)._to_part()
+    contents = engine_of(from_bytes(data)).to_part()
     array = contents.arrays[table]
     (array if field is None else array[field])[0] = value
     with pytest.raises(CheckpointError):

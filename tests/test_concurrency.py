@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, trained
+from helpers import as_stream, blobs, state_of, trained
 
 from online_lvq import GLVQClassifier, from_bytes
 
@@ -48,7 +48,7 @@ def test_no_update_is_lost_while_the_model_grows(make, relevance):
         jobs = [pool.submit(grow, 0), pool.submit(grow, 1), *map(pool.submit, (plain, batches, read))]
     for job in jobs:
         job.result()
-    assert model._state.clock == 300 + 1200 + 3000 + 1000
+    assert state_of(model).clock == 300 + 1200 + 3000 + 1000
     assert (len(model.labels), len(model.relevances)) == (23, 24)
 
 
@@ -104,7 +104,7 @@ def test_a_fork_in_the_middle_of_a_batch():
         finally:
             done.set()
     worker.result()
-    assert model._state.clock > len(STREAM)
+    assert state_of(model).clock > len(STREAM)
 
 
 def test_a_process_pool():

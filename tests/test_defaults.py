@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, chessboard, hits, positions, trained
+from helpers import as_stream, blobs, chessboard, hits, positions, state_of, trained
 
 from online_lvq import GLVQClassifier
 
@@ -139,7 +139,7 @@ def test_the_vote_hears_those_of_the_twelve_nearest_that_are_in_earshot(n_protot
     points = np.random.default_rng(0).random((n_prototypes + 20, 3))
     start = as_stream(points[20:], np.arange(n_prototypes))
     model = GLVQClassifier(initial_prototypes=start, max_prototypes=2000, max_classes=2000)
-    state = model._state
+    state = state_of(model)
     state.clock, heard = 1000, []  # old enough for the cut-off
     for point in points[:20]:
         for spread in (1.0, 0.002):
@@ -176,7 +176,7 @@ def test_a_lasting_change_of_range_is_followed(kind, factor, offset):
     X[4000:, 0] = X[4000:, 0] * factor + offset
     model = kind()
     assert hits(model, X, y)[9000:].mean() > 0.9
-    assert model._state.width[0] == pytest.approx(factor, rel=0.2)
+    assert state_of(model).width[0] == pytest.approx(factor, rel=0.2)
 
 
 def test_a_rare_flag_is_not_taken_for_a_spike(kind):
@@ -190,4 +190,4 @@ def test_a_declared_range_is_pinned(make):
     model = make(ranges={"a": (0, 1000)}, initial_prototypes=start)
     assert model.predict_one({"a": 1.0, "b": 0.4}) == "p"
     trained(model, [({"a": 5000.0 * (i % 2), "b": 0.5}, "p") for i in range(200)])
-    assert model._state.scale[0] == 0.001
+    assert state_of(model).scale[0] == 0.001

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import METRICS, as_stream, blobs, messy_stream, positions, trained
+from helpers import METRICS, as_stream, blobs, messy_stream, positions, state_of, trained
 
 from online_lvq import GLVQClassifier, Prototype
 
@@ -20,7 +20,7 @@ def test_a_worked_example():
 @pytest.mark.parametrize("relevance", METRICS)
 def test_explanations_are_faithful(kind, relevance):
     model, overruled = trained(kind(relevance=relevance), messy_stream(600)), 0
-    state, labels = model._state, np.array([p.label for p in model.prototypes])
+    state, labels = state_of(model), np.array([p.label for p in model.prototypes])
     for x, _ in messy_stream(300, seed=1):
         record = model.explain_one(x)
         assert record.prediction == model.predict_one(x) == record.nearest_for.label
@@ -114,7 +114,7 @@ def test_a_healthy_machine_has_all_its_modes_covered(kind):
 
 def test_novelty_is_the_rank_among_the_latest_samples(kind):
     model = trained(kind(), as_stream(*blobs(3000, spread=1.0)))
-    state = model._state
+    state = state_of(model)
     for row in blobs(100, spread=2.0, seed=1)[0]:
         own = (((row - positions(model)) * state.scale[:4]) ** 2).mean(axis=1).min()
         rank = (state.remembered < own).sum() + max(1 - state.remembered.max() / own, 0)

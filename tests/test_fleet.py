@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, messy_stream, run_python, strike_at, trained
+from helpers import as_stream, blobs, messy_stream, run_python, state_of, strike_at, trained
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats
 from online_lvq.cli import main
-from online_lvq.fleet import _shelf
+from online_lvq.fleet import _cache
 
 STREAM = messy_stream(240)
 
@@ -44,7 +44,7 @@ def test_each_key_equals_a_model_of_its_own(make, max_loaded):
         assert fleet.label_one(key, i, y) if i % 3 else fleet.learn_one(key, x, y, id=i)
         models[key].learn_one(x, y)
         right[key] += prediction == y
-        assert len(fleet._loaded) <= max_loaded
+        assert len(fleet._members.loaded) <= max_loaded
     assert set(fleet) == set(keys)
     for key, model in models.items():
         assert fleet[key].to_bytes() == model.to_bytes()
@@ -159,7 +159,7 @@ def test_a_newer_file_and_a_second_writer_are_refused(path):
     Fleet(GLVQClassifier(), path=path).close()
     with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
         Fleet(GLVQClassifier(), path=path)
-    execute(path, "PRAGMA user_version = 3")
+    execute(path, "PRAGMA user_version = 4")
     with pytest.raises(CheckpointError, match="newer"):
         Fleet(GLVQClassifier(), path=path)
 
@@ -174,12 +174,12 @@ def test_threads_lose_nothing():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(feed, range(4)))
-    assert [fleet[key]._state.clock for key in fleet] == [200, 200, 200]
+    assert [state_of(fleet[key]).clock for key in fleet] == [200, 200, 200]
 
 
-@pytest.mark.parametrize("shelf_bytes", [0, 1 << 30])
-def test_journals_checkpoints_and_the_shelf_give_one_model(path, monkeypatch, shelf_bytes):
-    monkeypatch.setattr(_shelf, "MOST_BYTES", shelf_bytes)
+@pytest.mark.parametrize("cache_bytes", [0, 1 << 30])
+def test_journals_checkpoints_and_the_cache_give_one_model(path, monkeypatch, cache_bytes):
+    monkeypatch.setattr(_cache, "MOST_BYTES", cache_bytes)
     rng, models, stream = np.random.default_rng(0), {}, iter(as_stream(*blobs(2400, spread=2.0)))
     for template in (GLVQClassifier(), trained(GLVQClassifier(max_prototypes=20), STREAM)) * 2:
         with contextlib.suppress(InterruptedError), Fleet(template, path=path, max_loaded=2) as fleet:
@@ -310,8 +310,6 @@ def test_a_dead_sensor_and_a_drift_show_without_labels(path, capsys):
             fleet.predict_one("well", x, id=i)
             fleet.predict_one("dead", x | {0: None} if i > 200 else x, id=i)
             fleet.predict_one("drifted", x | {1: x[1] + 4} if i > 200 else x, id=i)
-        assert main(["inspect", str(path)]) == 1
-        assert "inspect a backup" in capsys.readouterr().err
     with Fleet(template, path=path) as fleet:
         well, dead, drifted = map(fleet.stats, ["well", "dead", "drifted"])
     assert (well.missing, well.last_drift, well.last_labelled, well.accuracy) == (0, None, None, None)

@@ -6,10 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, machine, run_python
+from helpers import ROOT, machine, run_python, state_of
 
 from online_lvq import Fleet, GLVQClassifier, load
-from online_lvq.fleet._served import ServedFleet
 from online_lvq.fleet._survey import survey
 
 FOLDER = Path(__file__).with_name("formats")
@@ -19,7 +18,7 @@ X = {"a": 0.1, "b": -1.0, "c": 5.0, "d": 0.1, "e": 0.5}
 
 def assert_whole(model, expected):
     assert repr(model.labels) == expected["labels"]
-    assert model._state.clock == expected["samples"]
+    assert state_of(model).clock == expected["samples"]
     assert model.prototypes[0].x == expected["first_prototype"]
     assert model.relevances == pytest.approx(expected["relevances"])
     assert list(model.predict_proba_one(X).values()) == pytest.approx(expected["probabilities"])
@@ -63,17 +62,17 @@ def test_a_fleet_of_format_1(tmp_path):
 def test_a_fleet_of_format_2(tmp_path):
     """It has a template, every kind of journal entry and an early label."""
     key = ("site", 7)
-    with ServedFleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-2.db", tmp_path)) as fleet:
+    with Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-2.db", tmp_path)) as fleet:
         assert (fleet.stats(key).samples, fleet.stats(key).waiting, len(fleet.stats(key).recall)) == (
             21,
             1,
             3,
         )
-        assert fleet[key]._state.clock == EXPECTED["fleet-2.db"]["samples"]
+        assert state_of(fleet[key]).clock == EXPECTED["fleet-2.db"]["samples"]
         assert repr(fleet[key].labels) == EXPECTED["fleet-2.db"]["labels"]
         assert (fleet.label_one(key, 19, 0), fleet.label_one(key, "waiting", 0)) == (False, True)
         assert fleet.label_between("fan", 0, 400, 0) == 1
-        fleet.take_reading("late", 1, X)
+        fleet.predict_one("late", X, id=1)
         assert fleet["late"].labels == ["class 2"]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from helpers import METRICS, as_stream, blobs, messy_stream, positions, trained
+from helpers import METRICS, as_stream, blobs, messy_stream, positions, state_of, trained
 from river import optim
 
 from online_lvq import GLVQClassifier, LMLVQClassifier
@@ -27,7 +27,7 @@ PAIR = [({"a": 0.0}, "low"), ({"a": 1.0}, "high")]
 
 
 def omega(model):
-    state = model._state
+    state = state_of(model)
     return state.omega[: state.n_classes, : state.rank, : state.n_features]
 
 
@@ -57,9 +57,9 @@ def finite_differences(model, table, x, y):
     for index in np.ndindex(table.shape):
         original, losses = table[index], []
         for nudge in (1e-6, -1e-6):
-            table[index], model._state.searched = original + nudge, False
+            table[index], state_of(model).searched = original + nudge, False
             losses.append(model.loss_one(x, y))
-        table[index], model._state.searched = original, False
+        table[index], state_of(model).searched = original, False
         result[index] = (losses[0] - losses[1]) / 2e-6
     return result
 
@@ -74,7 +74,7 @@ def test_a_step_follows_the_finite_difference_gradient(kind, settings, relevance
         lr=lr, step="gradient", relevance=relevance, rank=rank, prototypes_per_class=2, **settings
     )
     trained(model, stream)
-    (x, y), state = stream[30], model._state
+    (x, y), state = stream[30], state_of(model)
     x = x | {1: None}
     before = positions(model)
     by_prototypes = finite_differences(model, state.positions[:6, :4], x, y) * state.width[:4] ** 2
@@ -109,7 +109,7 @@ def test_the_float32_search_agrees_with_exact_distances():
     X, y = blobs(3000, 7, spread=2.0)
     model = GLVQClassifier()
     model.learn_many(X * 1e-3 + 1e6, y)
-    state = model._state
+    state = state_of(model)
     for row in X[:20] * 1e-3 + 1e6:
         model.predict_one(dict(enumerate(row)))
         exact = ((row - positions(model)) * state.scale[:7]) ** 2 @ state.relevance[:7]

@@ -10,6 +10,7 @@ from helpers import machine
 from river import evaluate, metrics
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
+from online_lvq._model.storable import engine_of
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 
@@ -99,7 +100,9 @@ def test_it_is_a_river_classifier():
     before = model.to_bytes()
     assert model.predict_one(stream[-1][0]) == 2
     assert model.to_bytes() == before
-    assert model.model._summary().samples == 12 * len(range(0, 640 - 63, 16))  # no window of two labels
+    assert engine_of(model.model).summary().samples == 12 * len(
+        range(0, 640 - 63, 16)
+    )  # no window of two labels
 
 
 def test_a_pause_and_a_restart_break_the_signal():
@@ -191,6 +194,6 @@ def test_a_fleet_commits_each_ring_with_its_model(tmp_path, window, max_loaded):
         for key, model in models.items():
             assert fleet[key].to_bytes() == model.to_bytes()
             assert (fleet.stats(key).samples, fleet.stats(key).waiting) == (
-                model._summary().samples,
-                model._summary().waiting,
+                engine_of(model).summary().samples,
+                engine_of(model).summary().waiting,
             )

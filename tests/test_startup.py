@@ -10,7 +10,6 @@ import pytest
 from helpers import ROOT, run_python
 
 import online_lvq
-from online_lvq._native import cpython
 
 COUNT_COMPILES = """
 import contextlib
@@ -117,11 +116,3 @@ def test_switching_the_compiler_off_gets_a_clear_message():
         command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
     )
     assert "NUMBA_DISABLE_JIT must not be set" in result.stderr.splitlines()[-1]
-
-
-@pytest.mark.parametrize("offset", ["TYPE_OFFSET", "FLOAT_OFFSET"])
-def test_an_unknown_object_layout_is_refused(offset, monkeypatch):
-    cpython.check_object_layout.__wrapped__()
-    monkeypatch.setattr(cpython, offset, getattr(cpython, offset) - 8)
-    with pytest.raises(RuntimeError, match="64-bit CPython"):
-        cpython.check_object_layout.__wrapped__()

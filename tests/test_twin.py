@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, state_of
 from twin_parts import twin_of
 
-from online_lvq._native.atomic import at_once
+from online_lvq._model import growth
 
 # Counts that the twin holds as lengths, the reservoir's packing, and the trial, which has its own tests.
 UNCOMPARED = {"n_prototypes", "n_kept", "kept_origin", "kept_unit", "kept_log_weights", "errors_before_trial"}
@@ -51,9 +51,9 @@ def assert_same(ours, twin, where):
 def test_the_default_model_matches_its_twin(kind, budget, spread):
     model, seen = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"]), set()
     for i, (x, y) in enumerate(eventful_stream(spread)):
-        state, reader = model._state, model._state.reader()
+        state, reader = state_of(model), state_of(model).reader()
         codes = state.new_codes([("mode", x["mode"])] if x["mode"] else [])
-        at_once(*state.extension(x, [y], codes))
+        growth.extend(state, x, [y], codes)
         coded, twin = state.coded(reader.readings(x), {}, reader), twin_of(model)
         sample, reviewed = (
             np.array([coded[name] for name in state.names]),

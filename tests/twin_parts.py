@@ -1,6 +1,7 @@
 """The rest of the twin: ranges, class centres, additive tables, the reservoir and the watch for drift."""
 
 import numpy as np
+from helpers import state_of
 from twin import GAP, Twin
 
 OFF = 1.0001
@@ -214,14 +215,12 @@ class WholeTwin(Twin):
 
 
 def twin_of(model):
-    state = model._state
+    state = state_of(model)
     lengths = {"feature": state.n_features, "linked": state.n_features, "class": state.n_classes}
     lengths |= {"prototype": state.n_prototypes, "kept": state.n_kept, "category": len(state.categories) + 2}
-    fields = {
-        name: getattr(state, name) for name, number in state.numbers.items() if number.role.name == "LEARNED"
-    }
+    fields = {name: getattr(state, name) for name, number in state.numbers.items() if number.role.is_stored}
     for name, table in state.tables.items():
-        if table.role.name == "LEARNED":
+        if table.role.is_stored:
             fields[name] = getattr(state, name)[tuple(slice(lengths.get(axis)) for axis in table.axes)].copy()
     kept, unit = fields["kept"], fields["kept_unit"]
     fields["kept"] = np.where((kept == GAP) | (unit == 0), np.nan, fields["kept_origin"] + kept * unit)

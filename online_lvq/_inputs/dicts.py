@@ -1,5 +1,6 @@
 """Reading a user's dict inside a compiled call."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 from online_lvq._inputs.readings import NUMBER_TYPES
 from online_lvq._kernels.model import SCRATCH, SETTING, Sample
 from online_lvq._native import cpython
-from online_lvq._native.atomic import NO_GIL
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined
 
+NO_GIL = not getattr(sys, "_is_gil_enabled", lambda: True)()  # then nothing is atomic without the lock
 # How a sample comes: as a user's dict, without or with the lock; with codes for categories; in `incoming`.
 UNLOCKED, LOCKED, CODED, FILLED = range(4)
 
@@ -18,6 +19,7 @@ UNLOCKED, LOCKED, CODED, FILLED = range(4)
 class DictReader(Sample):
     locked = Number(int, SCRATCH)  # some thread has sole use of the model
     absent_value = Number(float, SETTING)
+    has_odd_names = Number(int, SETTING)  # comparing with one may run Python code
 
     # Addresses of Python objects, which the owner keeps alive.
     column_by_name = Number(int, SETTING)
@@ -26,15 +28,25 @@ class DictReader(Sample):
     float_type = Number(int, SETTING)
     int_type = Number(int, SETTING)
     str_type = Number(int, SETTING)
+    type_type = Number(int, SETTING)
     none = Number(int, SETTING)
     name_address = Table(np.int64, SETTING, "feature")  # in the order in which they arrived
     vocabulary_address = Table(np.int64, SETTING, "feature")  # 0 for a numeric feature
     name_column = Table(np.int64, SETTING, "feature")
 
-    def prepare_reader(self, columns: dict[Any, int]) -> None:
-        self.column_by_name, self.number_types = id(columns), id(NUMBER_TYPES)
+    def __init__(self) -> None:
+        super().__init__()
         self.dict_type, self.float_type, self.int_type, self.str_type = map(id, (dict, float, int, str))
-        self.none, self.locked = id(None), NO_GIL
+        self.type_type, self.number_types, self.none, self.locked = (
+            id(type),
+            id(NUMBER_TYPES),
+            id(None),
+            NO_GIL,
+        )
+
+    def use_columns(self, columns: dict[Any, int]) -> None:
+        self.has_odd_names = not set(map(type, columns)) <= {str, int}
+        self.columns, self.column_by_name = columns, id(columns)
 
 
 @inlined
@@ -42,6 +54,17 @@ def _look_up_category(m: DictReader, column: int, value: int) -> int:
     kind = cpython.type_of(value)
     plain = kind == m.str_type or kind == m.int_type or kind == m.float_type
     return cpython.lookup(m.vocabulary_address[column], value) if plain else -1
+
+
+@inlined
+def _is_plain_name(m: DictReader, key: int) -> bool:
+    return not m.has_odd_names and (cpython.type_of(key) == m.str_type or cpython.type_of(key) == m.int_type)
+
+
+@inlined
+def _is_plain_number(m: DictReader, value: int) -> bool:
+    kind = cpython.type_of(value)  # a metaclass could hash it in Python
+    return cpython.type_of(kind) == m.type_type and cpython.lookup(m.number_types, kind) >= 0
 
 
 @inlined
@@ -66,9 +89,9 @@ def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool
         # Streams mostly repeat the same key objects in the same order, which spares the lookup.
         if index < n_features and key == names[index]:
             column = m.name_column[index]
-        elif access != UNLOCKED or cpython.type_of(key) == m.str_type or cpython.type_of(key) == m.int_type:
+        elif access != UNLOCKED or _is_plain_name(m, key):
             column = cpython.lookup(m.column_by_name, key)
-        else:  # its hash might run Python code, and so let another thread in
+        else:  # the lookup might run Python code, and so let another thread in
             return False
         index += 1
         if column < 0:
@@ -82,7 +105,7 @@ def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool
             incoming[column] = cpython.peek_float(value)
         elif value == m.none:
             incoming[column] = np.nan
-        elif cpython.lookup(m.number_types, cpython.type_of(value)) >= 0:
+        elif _is_plain_number(m, value):
             incoming[column] = number = cpython.as_float(value)
             if number == -1.0 and cpython.caught_error():
                 return False

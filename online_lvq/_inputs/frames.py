@@ -36,6 +36,10 @@ class Rows(NamedTuple):
     def of(cls, names: Sequence[Hashable], values: NDArray[np.float64], nominal: Any = ()) -> "Rows":
         return cls(names, len(values), values.__getitem__, len(values), dict(nominal))
 
+    def as_dict(self, i: int) -> dict[Hashable, Any]:
+        named = {name: [*column.values, np.nan][column.places[i]] for name, column in self.nominal.items()}
+        return dict(zip(self.names, self.take(slice(i, i + 1))[0].tolist(), strict=True)) | named
+
     def reordered(self, order: NDArray[np.int64]) -> "Rows":
         nominal = {name: Column(values, places[order]) for name, (values, places) in self.nominal.items()}
         return self._replace(n=len(order), take=lambda part: self.take(order[part]), nominal=nominal)

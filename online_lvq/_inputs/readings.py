@@ -89,7 +89,7 @@ def check_names(names: Iterable[Hashable]) -> None:
 
 
 def as_weight(w: Any) -> float:
-    if not is_number(w):
+    if type(w) is not float and not is_number(w):
         raise TypeError(f"the weight w must be a number, not {w!r}")
     if is_missing(w) or not 0 <= w < math.inf:
         raise ValueError(f"the weight w must be finite and at least 0, not {w!r}")

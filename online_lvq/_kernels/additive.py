@@ -68,7 +68,7 @@ def score_additive(m: Additive) -> None:
 @inlined
 def _measure_errors(m: Additive) -> float:
     """`m.additive_errors`: the label's indicator less the softmax of the scores. Returns the label's own."""
-    scores, errors, classes, label = m.additive_scores, m.additive_errors, m.classes, m.lesson_label
+    scores, errors, classes, label = m.additive_scores, m.additive_errors, m.classes, m.sample_label
     best, everyone = scores[label], 0.0
     for other in range(m.n_classes):
         best = max(best, scores[other] if classes[other].prototypes > 0 else best)
@@ -77,7 +77,7 @@ def _measure_errors(m: Additive) -> float:
         errors[other] = math.exp(scores[other] - best) if known else 0.0
         everyone += errors[other]
     for other in range(m.n_classes):
-        errors[other] = ((other == label) - errors[other] / everyone) * min(m.lesson_weight, 1.0)
+        errors[other] = ((other == label) - errors[other] / everyone) * min(m.sample_weight, 1.0)
     return errors[label]
 
 

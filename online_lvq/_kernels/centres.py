@@ -68,7 +68,7 @@ def _n_linked(m: Centres) -> int:
 def learn_centres(m: Centres) -> None:
     if not m.using_centres or m.rehearsing:
         return
-    label, residual, diagonal, scatter = m.lesson_label, m.residual, m.scatter_diagonal, m.scatter
+    label, residual, diagonal, scatter = m.sample_label, m.residual, m.scatter_diagonal, m.scatter
     centre, counts, most = m.centres[label], m.centre_counts[label], MEMORY / m.n_taught_classes
     sample, present, anchor, width, scale = m.sample, m.present, m.anchor, m.width, m.frame_scale
     for j in range(m.n_features):

@@ -7,18 +7,18 @@ from online_lvq._kernels.model import SCRATCH, Model
 from online_lvq._native.fields import Number, Table
 
 
-class Ballot(Model):
+class Figures(Model):
     """The fields through which experts and the vote talk."""
 
     figures = Table("<f8", SCRATCH, "figure", "class")
     n_figures = Number(int, SCRATCH)  # the rows filled so far; each expert takes the next ones
-    lesson_label = Number(int, SCRATCH)
-    lesson_weight = Number(float, SCRATCH)
+    sample_label = Number(int, SCRATCH)
+    sample_weight = Number(float, SCRATCH)
 
 
 class Expert(NamedTuple):
     name: str
-    fields: type[Ballot]
+    fields: type[Figures]
     first_weights: tuple[float, ...]  # one for each of its figures
     score: Callable[[Any], None]  # fills its rows of `figures` for the sample at hand
     learn: Callable[[Any], None]  # learns from that sample, after `score`

@@ -4,7 +4,11 @@ import numpy as np
 
 from online_lvq._native.fields import Header, Number, Role, Table
 
-SETTING, LEARNED, SCRATCH = Role.SETTING, Role.LEARNED, Role.SCRATCH
+SETTING, LEARNED, STREAM, SCRATCH = Role
+
+# The version of the learning rule. A change to what a sample does to a stored model raises it, and keeps the
+# older behaviour for a lower `m.rule`, because fleets' journals are replayed (docs/contributing.md).
+RULE = 1
 
 GLVQ, LMLVQ = range(2)
 IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)
@@ -44,13 +48,12 @@ CLASS = np.dtype([("prototypes", "<i8"), ("samples", "<i8"), ("mean_weight", "<f
 class Sample(Header):
     n_features = Number(int, SETTING)
     n_nominal = Number(int, SETTING)
-    is_nominal = Table(
-        np.int64, SETTING, "feature"
-    )  # a narrower type would keep short loops from vectorising
+    is_nominal = Table(np.int64, SETTING, "feature")  # a narrower type would stop short loops vectorising
     incoming = Table(np.float64, SCRATCH, "feature")  # as it came, with NaN where missing
 
 
-class Model(Sample):
+class Configuration(Sample):
+    rule = Number(int, SETTING)  # RULE, except while an older journal is replayed
     loss_kind = Number(int, SETTING)
     lr = Number(float, SETTING)
     relevance_lr = Number(float, SETTING)  # negative: follow lr
@@ -74,7 +77,10 @@ class Model(Sample):
     n_declared_classes = Number(int, SETTING)
     is_declared = Table(np.int64, SETTING, "class")
     rank = Number(int, SETTING)
+    callback = Number(int, SETTING)  # the address of a ctypes function that runs the user's own ones
 
+
+class Learned(Header):
     clock = Number(int, LEARNED)  # samples learned
     born = Number(int, LEARNED)  # the clock when a challenger last took over
     n_awake = Number(int, SETTING)  # features that have varied
@@ -98,9 +104,14 @@ class Model(Sample):
     omega = Table("<f8", LEARNED, "matrix", "rank", "feature")
     lone_distance = Number(float, LEARNED)  # the usual nearest one, while there is only one class
     typical = Table("<f8", LEARNED, "yardstick")  # running means of distances among neighbours
-    error_rates = Table("<f8", LEARNED, "pace")  # of the nearest prototype: lately, and in the long run
     remembered = Table("<f4", LEARNED, "memory")  # how strange the latest samples were
 
+
+class Stream(Header):
+    error_rates = Table("<f8", STREAM, "pace")  # of the nearest prototype: lately, and in the long run
+
+
+class Scratch(Header):
     # The sample at hand.
     taken_at = Number(int, SCRATCH)  # the clock when a rehearsed sample was fresh
     rehearsing = Number(int, SCRATCH)  # it comes from the reservoir
@@ -144,6 +155,9 @@ class Model(Sample):
     projection = Table(np.float64, SCRATCH, "rank")
     relevance_gradient = Table(np.float64, SCRATCH, "feature")
     omega_gradient = Table(np.float64, SCRATCH, "matrix", "rank", "feature")
-    callback = Number(int, SETTING)  # the address of a ctypes function that runs the user's own ones
     exchange = Table(np.float64, SCRATCH, "exchange")  # arguments and results of the callback
     callback_failed = Number(int, SCRATCH)
+
+
+class Model(Scratch, Stream, Learned, Configuration):
+    pass

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.expert import Ballot
+from online_lvq._kernels.expert import Figures
 from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
@@ -14,7 +14,7 @@ WIDEST = 12.0  # in deviations
 SCORE_GAIN = 0.25
 
 
-class Standard(Ballot):
+class Standard(Figures):
     deviation = Table("<f8", LEARNED, "feature")  # in the user's units
     n_measured = Number(int, LEARNED)  # samples since the experts began
     next_refresh = Number(int, LEARNED)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
-from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, TINY
+from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, STREAM, TINY
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel
 
@@ -29,8 +29,8 @@ _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 class Vote(*(expert.fields for expert in EXPERTS)):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
     vote_squares = Table("<f8", LEARNED, "gate", "figure")
-    last_sample = Table("<f8", LEARNED, "feature")
-    typical_stride = Number(float, LEARNED)
+    last_sample = Table("<f8", STREAM, "feature")
+    typical_stride = Number(float, STREAM)
     stride = Number(float, SCRATCH)
     vote_gradients = Table(np.float64, SCRATCH, "gate", "figure")
     gates = Table(np.float64, SCRATCH, "gate")
@@ -110,7 +110,7 @@ def _refresh_frame(m: Vote) -> None:
 
 @kernel
 def teach_experts(m: Vote, label: int, weight: float) -> None:
-    m.lesson_label, m.lesson_weight = label, weight
+    m.sample_label, m.sample_weight = label, weight
     _teach_experts(m)
     if m.rehearsing:
         return

@@ -2,7 +2,7 @@
 
 import math
 
-from online_lvq._kernels.model import LARGEST, LEARNED, SETTING, Model
+from online_lvq._kernels.model import LARGEST, SETTING, STREAM, Model
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import kernel
 
@@ -17,18 +17,18 @@ UNRECORDED = 1.5 * LARGEST  # a missing value
 
 class Watch(Model):
     watching = Number(int, SETTING)
-    recent_errors = Number(float, LEARNED)
-    usual_errors = Number(float, LEARNED)
-    repeats = Number(float, LEARNED)  # how often a label equals the one before
-    last_label = Number(int, LEARNED)
-    n_watched = Number(int, LEARNED)
-    review_at = Number(int, LEARNED)  # the length at which Python reviews the trial; 0 without one
-    errors_before_trial = Number(float, LEARNED)
-    n_recorded = Number(int, LEARNED)
-    recorded = Table("<f8", LEARNED, "recorded", "feature")
-    recorded_labels = Table("<i4", LEARNED, "recorded")
-    recorded_weights = Table("<f8", LEARNED, "recorded")
-    recorded_errors = Table("<i4", LEARNED, "recorded")
+    recent_errors = Number(float, STREAM)
+    usual_errors = Number(float, STREAM)
+    repeats = Number(float, STREAM)  # how often a label equals the one before
+    last_label = Number(int, STREAM)
+    n_watched = Number(int, STREAM)
+    review_at = Number(int, STREAM)  # the length at which Python reviews the trial; 0 without one
+    errors_before_trial = Number(float, STREAM)
+    n_recorded = Number(int, STREAM)
+    recorded = Table("<f8", STREAM, "recorded", "feature")
+    recorded_labels = Table("<i4", STREAM, "recorded")
+    recorded_weights = Table("<f8", STREAM, "recorded")
+    recorded_errors = Table("<i4", STREAM, "recorded")
 
 
 @kernel

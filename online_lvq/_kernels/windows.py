@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels.metrics import dot, total
-from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING, Sample
+from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING, STREAM, Sample
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 
@@ -33,14 +33,14 @@ class Windows(Sample):
     ramp = Table(np.float64, SETTING, "reading")  # its dot product with a window is the slope
     band_edges = Table(np.int64, SETTING, "edge")  # in bins of the spectrum
 
-    n_readings = Number(int, LEARNED)
-    n_unbroken = Number(int, LEARNED)  # since the last break in the signal
-    head = Number(int, LEARNED)  # the place of the oldest reading, and of the next
-    countdown = Number(int, LEARNED)  # readings until a window is complete
-    readings = Table("<f8", LEARNED, "feature", "reading")
+    n_readings = Number(int, STREAM)
+    n_unbroken = Number(int, STREAM)  # since the last break in the signal
+    head = Number(int, STREAM)  # the place of the oldest reading, and of the next
+    countdown = Number(int, STREAM)  # readings until a window is complete
+    readings = Table("<f8", STREAM, "feature", "reading")
     # A time is a whole number and a fraction, which holds both nanosecond counts and floats exactly.
-    wholes = Table("<i8", LEARNED, "reading")
-    fractions = Table("<f8", LEARNED, "reading")
+    wholes = Table("<i8", STREAM, "reading")
+    fractions = Table("<f8", STREAM, "reading")
     usual_log_power = Table("<f8", LEARNED, "feature")
     n_lively = Table("<i8", LEARNED, "feature")  # windows in which the channel varied
 

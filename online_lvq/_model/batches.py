@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from river.optim.base import Scheduler
 
+from online_lvq._inputs import frames
 from online_lvq._inputs.categories import Category
 from online_lvq._inputs.checks import at_least_zero
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.readings import in_canonical_order
 from online_lvq._kernels.model import FARTHEST, JUDGED, JUDGING, LARGEST, NOBODY, ROBUST, WHOLE
-from online_lvq._model.custom import all_or_nothing
-from online_lvq._model.passes import Lessons, Results, learn_rows
+from online_lvq._model.custom import learning
+from online_lvq._model.growth import extend
+from online_lvq._model.passes import Results, Supervision, learn_rows, predict_rows
 from online_lvq._model.starting import place
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 
 _INNER_SHARE = 0.05  # of a class's values at each end, which do not count towards its usual range
 
@@ -33,37 +34,55 @@ def scheduled_rate(scheduler: Scheduler, tick: int) -> float:
 
 
 def learn(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], **outputs: bool) -> Results:
-    return all_or_nothing(
+    return learning(
         state, lambda: learn_rows(state, rows, _prepare(state, rows, targets, weights), **outputs)
     )
 
 
+def learn_many(state: State, X: Any, y: Any, w: Any, *, predict: bool) -> Any:
+    rows = frames.read_rows(X, state.reader())
+    targets, weights = frames.read_targets(y, rows.n, allow_missing=predict), frames.read_weights(w, rows.n)
+    results = learn(state, rows, targets, weights, predict=predict)
+    return frames.labels_like(X, state.class_labels, results.predictions) if predict else None
+
+
+def predict_many(state: State, X: Any, *, probabilities: bool) -> Any:
+    rows = frames.read_rows(X, state.reader(), only_known=True)
+    results = predict_rows(state, rows, probabilities=probabilities)
+    if probabilities:
+        return frames.probabilities_like(X, state.class_labels, results.probabilities)
+    return frames.labels_like(X, state.class_labels, results.predictions)
+
+
 def learn_interval(state: State, rows: Rows, label: Hashable) -> None:
     """Rows of one class that are near copies. The vote is judged on them all before any is learned."""
-    lessons = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
-    cells, stage_cell = state.cells[int], state.places["stage"]
-    try:
-        for state.stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
-            learn_rows(state, rows, lessons)
-    finally:
-        cells[stage_cell] = WHOLE
+    supervision = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
+    for state.stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
+        learn_rows(state, rows, supervision)
+    state.stage = WHOLE
 
 
-def learn_epochs(
+def learn_epochs(state: State, X: Any, y: Any, *schedule: Any) -> list[float]:
+    rows = frames.read_rows(X, state.reader())
+    targets = frames.read_targets(y, rows.n)
+    return learning(state, lambda: _run_epochs(state, rows, targets, *schedule))
+
+
+def _run_epochs(
     state: State, rows: Rows, targets: Targets, epochs: int, rounds: Iterable[int], seed: int | None
 ) -> list[float]:
     generator = np.random.default_rng(seed)
-    lessons = _prepare(state, rows, targets, np.ones(rows.n), repeats=epochs)
+    supervision = _prepare(state, rows, targets, np.ones(rows.n), repeats=epochs)
     if not state.budget:
-        place(state, _starting_prototypes(state, rows, lessons.classes, generator))
+        place(state, _starting_prototypes(state, rows, supervision.classes, generator))
     costs, first_tick = [], state.clock
     cells, epoch_cell = state.cells[int], state.places["epoch"]
     try:
         for epoch in rounds:
             state.epoch = epoch + 1
             order = generator.permutation(rows.n)
-            rates = lessons.rates[state.clock - first_tick :]
-            shuffled = Lessons(lessons.classes[order], lessons.weights[order], rates)
+            rates = supervision.rates[state.clock - first_tick :]
+            shuffled = Supervision(supervision.classes[order], supervision.weights[order], rates)
             losses = learn_rows(state, rows.reordered(order), shuffled).losses
             losses = losses[~np.isnan(losses)]
             costs.append(float(losses.mean()) if len(losses) else math.nan)
@@ -72,7 +91,9 @@ def learn_epochs(
     return costs
 
 
-def _prepare(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1) -> Lessons:
+def _prepare(
+    state: State, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1
+) -> Supervision:
     """Work out what each row teaches, then make room for the new features and classes."""
     labels, codes = targets
     if state.settings["class_weight"] is not None:
@@ -87,9 +108,9 @@ def _prepare(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], 
         ticks = range(state.clock, state.clock + repeats * int((codes != NOBODY).sum()))
         rates = np.array([scheduled_rate(scheduler, tick) for tick in ticks], float)
     if learned:
-        at_once(*state.extension(rows.names, learned, state.new_codes(_taught_categories(rows, codes))))
+        extend(state, rows.names, learned, state.new_codes(_taught_categories(rows, codes)))
     indices = np.array([*(state.class_indices.get(label, NOBODY) for label in labels), NOBODY], np.int64)
-    return Lessons(indices[codes], weights, rates)
+    return Supervision(indices[codes], weights, rates)
 
 
 def _taught_categories(rows: Rows, classes: NDArray[np.int64]) -> list[Category]:

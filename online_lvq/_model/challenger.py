@@ -4,7 +4,6 @@ The challenger is a copy that forgets them, and then learns the samples recorded
 only during a review, so a trial takes no more memory than those samples.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 from online_lvq._inputs.dicts import FILLED
 from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
 from online_lvq._model import edits, entries
-from online_lvq._model.custom import is_customised, with_callbacks
+from online_lvq._model.custom import with_callbacks
+from online_lvq._model.guard import atomically
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 
 # In deviations: how far errors must exceed the usual for a trial to go on, and a challenger must lead.
 LASTING, LEAD, LEAD_OVER_GUESSING = 1.0, 1.5, 1.0
@@ -24,10 +23,13 @@ HANDICAP = 0.02  # of an error, for each sample
 ARRIVING = 3  # samples of a class in a trial. A class with fewer is quiet, and is not forgotten.
 
 
-def do_chores(state: State) -> None:
+def maintain(state: State) -> None:
     """What the kernels leave to Python between two samples."""
-    if not entries.is_chore_due(state):
-        return
+    if entries.is_maintenance_due(state):
+        atomically(state, lambda: _review_and_make_room(state))
+
+
+def _review_and_make_room(state: State) -> None:
     if 0 < state.review_at <= state.n_recorded:
         _review(state)
     state.make_room()
@@ -40,15 +42,13 @@ def _review(state: State) -> None:
     lasting = excess > LASTING * np.sqrt(n) / 2
     if lasting and excess > LEAST_EXCESS:
         challenger = edits.having_forgotten(state, np.bincount(state.recorded_labels[:n]) >= ARRIVING, n)
-        relearn = functools.partial(_relearn, challenger, state)
-        its_errors = with_callbacks(challenger, relearn) if is_customised(state) else relearn()
+        its_errors = with_callbacks(challenger, lambda: _relearn(challenger, state))
         if _has_won(its_errors, errors, state.recorded_labels[:n]):
-            challenger.callback, challenger.watching, challenger.lr = state.callback, True, state.lr
-            challenger.before_call, challenger.repeats = state.before_call, state.repeats
+            challenger.watching, challenger.lr, challenger.repeats = True, state.lr, state.repeats
             state.become(challenger)
             return
     going_on = lasting and n < LAST_REVIEW
-    at_once(*state.setting_numbers(review_at=2 * n * going_on, n_recorded=n * going_on))
+    state.review_at, state.n_recorded = 2 * n * going_on, n * going_on
 
 
 def _has_won(errors: NDArray[Any], rivals_errors: NDArray[Any], labels: NDArray[Any]) -> bool:
@@ -68,13 +68,13 @@ def _relearn(challenger: State, state: State) -> np.ndarray:
     """Whether the challenger gets each recorded sample wrong, just before it learns it."""
     n, predict, learn = state.n_recorded, entries.predict_one.load(), entries.learn_one.load()
     samples = np.where(state.recorded[:n] == UNRECORDED, np.nan, state.recorded[:n])[:, : state.n_features]
-    challenger.watching, challenger.lr, errors = False, state.lr, []
+    challenger.watching, challenger.lr, challenger.rule, errors = False, state.lr, state.rule, []
     challenger.make_room()
-    lessons = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
+    recorded = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
     incoming = challenger.incoming[: state.n_features]
-    for incoming[:], label, weight in lessons:
+    for incoming[:], label, weight in recorded:
         errors.append(predict(challenger.address, None, FILLED) != label)
-        if learn(challenger.address, None, label, weight, FILLED) == entries.CHORE_DUE:
+        if learn(challenger.address, None, label, weight, FILLED) == entries.MAINTENANCE_DUE:
             challenger.make_room()
             incoming = challenger.incoming[: state.n_features]
     return np.array(errors)

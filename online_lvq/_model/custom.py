@@ -6,34 +6,22 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from online_lvq._kernels.losses import ASK_ACTIVATION
-from online_lvq._kernels.model import CUSTOM
+from online_lvq._model.guard import atomically
 from online_lvq._model.state import State
 
 T = TypeVar("T")
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
-def is_customised(state: State) -> bool:
-    return state.activation == CUSTOM or bool(state.custom_discriminant)
-
-
-def all_or_nothing(state: State, work: Callable[[], T]) -> T:
+def learning(state: State, work: Callable[[], T], *, tables: bool = False) -> T:
     """Only a user's own function can fail in the middle of a sample. If it does, undo the whole call."""
-    if not is_customised(state) or state.before_call is not None:
-        return work()
-    before = state.copy()
-    try:
-        state.before_call = before
-        return with_callbacks(state, work)
-    except BaseException:
-        state.become(before)
-        raise
-    finally:
-        state.before_call = None
+    return atomically(state, lambda: with_callbacks(state, work), tables=tables or bool(state.customised))
 
 
 def with_callbacks(state: State, work: Callable[[], T]) -> T:
     """An error cannot cross a kernel, so it is held and raised when the kernel has returned."""
+    if not state.customised:
+        return work()
     errors: list[BaseException] = []
 
     def respond(request: int) -> None:

@@ -10,12 +10,11 @@ from online_lvq._kernels.additive import Additive
 from online_lvq._kernels.centres import Centres
 from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX
 from online_lvq._kernels.watch import Watch
-from online_lvq._model import entries
+from online_lvq._model import entries, growth
 from online_lvq._model.settings import Settings
 from online_lvq._model.sizes import check_limits
-from online_lvq._model.snapshots import LEARNED_TABLES, restored, snapshot
+from online_lvq._model.snapshots import STORED_TABLES, restored, snapshot
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 from online_lvq._storage.part import Part
 
 
@@ -35,12 +34,12 @@ def with_settings(old: State, settings: Settings) -> State:
     state = restored(settings, part, trusted=True)
     _start_experts(state, old)
     check_limits(new, state.sizes._replace(prototypes=state.most_prototypes()))
-    at_once(*state.extension((), new["classes"] or (), {}))
+    growth.extend(state, (), new["classes"] or (), {})
     if changed & {"relevance", "rank"}:
         start_metric(state)
     if changed & {"ranges", "scaling"}:
         for column, name in enumerate(state.names):
-            state.declare_range(column, name)
+            growth.declare_range(state, column, name)
         entries.adopt_prototypes.call(state.address)
     return state
 
@@ -109,7 +108,7 @@ def keep_samples(part: Part, kept: Sequence[int]) -> None:
 
 def take(part: Part, axis: str, indices: Sequence[int]) -> None:
     for name, array in part.arrays.items():
-        for position, each in enumerate(LEARNED_TABLES[name].axes):
+        for position, each in enumerate(STORED_TABLES[name].axes):
             if each == axis:
                 part.arrays[name] = array = array.take(np.asarray(indices, np.int64), position)
 

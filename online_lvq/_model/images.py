@@ -1,43 +1,57 @@
-"""A state as raw memory, which is far quicker to put away and fetch than a checkpoint."""
+"""An engine as raw memory. That is far quicker than a checkpoint, but only this process can use it."""
 
 import pickle
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from online_lvq._inputs.dicts import NO_GIL
+from online_lvq._model.guard import atomically
+from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.state import State
-from online_lvq._model.storable import Image
 
 _N_NUMBERS = len(State.numbers)
 
 
-def image(state: State) -> Image:
+class Image(NamedTuple):
+    frame: bytes  # equal for engines that could take each other's contents
+    numbers: bytes
+    labels: list[Any]
+
+
+def image(engine: PrototypeEngine) -> Image:
+    """All but the tables, which are `memory(engine)`."""
+    state = engine.state
     if state.prototype_room < 0:  # or each copy would have to do it
-        state.make_room()
-    basis = state.block, state.kernel_settings, len(state.names), len(state.categories)
-    if basis != state.frame[0]:
-        shape = state.kernel_settings, state.room, state.block.layout.axes
-        state.frame = basis, pickle.dumps((*shape, state.names, state.categories, state.vocabularies))
-    return Image(
-        state.frame[1], (state.header[:_N_NUMBERS].tobytes(), state.class_labels), state.block.lasting
-    )
+        atomically(state, state.make_room)
+    if (basis := _basis(state)) != engine.frame[0]:
+        shape = engine.kind, state.kernel_settings, state.room, state.block.layout.axes
+        engine.frame = basis, pickle.dumps((*shape, state.names, state.categories, state.vocabularies))
+    return Image(engine.frame[1], state.header[:_N_NUMBERS].tobytes(), state.class_labels)
 
 
-def from_frame(frame: bytes) -> State:
-    """An empty state, for `refill`."""
-    settings, room, axes, names, categories, vocabularies = pickle.loads(frame)
-    state = State(settings)
+def memory(engine: PrototypeEngine) -> Any:
+    return engine.state.block.lasting
+
+
+def from_frame(frame: bytes) -> PrototypeEngine:
+    """An empty engine, for `refill`."""
+    kind, settings, room, axes, names, categories, vocabularies = pickle.loads(frame)
+    engine = PrototypeEngine(kind, state := State(settings))
     state.allocate(dict(axes))
     state.room, state.names, state.categories, state.vocabularies = room, names, categories, vocabularies
-    state.columns.update((name, column) for column, name in enumerate(names))
-    state.frame = (state.block, settings, len(names), len(categories)), frame
-    return state
+    state.use_columns({name: column for column, name in enumerate(names)})
+    engine.frame = _basis(state), frame
+    return engine
 
 
-def refill(state: State, details: Any, fill: Callable[[Any], Any]) -> None:
-    """Give a state of the same frame the image's contents."""
-    numbers, labels = details
-    fill(state.block.lasting)
-    state.header.data.cast("B")[: len(numbers)] = numbers
-    state.class_labels, state.class_indices = list(labels), {label: i for i, label in enumerate(labels)}
-    state.searched = state.block.bytes[len(state.block.lasting) :] = False
-    state.point_at_names()
+def refill(engine: PrototypeEngine, image: Image) -> None:
+    """For an engine of the image's frame, once its `memory` has been filled."""
+    state, labels = engine.state, image.labels
+    state.header.data.cast("B")[: len(image.numbers)] = image.numbers
+    state.class_labels, state.class_indices = labels, {label: i for i, label in enumerate(labels)}
+    state.block.bytes[len(state.block.lasting) :] = state.searched = False
+    state.locked = NO_GIL
+    state.link_names()
+
+
+def _basis(state: State) -> tuple[Any, ...]:
+    return state.block, state.kernel_settings, len(state.names), len(state.categories)

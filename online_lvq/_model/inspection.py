@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from online_lvq._inputs.readings import is_missing, items_of
 from online_lvq._kernels.model import DIAGONAL, MATRIX, NOBODY, PLAIN
 from online_lvq._model import entries, samples
+from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Prototype
 from online_lvq._model.state import State
-from online_lvq._model.storable import Glance
 
 Floats = NDArray[np.float64]
 
@@ -77,12 +77,13 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
     }
 
 
-def glance(state: State, x: Any) -> Glance:
+def assess(state: State, x: Any, probabilities: bool) -> Assessment:
     index = samples.answer(state, x)
+    chances = samples.probabilities(state) if probabilities else None
     probability, novelty, n_present = entries.examine_sample.call(state.address)
     if n_features := state.n_features:
         missing = 1.0 - n_present / n_features
     else:
         missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
     prediction = None if index == NOBODY else state.class_labels[index]
-    return Glance(prediction, probability, novelty, missing, state.n_remembered)
+    return Assessment(prediction, probability, novelty, missing, state.n_remembered, chances)

@@ -11,7 +11,7 @@ from online_lvq._inputs.categories import code_of
 from online_lvq._inputs.frames import Rows
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model import entries
-from online_lvq._model.challenger import do_chores
+from online_lvq._model.challenger import maintain
 from online_lvq._model.state import State
 from online_lvq._native.cache import thread_count
 
@@ -20,7 +20,7 @@ CHUNK_WORK = 1e8  # and the most multiplications
 WORTH_A_THREAD = 2e7
 
 
-class Lessons(NamedTuple):
+class Supervision(NamedTuple):
     classes: NDArray[np.int64]  # NOBODY where a row is not to be learned
     weights: NDArray[np.float64]
     rates: NDArray[np.float64]  # one for each learned row, or none if the rate is constant
@@ -32,7 +32,7 @@ class Results(NamedTuple):
     losses: NDArray[np.float64]
 
 
-NO_LESSONS = Lessons(np.empty(0, np.int64), np.empty(0), np.empty(0))
+NO_SUPERVISION = Supervision(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 def _blank_results(state: State, n_rows: int, predict: bool, probabilities: bool, learn: bool) -> Results:
@@ -71,46 +71,43 @@ def coded_rows(state: State, rows: Rows) -> Callable[[Any], NDArray[np.float64]]
     return take if codes else rows.take
 
 
-def _columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]:
+def columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]:
     place = {name: j for j, name in enumerate(names)}
     return np.array([place.get(name, NOBODY) for name in state.names], np.int64)
 
 
-def answer_array(
-    state: State, names: Sequence[Hashable], values: NDArray[Any]
-) -> tuple[list[Any], list[float]]:
-    """The likeliest labels and their probabilities, for a few rows whose list of names keeps coming."""
-    if state.columns_among[0] is not names or state.columns_among[1] != state.n_features:
-        state.columns_among = names, state.n_features, _columns_among(state, names)
+def answer_array(state: State, columns: NDArray[Any], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
     if not state.n_classes:
         return [None] * len(values), [0.0] * len(values)
     predictions, probabilities = np.empty(len(values), np.int64), np.empty((len(values), state.n_classes))
-    inputs = values, state.columns_among[2], *NO_LESSONS
-    entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_LESSONS.weights)
+    inputs = values, columns, *NO_SUPERVISION
+    entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_SUPERVISION.weights)
     labels = [*state.class_labels, None]
     return [labels[i] for i in predictions.tolist()], [*map(max, probabilities.tolist())]
 
 
-def _run(state: State, rows: Rows, lessons: Lessons, results: Results, chunks: Iterator[range]) -> None:
-    columns = _columns_among(state, rows.names)
+def _run(
+    state: State, rows: Rows, supervision: Supervision, results: Results, chunks: Iterator[range]
+) -> None:
+    columns = columns_among(state, rows.names)
     first_tick, take = state.clock, coded_rows(state, rows)
     for chunk in chunks:
         values, done = take(slice(chunk.start, chunk.stop)), 0
         while done < len(chunk):
-            rest, rates = slice(chunk.start + done, chunk.stop), lessons.rates[state.clock - first_tick :]
-            inputs = (values[done:], columns, lessons.classes[rest], lessons.weights[rest], rates)
+            rest, rates = slice(chunk.start + done, chunk.stop), supervision.rates[state.clock - first_tick :]
+            inputs = (values[done:], columns, supervision.classes[rest], supervision.weights[rest], rates)
             done += entries.run_rows.call(state.address, *inputs, *(result[rest] for result in results))
-            if lessons is not NO_LESSONS:
+            if supervision is not NO_SUPERVISION:
                 if state.callback_failed:
                     return
-                do_chores(state)
+                maintain(state)
 
 
 def learn_rows(
-    state: State, rows: Rows, lessons: Lessons, *, predict: bool = False, probabilities: bool = False
+    state: State, rows: Rows, supervision: Supervision, *, predict: bool = False, probabilities: bool = False
 ) -> Results:
     results = _blank_results(state, rows.n, predict, probabilities, learn=True)
-    _run(state, rows, lessons, results, iter(_chunks(state, rows)))
+    _run(state, rows, supervision, results, iter(_chunks(state, rows)))
     return results
 
 
@@ -119,12 +116,12 @@ def predict_rows(state: State, rows: Rows, *, probabilities: bool) -> Results:
     n_threads = min(thread_count(), len(chunks), int(rows.n * _work_for_a_row(state) / WORTH_A_THREAD))
     unclaimed = iter(chunks)
     if n_threads <= 1:
-        _run(state, rows, NO_LESSONS, results, unclaimed)
+        _run(state, rows, NO_SUPERVISION, results, unclaimed)
         return results
     with ThreadPoolExecutor(n_threads) as pool:
         try:  # each thread needs working space of its own
             jobs = [
-                pool.submit(_run, state.copy(), rows, NO_LESSONS, results, unclaimed)
+                pool.submit(_run, state.copy(), rows, NO_SUPERVISION, results, unclaimed)
                 for _ in range(n_threads)
             ]
             for job in jobs:

@@ -6,14 +6,13 @@ from river.optim.base import Scheduler
 
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import as_weight, check_label, in_canonical_order
-from online_lvq._kernels.model import FARTHEST
-from online_lvq._model import entries
+from online_lvq._kernels.model import FARTHEST, NOBODY
+from online_lvq._model import entries, growth
 from online_lvq._model.batches import class_weight, scheduled_rate
-from online_lvq._model.challenger import do_chores
-from online_lvq._model.custom import all_or_nothing, is_customised
+from online_lvq._model.challenger import maintain
+from online_lvq._model.custom import learning, with_callbacks
 from online_lvq._model.entries import UNREAD
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 
 
 def answer(state: State, x: Any) -> int:
@@ -26,25 +25,51 @@ def answer(state: State, x: Any) -> int:
     return label
 
 
+def probabilities(state: State) -> dict[Any, float]:
+    """Of the sample at hand."""
+    return dict(zip(state.class_labels, state.probabilities.tolist(), strict=False))
+
+
+def predict(state: State, x: Any) -> Any:
+    index = answer(state, x)
+    return None if index == NOBODY else state.class_labels[index]
+
+
+def predict_probabilities(state: State, x: Any) -> dict[Any, float]:
+    answer(state, x)
+    return probabilities(state)
+
+
+def loss(state: State, x: Any, y: Any) -> float:
+    check_label(y)
+    answer(state, x)
+    label = state.class_indices.get(y, NOBODY)
+    return with_callbacks(state, lambda: entries.measure_loss.call(state.address, label))
+
+
 def learn(state: State, x: Any, y: Any, w: Any) -> None:
     check_label(y)
     weight = min(as_weight(w) * class_weight(state, y), FARTHEST)
     if weight == 0.0:
         state.reader().readings(x)
         return
-    do_chores(state)
     if isinstance(scheduler := state.settings["lr"], Scheduler):
         state.lr = scheduled_rate(scheduler, state.clock)
     compiled, label = entries.learn_one.load(), state.class_indices.get(y, state.n_classes)
-    direct = label < state.n_classes and not is_customised(state)
-    if not direct and not is_customised(state) and state.is_familiar(x):  # only the class is new
-        at_once(*state.extension((), [y], {}), (compiled, state.address, x, label, weight, LOCKED))
-    elif not direct or compiled(state.address, x, label, weight, LOCKED) == UNREAD:
+    direct = label < state.n_classes and not state.customised
+    outcome = compiled(state.address, x, label, weight, LOCKED) if direct else UNREAD
+    if outcome == UNREAD:
+        maintain(state)
         reader = state.reader()
         readings = reader.readings(x)
-        state.warn_of_one_hot(readings)
+        growth.warn_of_one_hot(state, readings)
         nominal = in_canonical_order(n for n, v in readings.items() if v == v and reader.is_nominal(n))
         codes = state.new_codes((name, readings[name]) for name in nominal)
-        lesson = (compiled, state.address, state.coded(readings, codes, reader), label, weight, CODED)
-        all_or_nothing(state, lambda: at_once(*state.extension(readings, [y], codes), lesson))
-    do_chores(state)
+
+        def extend_and_learn() -> None:
+            growth.extend(state, readings, [y], codes)
+            compiled(state.address, state.coded(readings, codes, reader), label, weight, CODED)
+
+        learning(state, extend_and_learn)
+    if outcome != entries.DONE:
+        maintain(state)

@@ -142,10 +142,8 @@ def checked(cls: Any, values: Values) -> Settings:
         for field, derive in each.kernel_fields.items():
             fields[field] = derive(values[name])
     fields["sketching"] = bool(budget and fields["metric"] < model.MATRIX and values["scaling"])
-    customised = fields.get("activation") == model.CUSTOM or fields.get("custom_discriminant")
-    fields["needs_python"] = bool(
-        customised or type(values["lr"]) is not float or values["class_weight"] is not None
-    )
+    fields["customised"] = bool(fields.get("activation") == model.CUSTOM or fields.get("custom_discriminant"))
+    fields["adjusts_samples"] = type(values["lr"]) is not float or values["class_weight"] is not None
     if budget is None:  # both work by inserting prototypes
         fields["reservoir_size"] = fields["watching"] = 0
     if clashes := set(values["nominal_attributes"] or ()) & set(values["ranges"] or ()):

@@ -7,20 +7,20 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.readings import check_label
 from online_lvq._kernels.budget import MOST_WINS
-from online_lvq._kernels.model import FIRST_CATEGORY, LARGEST, LEARNED
+from online_lvq._kernels.model import FIRST_CATEGORY, LARGEST
 from online_lvq._kernels.rehearsal import GAP
 from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
+from online_lvq._model.growth import register
 from online_lvq._model.settings import Settings
 from online_lvq._model.sizes import FIXED_AXES, Sizes, axis_lengths, check_limits
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 from online_lvq._native.fields import corner
 from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
 _SIZES = ("scale", "width", "relevance", "typical", "error_rates")
-LEARNED_TABLES = {name: table for name, table in State.tables.items() if table.role is LEARNED}
-_LEARNED_NUMBERS = [name for name, number in State.numbers.items() if number.role is LEARNED]
+STORED_TABLES = {name: table for name, table in State.tables.items() if table.role.is_stored}
+_STORED_NUMBERS = [name for name, number in State.numbers.items() if number.role.is_stored]
 
 
 def snapshot(state: State) -> Part:
@@ -28,9 +28,9 @@ def snapshot(state: State) -> Part:
     lengths = axis_lengths(state.settings, state.sizes)
     values: dict[str, Any] = {"features": state.names.copy(), "labels": state.class_labels.copy()}
     values["categories"] = state.categories.copy()
-    values |= {name: getattr(state, name) for name in _LEARNED_NUMBERS}
+    values |= {name: getattr(state, name) for name in _STORED_NUMBERS}
     arrays = {}
-    for name, table in LEARNED_TABLES.items():
+    for name, table in STORED_TABLES.items():
         shape = tuple(lengths[axis] for axis in table.axes)
         if all(shape):
             arrays[name] = state.block.view(name)[corner(shape)].copy()
@@ -49,8 +49,8 @@ def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     if not trusted:
         _check_shapes(state, part, sizes)
     state.reserve(sizes)
-    at_once(*state.registration(names, labels, codes, arrival=names))
-    for name in _LEARNED_NUMBERS:
+    register(state, names, labels, codes, arrival=names)
+    for name in _STORED_NUMBERS:
         setattr(state, name, part.values.get(name, 0))
     for name, array in part.arrays.items():
         if array.size:
@@ -77,7 +77,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     """Before any memory is taken on the part's word."""
     for name, value in part.values.items():
         if name not in ("features", "labels", "categories"):
-            require(name in _LEARNED_NUMBERS, f"it holds an unknown number, {name}")
+            require(name in _STORED_NUMBERS, f"it holds an unknown number, {name}")
             most = _LARGEST_COUNT if State.numbers[name].kind is int else LARGEST
             require(
                 type(value) is State.numbers[name].kind and 0 <= value < most, f"the count {name} is wrong"
@@ -85,7 +85,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     check_limits(state.settings, sizes)
     require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
     require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
-    lengths, tables = axis_lengths(state.settings, sizes), LEARNED_TABLES
+    lengths, tables = axis_lengths(state.settings, sizes), STORED_TABLES
     for name, array in part.arrays.items():
         require(name in tables, f"it holds an unknown table, {name}")
         table = tables[name]

@@ -8,11 +8,10 @@ import numpy as np
 from online_lvq._kernels.model import LARGEST, NO_CATEGORY, UNRANKED
 from online_lvq._kernels.scaling import WARM_UP
 from online_lvq._kernels.vote import FIRST_WEIGHTS, USUAL
-from online_lvq._model import entries
+from online_lvq._model import entries, growth
 from online_lvq._model.settings import Settings
 from online_lvq._model.sizes import Sizes, check_limits
 from online_lvq._model.state import State
-from online_lvq._native.atomic import at_once
 
 Prototypes = Sequence[tuple[dict[Hashable, Any], Hashable]]
 
@@ -23,7 +22,7 @@ def blank(settings: Settings) -> State:
     state.reserve(Sizes())
     state.make_room()
     state.vote_weights[USUAL] = FIRST_WEIGHTS
-    at_once(*state.extension((), settings.values["classes"] or (), {}))
+    growth.extend(state, (), settings.values["classes"] or (), {})
     place(state, settings.values["initial_prototypes"] or [])
     return state
 
@@ -36,7 +35,7 @@ def place(state: State, prototypes: Prototypes) -> None:
     given = [reader.readings(x) for x, _ in prototypes]
     names = dict.fromkeys(name for x in given for name in x)
     codes = state.new_codes((n, v) for x in given for n, v in x.items() if v == v and reader.is_nominal(n))
-    at_once(*draft.extension(names, dict.fromkeys(label for _, label in prototypes), codes))
+    growth.extend(draft, names, dict.fromkeys(label for _, label in prototypes), codes)
     draft.check_growth((), n_prototypes=0 if state.budget else len(prototypes))
     _append(draft, [state.coded(x, codes, reader) for x in given], [label for _, label in prototypes])
     state.become(draft)
@@ -51,7 +50,7 @@ def _append(state: State, given: list[dict[Hashable, float]], labels: list[Hasha
         known = np.isfinite(values) & ~(nominal & (values == NO_CATEGORY))
         values = values.clip(-LARGEST, LARGEST)
         if known.any() and span["count"] == 0:
-            state.start_range(column, values[known], WARM_UP)
+            growth.start_range(state, column, values[known], WARM_UP)
             if nominal:
                 span["low"] = span["high"] = state.features[column]["mean"] = NO_CATEGORY
             state.positions[: new.start, column] = state.features[column]["mean"]

@@ -2,11 +2,12 @@
 
 import json
 import logging
+import zlib
 from datetime import datetime, timedelta
 from typing import Any
 
 from online_lvq._inputs.readings import flattened
-from online_lvq.fleet._served import ServedFleet
+from online_lvq.fleet import Fleet
 
 TOPICS = ("sensors/+/reading", "sensors/+/label")
 LARGEST_PAYLOAD, LONGEST_KEY = 1 << 20, 200
@@ -16,7 +17,7 @@ log = logging.getLogger("online_lvq.serve")
 
 
 class Handler:
-    def __init__(self, fleet: ServedFleet, max_keys: int) -> None:
+    def __init__(self, fleet: Fleet, max_keys: int) -> None:
         self.fleet, self._max_keys = fleet, max_keys
         self.n_keys = len(fleet)
 
@@ -35,54 +36,36 @@ class Handler:
         try:
             if kind == "label":
                 return self._label(key, body), []
-            if self.fleet.takes_signal(key):
+            if self.fleet._signal_settings(key):
                 return "answered", self._block(key, body, payload)
             return "answered", self._reading(key, body)
         finally:
             self.n_keys += is_new and key in self.fleet
 
     def _reading(self, key: str, body: Body) -> list[Body]:
-        glance = self.fleet.take_reading(key, _field(body, "id"), flattened(_field(body, "x")))
+        id = _field(body, "id")
+        answer = self.fleet._answer(key, flattened(_field(body, "x")), id)
         return [
-            {
-                "id": body["id"],
-                "y": glance.prediction,
-                "probability": glance.probability,
-                "novelty": glance.novelty,
-            }
+            {"id": id, "y": answer.prediction, "probability": answer.probability, "novelty": answer.novelty}
         ]
 
     def _label(self, key: str, body: Body) -> str:
-        if "start" in body or self.fleet.takes_signal(key):
-            return self._interval(
-                key, json.dumps([_field(body, "start"), _field(body, "end")]), _field(body, "y")
-            )
-        return self.fleet.take_label(key, _field(body, "id"), _field(body, "y"))
-
-    def _interval(self, key: str, text: str, y: Any) -> str:
-        start, end = map(_time, json.loads(text))
-        return self.fleet.take_interval(key, start, end, y, text)
+        if "start" in body or self.fleet._signal_settings(key):
+            start, end = _time(_field(body, "start")), _time(_field(body, "end"))
+            return self.fleet._label_between_or_wait(key, start, end, _field(body, "y"))
+        return self.fleet._label_or_wait(key, _field(body, "id"), _field(body, "y"))
 
     def _block(self, key: str, body: Body, payload: bytes) -> list[Body]:
-        rows = _rows(_field(body, "x"))
-        times = self._times(key, body.get("t"), len(rows))
-        restart = body.get("restart") is True
-        windows = self.fleet.take_block(
-            key, _field(body, "id"), rows, times, restart=restart, payload=payload
-        )
-        for text, y in self.fleet.early_intervals(key):
-            try:
-                self._interval(key, text, y)
-            except REFUSALS as error:
-                self.fleet.drop_interval(key, text)
-                log.warning("skipped the early label %.100s of %r: %.300s", text, key, error)
+        rows, restart = _rows(_field(body, "x")), body.get("restart") is True
+        times, id = self._times(key, body.get("t"), len(rows)), _field(body, "id")
+        windows = self.fleet._answer_block(key, rows, times, id, mark=zlib.crc32(payload), restart=restart)
         names = ("start", "end", "y", "probability", "novelty")
-        return [{"id": body["id"]} | dict(zip(names, window, strict=True)) for window in windows]
+        return [{"id": id} | dict(zip(names, window, strict=True)) for window in windows]
 
     def _times(self, key: str, t: Any, n: int) -> list[Any] | None:
         if t is None or isinstance(t, list):
             return t and [*map(_time, t)]
-        first, rate = _time(t), self.fleet.sampling_rate(key)
+        first, rate = _time(t), (self.fleet._signal_settings(key) or {})["sampling_rate"]
         if n > 1 and rate is None:
             raise ValueError('"t" needs a time for each reading, because the model has no sampling_rate')
         second = timedelta(seconds=1) if isinstance(first, datetime) else 1.0

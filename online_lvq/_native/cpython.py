@@ -4,8 +4,6 @@ Objects travel as addresses. The caller holds the GIL and keeps them alive.
 """
 
 import ctypes
-import functools
-import sys
 from typing import Any
 
 from llvmlite import ir
@@ -16,20 +14,12 @@ from numba.extending import NativeValue, intrinsic, models, register_model, unbo
 _WORD = ir.IntType(64)
 # An object's header ends with the address of its type, and a float's value follows its header.
 TYPE_OFFSET, FLOAT_OFFSET = object.__basicsize__ - 8, object.__basicsize__
-
-
-@functools.cache
-def check_object_layout() -> None:
-    probe = 0.1234
-    if not (
-        sys.implementation.name == "cpython"
-        and ctypes.sizeof(ctypes.c_void_p) == 8
-        and ctypes.c_int64.from_address(id(probe) + TYPE_OFFSET).value == id(float)
-        and ctypes.c_double.from_address(id(probe) + FLOAT_OFFSET).value == probe
-    ):
-        raise RuntimeError(
-            f"online_lvq cannot read the objects of this Python ({sys.version}); use a 64-bit CPython"
-        )
+_PROBE = 0.1234
+# On a Python that lays its objects out otherwise, the C API reads them, a little more slowly.
+KNOWN_LAYOUT = (
+    ctypes.c_int64.from_address(id(_PROBE) + TYPE_OFFSET).value == id(float)
+    and ctypes.c_double.from_address(id(_PROBE) + FLOAT_OFFSET).value == _PROBE
+)
 
 
 class _AnyObject(types.Type):
@@ -60,6 +50,10 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), pointers)
 
 
+def _has_failed(builder: Any) -> Any:
+    return cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", cgutils.voidptr_t))
+
+
 @intrinsic
 def next_item(_: Any, mapping: Any, position: Any) -> Any:
     """The next position, key and value. The key is 0 after the last item."""
@@ -74,13 +68,16 @@ def next_item(_: Any, mapping: Any, position: Any) -> Any:
 
 @intrinsic
 def lookup(_: Any, mapping: Any, key: Any) -> Any:
-    """The int that a dict holds for a key, or -1."""
+    """The int that a dict holds for a key, or -1. An error in the key's hash, such as Ctrl-C, is raised."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = cgutils.alloca_once_value(builder, _WORD(-1))
-        found = _call(builder, "PyDict_GetItem", cgutils.voidptr_t, *args)
-        with builder.if_then(cgutils.is_not_null(builder, found)):
-            builder.store(_call(builder, "PyLong_AsSsize_t", _WORD, found), result)
+        found = _call(builder, "PyDict_GetItemWithError", cgutils.voidptr_t, *args)
+        with builder.if_else(cgutils.is_not_null(builder, found)) as (present, absent):
+            with present:
+                builder.store(_call(builder, "PyLong_AsSsize_t", _WORD, found), result)
+            with absent, builder.if_then(_has_failed(builder), likely=False):
+                context.call_conv.return_exc(builder)
         return builder.load(result)
 
     return types.int64(types.int64, types.int64), generate
@@ -99,8 +96,14 @@ def _peek(offset: int, kind: Any) -> Any:
     return intrinsic(peek)
 
 
-type_of = _peek(TYPE_OFFSET, types.int64)
-peek_float = _peek(FLOAT_OFFSET, types.float64)
+@intrinsic
+def _ask_type(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = _call(builder, "PyObject_Type", cgutils.voidptr_t, *args)
+        _call(builder, "Py_DecRef", ir.VoidType(), kind)
+        return builder.ptrtoint(kind, _WORD)
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic
@@ -109,6 +112,10 @@ def as_float(_: Any, value: Any) -> Any:
         return _call(builder, "PyFloat_AsDouble", ir.DoubleType(), *args)
 
     return types.float64(types.int64), generate
+
+
+type_of = _peek(TYPE_OFFSET, types.int64) if KNOWN_LAYOUT else _ask_type
+peek_float = _peek(FLOAT_OFFSET, types.float64) if KNOWN_LAYOUT else as_float
 
 
 @intrinsic
@@ -122,7 +129,7 @@ def as_int(_: Any, value: Any) -> Any:
 @intrinsic
 def caught_error(_: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        failed = cgutils.is_not_null(builder, _call(builder, "PyErr_Occurred", cgutils.voidptr_t))
+        failed = _has_failed(builder)
         _call(builder, "PyErr_Clear", ir.VoidType())
         return failed
 

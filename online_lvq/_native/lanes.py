@@ -11,8 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES, WIDE = 8, 16
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
@@ -44,11 +43,9 @@ def _spread(context: Any, builder: Any, lanes: _Lanes, kinds: Any, values: Any) 
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    @infer_global(function)
-    class Typing(AbstractTemplate):
-        def generic(self, arguments: Any, _: Any) -> Any:
-            lanes = [kind for kind in arguments if isinstance(kind, _Lanes)]
-            return signature(lanes[0], *map(types.unliteral, arguments)) if lanes else None
+    @type_callable(function)
+    def result(_: Any) -> Any:
+        return lambda first, second: next((k for k in (first, second) if isinstance(k, _Lanes)), None)
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*_spread(context, builder, call.return_type, call.args, values))

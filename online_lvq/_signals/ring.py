@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._inputs.dicts import UNLOCKED, DictReader, read_dict
-from online_lvq._inputs.readings import check_names, in_canonical_order
-from online_lvq._kernels.model import LEARNED, NOBODY
+from online_lvq._inputs.dicts import LOCKED, NO_GIL, UNLOCKED, DictReader, read_dict
+from online_lvq._inputs.readings import as_reading, check_names, in_canonical_order, items_of
+from online_lvq._kernels.model import NOBODY, STREAM
 from online_lvq._kernels.windows import GAP, Windows, add_bands, describe, push, time_since_last
 from online_lvq._native import cpython
 from online_lvq._native.cache import ANY_ROWS, FLOATS, INT, INTS, OBJECT, entry
@@ -25,12 +25,12 @@ _BATCH_CELLS = 1 << 15  # readings that are transformed at once; so few stay in 
 
 
 class _Fields(Windows, DictReader):
-    time_kind = Number(int, LEARNED)
+    time_kind = Number(int, STREAM)
 
 
 _ring_at = opener(_Fields)
-_NUMBERS = [name for name, number in _Fields.numbers.items() if number.role is LEARNED]
-_TABLES = [name for name, table in _Fields.tables.items() if table.role is LEARNED]
+_NUMBERS = [name for name, number in _Fields.numbers.items() if number.role.is_stored]
+_TABLES = [name for name, table in _Fields.tables.items() if table.role.is_stored]
 
 
 @entry(INT, OBJECT, OBJECT, INT)
@@ -85,8 +85,7 @@ class Ring(_Fields):
         self.absent_value, self.max_pause = math.nan, math.inf
         self.channels: list[Hashable] = []
         self.names: list[str] = []  # of a window's features
-        self.columns: dict[Hashable, int] = {}
-        self.prepare_reader(self.columns)
+        self.use_columns({})
         self._resize(1)
         taper, ramp = np.hanning(window + 2)[1:-1], np.arange(window) - (window - 1) / 2
         # Scaled so that the bands' powers add up to the window's variance, and a slope is for a whole window.
@@ -96,10 +95,21 @@ class Ring(_Fields):
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        _Fields.__init__(twin)
         twin.copy_fields(self)
-        twin.prepare_reader(twin.columns)
+        twin.locked = NO_GIL
         twin._keep_views()
+        return twin
+
+    def emptied(self) -> Self:
+        """A copy that keeps only what it has learned about its channels."""
+        twin = self.copy()
+        twin.n_described = 0
+        for name, number in self.numbers.items():
+            if number.role is STREAM:
+                setattr(twin, name, 0)
+        for name, table in self.tables.items():
+            if table.role is STREAM:
+                getattr(twin, name).fill(0)
         return twin
 
     def check_channels(self, names: Iterable[Hashable]) -> list[Hashable]:
@@ -117,8 +127,7 @@ class Ring(_Fields):
         twin, added = self.copy(), slice(len(self.channels), None)
         twin.channels = self.channels + (new if ordered else in_canonical_order(new))
         twin.names = feature_names(twin.channels, self.window, self.sampling_rate)
-        twin.columns = {name: j for j, name in enumerate(twin.channels)}
-        twin.prepare_reader(twin.columns)
+        twin.use_columns({name: j for j, name in enumerate(twin.channels)})
         twin.n_features = len(twin.channels)
         twin._resize(len(self.described))
         twin.readings[added] = GAP
@@ -149,6 +158,15 @@ class Ring(_Fields):
         _add_bands.call(self.address)
         ends = wholes[:n] + fractions[:n] if np.count_nonzero(fractions[:n]) else wholes[:n]
         return described[:n], ends.tolist()
+
+    def features_ending_with(self, x: Any) -> dict[Any, Any] | None:
+        known = {name: as_reading(name, value) for name, value in items_of(x) if name in self.columns}
+        if self.n_unbroken + 1 < self.window:
+            return None
+        ring = self.copy()
+        ring.countdown, ring.max_pause = 1, math.inf
+        observe_one.call(ring.address, known, ring.last_time(), LOCKED)
+        return dict(zip(ring.names, ring.finish_windows()[0][0].tolist(), strict=True))
 
     def last_time(self) -> float:
         whole, fraction = self.wholes[self.head - 1].item(), self.fractions[self.head - 1].item()

@@ -57,6 +57,15 @@ def check_kind(known: int, kind: int) -> None:
         raise TypeError(f"this time is {_KINDS[kind]}, but each earlier one was {_KINDS[known]}")
 
 
+def interval(start: Any, end: Any, known_kind: int) -> tuple[float, float]:
+    (kind, first), (other_kind, last) = as_number(start), as_number(end)
+    check_kind(kind, other_kind)
+    check_kind(known_kind, kind)
+    if last < first:
+        raise ValueError(f"the interval ends at {end}, before it starts at {start}")
+    return first, last
+
+
 def read_times(t: Any, n_rows: int) -> Times:
     column, kind = read_column("t", t, n_rows), NUMBER
     if isinstance(column, np.ndarray) and column.dtype.kind == "M" and not np.isnat(column).any():

@@ -1,6 +1,5 @@
 """Windows that have been answered, and the store in which they wait for a label."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -43,6 +42,10 @@ class Waiting(NamedTuple):
     prediction: Any
 
 
+def to_wait(windows: list[Window]) -> list[Waiting]:
+    return [Waiting(w.start, w.end, w._values, w.prediction) for w in windows]
+
+
 def as_matrix(windows: Sequence[Waiting], width: int) -> NDArray[np.float64]:
     """A window from before some channel appeared lacks that channel's features."""
     gap = np.full(width, np.nan).tobytes()
@@ -58,7 +61,7 @@ def to_part(windows: Sequence[Waiting], width: int | None) -> Part:
     return Part("waiting", values=values, arrays={"features": as_matrix(windows, width)})
 
 
-def from_part(part: Part, width: int | None, most: int) -> deque[Waiting]:
+def from_part(part: Part, width: int | None) -> list[Waiting]:
     rows: Iterable[Any]
     if width is None:
         rows = map(dict, part.values["features"])
@@ -67,4 +70,4 @@ def from_part(part: Part, width: int | None, most: int) -> deque[Waiting]:
         require(matrix.shape[1:] == (width,) and matrix.dtype == float, "its windows have the wrong shape")
         rows = (row.tobytes() for row in matrix)
     columns = part.values["start"], part.values["end"], rows, part.values["prediction"]
-    return deque(map(Waiting._make, zip(*columns, strict=True)), most)
+    return [*map(Waiting._make, zip(*columns, strict=True))]

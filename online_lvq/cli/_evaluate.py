@@ -13,6 +13,7 @@ from river import forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
 from online_lvq._extras import require
+from online_lvq._model.storable import engine_of, with_nominal
 from online_lvq.cli._layout import save_with_layout
 from online_lvq.cli._output import announce_compilation, notice, percent, print_table
 from online_lvq.cli._scores import LastLabel, Majority, Peer
@@ -113,7 +114,7 @@ def _build_model(options: Namespace, codes: list[str], *, sparse: bool) -> Any:
     if unknown := settings.keys() - known.keys():
         raise ValueError(f"--set {unknown.pop()}: {kind.__name__} has only {', '.join(known)}")
     model = kind.textbook(**settings) if options.textbook else kind(**settings)
-    return model._with_nominal(codes) if codes else model
+    return with_nominal(model, codes) if codes else model
 
 
 def _rivals(options: Namespace, codes: list[str]) -> dict[str, Any]:
@@ -172,7 +173,7 @@ def _draw(trial: RowTrial, path: Path) -> None:
     from online_lvq import plot
 
     model = trial.classifier
-    drawable = len(model.relevances) - len(model._nominal_names()) > 1 and bool(model.prototypes)
+    drawable = len(model.relevances) - len(engine_of(model).nominal_names()) > 1 and bool(model.prototypes)
     figure = require("matplotlib.figure", "plot").Figure(figsize=(15, 4.5), layout="constrained")
     axes = figure.subplots(1, 2 + drawable)
     plot.history(cost=trial.cost.means or None, accuracy=trial.accuracy.means, ax=axes[0])

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from online_lvq._model.storable import revive, storable_part
+from online_lvq._model.storable import from_part, storable_engine
 from online_lvq._storage import archive
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import Part
@@ -12,7 +12,7 @@ from online_lvq.cli._tables.table import Table
 
 
 def save_with_layout(model: Any, path: Path, table: Table, target: str) -> None:
-    part = storable_part(model)
+    part = storable_engine(model).to_part()
     if not table.has_header:
         part.parts["layout"] = Part("layout", values={"columns": table.names, "target": target})
     with replacing(path) as temporary:
@@ -22,7 +22,7 @@ def save_with_layout(model: Any, path: Path, table: Table, target: str) -> None:
 def load_with_layout(path: Path) -> tuple[Any, dict[str, Any]]:
     with path.open("rb") as file:
         part = archive.unpack(file)
-    return revive(part), part.parts["layout"].values if "layout" in part.parts else {}
+    return from_part(part), part.parts["layout"].values if "layout" in part.parts else {}
 
 
 def lined_up(names: list[str], features: list[str], layout: dict[str, Any]) -> list[str]:

@@ -11,7 +11,9 @@ import numpy as np
 from online_lvq import SignalClassifier
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
+from online_lvq._model.engine import Engine
 from online_lvq._model.records import printable
+from online_lvq._model.storable import engine_of
 from online_lvq.cli._batch import Batch
 from online_lvq.cli._layout import lined_up, load_with_layout
 from online_lvq.cli._output import announce_compilation, as_json, notice
@@ -24,7 +26,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def predict(options: Namespace) -> None:
     """Write a stored model's prediction for each row of a file, as CSV. Nothing is learned."""
     model, layout = load_with_layout(options.model)
-    features, nominal = {str(name): name for name in model._summary().features}, model._nominal_names()
+    engine = engine_of(model)
+    features, nominal = {str(name): name for name in engine.summary().features}, engine.nominal_names()
     if isinstance(model, SignalClassifier):
         model.restart()
     # A feature named "column=value" is a one-hot column.
@@ -47,20 +50,20 @@ def predict(options: Namespace) -> None:
         kinds = {name: Kind.CODES if features[name] in nominal else Kind.NUMBER for name in features}
         columns = Columns(table, options, kinds | dict.fromkeys(one_hot.values(), Kind.CODES))
         announce_compilation()
-        _write(_answers(model, columns, features, one_hot), lines=options.json)
+        _write(_answers(engine, columns, features, one_hot), lines=options.json)
 
 
 def _answers(
-    model: Any, columns: Columns, features: dict[str, Any], one_hot: dict[str, str]
+    engine: Engine, columns: Columns, features: dict[str, Any], one_hot: dict[str, str]
 ) -> Iterator[Any]:
     """The label and the probability for each row. A signal has them only where a window ends."""
     for batch in columns:
         named = {features[name]: column for name, column in batch.columns.items() if name in features}
         named |= {name: _indicator(batch, source, name) for name, source in one_hot.items()}
-        answers = model._test_then_train(
-            model._columns(named, batch.n), Targets([], np.full(batch.n, NOBODY))
+        answers = engine.test_then_train(
+            engine.columns(named, batch.n), Targets([], np.full(batch.n, NOBODY))
         )
-        labels = [*model.labels, None]
+        labels = [*engine.summary().labels, None]
         yield from zip(
             (labels[i] for i in answers.predictions.tolist()), answers.confidences.tolist(), strict=True
         )

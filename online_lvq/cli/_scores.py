@@ -81,7 +81,7 @@ class Peer(Scores):
 
     def play(self, batch: Batch, asked: Codes, taught: Codes) -> None:
         predicted, chances = np.full(batch.n, NOBODY), np.zeros(batch.n)
-        for i, (x, question, lesson) in enumerate(
+        for i, (x, question, label) in enumerate(
             zip(batch.dicts(), asked.tolist(), taught.tolist(), strict=True)
         ):
             if question != NOBODY:
@@ -90,8 +90,8 @@ class Peer(Scores):
                     max(answer, key=answer.get, default=NOBODY),
                     answer.get(question, 0.0),
                 )
-            if lesson != NOBODY:
-                self._model.learn_one(x, lesson)
+            if label != NOBODY:
+                self._model.learn_one(x, label)
         self.add(asked, predicted, chances)
 
 

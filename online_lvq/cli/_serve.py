@@ -5,9 +5,8 @@ import os
 import ssl
 from argparse import Namespace
 
-from online_lvq import GLVQClassifier, load, warmup
+from online_lvq import Fleet, GLVQClassifier, load, warmup
 from online_lvq.cli._output import announce_compilation
-from online_lvq.fleet._served import ServedFleet
 
 
 def serve(options: Namespace) -> None:
@@ -21,7 +20,7 @@ def serve(options: Namespace) -> None:
         raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
     port = options.port or (1883 if tls is None else 8883)
     address = broker.Address(options.host, port, options.client_id, options.username, password, tls)
-    with ServedFleet(template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True) as fleet:
+    with Fleet(template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True) as fleet:
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)

@@ -7,6 +7,7 @@ import numpy as np
 
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
+from online_lvq._model.storable import engine_of
 from online_lvq._signals.times import NO_TIMES
 from online_lvq.cli._batch import NO_ROWS, Batch
 from online_lvq.cli._scores import Codes, Curve, Scores
@@ -78,7 +79,8 @@ class RowTrial:
         places = np.full(len(names) + 1, NOBODY)
         places[present] = range(len(present))
         targets = Targets([names[code] for code in present], places[taught])
-        answers = self.classifier._test_then_train(self.classifier._columns(turns.columns, turns.n), targets)
+        engine = engine_of(self.classifier)
+        answers = engine.test_then_train(engine.columns(turns.columns, turns.n), targets)
         # A class that was declared, but is not in the file, gets a code that no row has.
         codes = [self._labels.get(label, NOBODY) for label in self.classifier.labels]
         return np.array([*codes, NOBODY])[answers.predictions], answers
@@ -110,7 +112,8 @@ class SignalTrial(RowTrial):
             done = stop
 
     def _observe(self, part: Batch) -> None:
-        seen = self.model._observe_block(self.model._columns(part.columns, part.n), NO_TIMES)
+        engine = engine_of(self.model)
+        seen = engine.observe_block(engine.columns(part.columns, part.n), NO_TIMES)
         self._count += part.n
         if self._code != NOBODY and (windows := [window for window in seen if window.start >= self._start]):
             self._windows.extend(windows)

@@ -4,18 +4,17 @@ import contextlib
 import ctypes
 import os
 import sqlite3
-import struct
 import sys
-import time
 import weakref
 from pathlib import Path
 
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import CheckpointError
+from online_lvq.fleet import _locks
 
 APPLICATION_ID = int.from_bytes(b"oLVQ")
-VERSION = 2
-PATIENCE = 1.0  # seconds to wait for another owner to leave
+VERSION = 3
+_CHECKPOINT_PAGES = 1000  # SQLite's default
 _FORMAT_1 = f"""
 PRAGMA application_id = {APPLICATION_ID};
 CREATE TABLE models (key TEXT PRIMARY KEY, samples INTEGER NOT NULL, prototypes INTEGER NOT NULL,
@@ -40,18 +39,17 @@ CREATE TABLE early_labels (key TEXT, id TEXT, y TEXT NOT NULL, kept_at REAL NOT 
 CREATE INDEX early_labels_by_age ON early_labels (kept_at);
 ALTER TABLE readings ADD COLUMN fingerprint INTEGER;
 """
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+ALTER TABLE journal ADD COLUMN rule INTEGER NOT NULL DEFAULT 1;
+"""
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
-
-
-class InUseError(OSError):
-    pass
 
 
 class Database:
     """Models are cached in RAM, so a second writer would silently undo the first one's learning."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, *, migrate: bool = True) -> None:
+    def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.path = None if path is None else Path(path).resolve()
         self.inherited = False  # by a child process
         self._closing = contextlib.ExitStack()
@@ -59,11 +57,11 @@ class Database:
         self.close.atexit = False  # a user's own exit handler may still commit
         try:
             self.connection = self._connect()
-            self._prepare(migrate)
+            self._prepare()
         except BaseException as error:
             self.close()
             if isinstance(error, BlockingIOError) or "database is locked" in str(error):
-                raise InUseError(f"cannot open {self.path}: another Fleet or program is using it") from error
+                raise OSError(f"cannot open {self.path}: another Fleet or program is using it") from error
             if isinstance(error, sqlite3.OperationalError | OSError):
                 raise OSError(f"cannot open {self.path}: {error}") from error
             if isinstance(error, sqlite3.DatabaseError):
@@ -71,20 +69,25 @@ class Database:
             raise
         _open.add(self)
 
+    def commit(self) -> None:
+        """While `inspect` is reading, the log grows and the file itself stays as it is."""
+        if self.path is not None and self.connection.in_transaction:
+            pages = 0 if _locks.is_being_read(self.path) else _CHECKPOINT_PAGES
+            self.connection.execute(f"PRAGMA wal_autocheckpoint = {pages}")
+        self.connection.commit()
+
     def copy_to(self, path: str | os.PathLike[str]) -> None:
         target = Path(path).resolve()
         with contextlib.ExitStack() as held:
             if target.exists() and sys.platform != "win32":
                 try:
-                    _lock(held.enter_context(target.open("r+b")).fileno())
+                    _locks.own(held.enter_context(target.open("r+b")).fileno())
                 except BlockingIOError:
                     raise ValueError(f"{target} is in use, so a backup cannot replace it") from None
             with replacing(target) as temporary:
                 with contextlib.closing(sqlite3.connect(temporary)) as copy:
                     self.connection.backup(copy)
-                Path(f"{target}-wal").unlink(
-                    missing_ok=True
-                )  # or the old file's log would be applied to the new
+                _locks.log_of(target).unlink(missing_ok=True)  # or it would be applied to the new file
 
     def _connect(self) -> sqlite3.Connection:
         address, self._lock_file = ":memory:" if self.path is None else self.path.as_uri(), None
@@ -92,33 +95,22 @@ class Database:
             # SQLite's own lock would be lost as soon as any code in this process closed the same file.
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o644)
             self._lock_file = self._closing.enter_context(os.fdopen(descriptor, "rb", 0))
-            _lock(descriptor)
+            _locks.own(descriptor)
             address += "?vfs=unix-none"
-        connection = sqlite3.connect(address, timeout=PATIENCE, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(address, timeout=_locks.PATIENCE, check_same_thread=False, uri=True)
         return self._closing.enter_context(contextlib.closing(connection))
 
-    def _prepare(self, migrate: bool) -> None:
+    def _prepare(self) -> None:
         run = self.connection.execute
         run("PRAGMA locking_mode = EXCLUSIVE")
-        (owner,), (self.version,) = (
-            run(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
-        )
-        blank = migrate and owner == 0 and not run("SELECT count(*) FROM sqlite_master").fetchone()[0]
-        if not blank and owner != APPLICATION_ID:
-            raise CheckpointError(f"{self.path} is a SQLite database, but not a fleet")
-        if self.version > VERSION:
-            raise CheckpointError(
-                f"{self.path} has fleet format {self.version}, newer than {VERSION}; upgrade online_lvq"
-            )
-        if not migrate:
-            return
+        used = run("PRAGMA application_id").fetchone()[0] or run("SELECT 1 FROM sqlite_master").fetchone()
+        version = format_of(self.connection, self.path) if used else 0
         settings = "auto_vacuum = INCREMENTAL", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"
         for setting in (*settings, f"journal_size_limit = {1 << 26}", "cache_size = -16000"):
             run(f"PRAGMA {setting}")
-        steps = _MIGRATIONS[0 if blank else self.version :]
+        steps = _MIGRATIONS[version:]
         stamp = f"PRAGMA user_version = {VERSION};" if steps else ""
         self.connection.executescript(f"BEGIN EXCLUSIVE; {''.join(steps)} {stamp} COMMIT;")
-        self.version = VERSION
         if not run("PRAGMA auto_vacuum").fetchone()[0]:  # only this gives an older file the means to shrink
             self.connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
 
@@ -131,22 +123,15 @@ class Database:
                 self._lock_file.close()
 
 
-def _lock(descriptor: int) -> None:
-    """A lock that belongs to this open file, and that other SQLite programs respect."""
-    import fcntl
-
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        try:
-            if hasattr(fcntl, "F_OFD_SETLK"):
-                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
-            else:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(PATIENCE / 20)
+def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
+    (owner,), (version,) = (
+        connection.execute(f"PRAGMA {n}").fetchone() for n in ("application_id", "user_version")
+    )
+    if owner != APPLICATION_ID:
+        raise CheckpointError(f"{path} is a SQLite database, but not a fleet")
+    if version > VERSION:
+        raise CheckpointError(f"{path} has fleet format {version}, newer than {VERSION}; upgrade online_lvq")
+    return version
 
 
 def _abandon_all() -> None:

@@ -5,30 +5,30 @@ import functools
 import os
 import sqlite3
 import threading
-import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar, cast
 
 from online_lvq._inputs import checks
-from online_lvq._inputs.frames import Rows
-from online_lvq._inputs.readings import check_label
+from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Explanation
-from online_lvq._model.storable import Glance, storable_part
-from online_lvq._native.atomic import at_once
-from online_lvq._storage import archive, tagged
-from online_lvq.checkpoint import from_bytes
+from online_lvq._model.storable import from_part, storable_engine
+from online_lvq._signals.engine import SignalEngine
+from online_lvq._storage import archive
 from online_lvq.fleet._database import Database
+from online_lvq.fleet._early import EarlyLabels, interval_id
 from online_lvq.fleet._members import Member, Members
-from online_lvq.fleet._monitor import READING_MEMORY, KeyStats, Monitor
-from online_lvq.fleet._store import Seen, Store
-from online_lvq.fleet._text import fingerprint, from_text, identifier, to_text
-from online_lvq.signals import SignalClassifier, Window
+from online_lvq.fleet._monitor import KeyStats, Monitor
+from online_lvq.fleet._store import Store
+from online_lvq.fleet._text import check_storable_label, from_text, identifier
+from online_lvq.fleet._traffic import Traffic
+from online_lvq.signals import Window
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def guarded(method: F) -> F:
+    """The method has sole use of the fleet, and takes effect wholly or not at all."""
+
     @functools.wraps(method)
     def with_lock(self: "Fleet", /, *arguments: Any, **keywords: Any) -> Any:
         if self._database.inherited:
@@ -40,7 +40,7 @@ def guarded(method: F) -> F:
             held.extend(map(self._lock.acquire, [True]))  # as in `exclusive`, so that no interrupt keeps it
             if self._closed:
                 raise ValueError("the fleet is closed")
-            return method(self, *arguments, **keywords)
+            return self._store.atomically(method, self, *arguments, **keywords)
         except sqlite3.DatabaseError as error:
             # SQLite may have dropped the transaction, so the models in RAM must go back with it.
             self._members.forget_all()
@@ -93,15 +93,16 @@ class Fleet:
         max_waiting: int = 10_000,
         reuse_ids: bool = False,
     ) -> None:
-        checkpoint = archive.pack(storable_part(template))
+        checkpoint = archive.pack(storable_engine(template).template())
         max_loaded = checks.whole_number()("max_loaded", max_loaded)
-        self._max_waiting = checks.whole_number()("max_waiting", max_waiting)
-        self._reuse_ids = checks.flag("reuse_ids", reuse_ids)
+        max_waiting = checks.whole_number()("max_waiting", max_waiting)
+        reuse_ids = checks.flag("reuse_ids", reuse_ids)
         self._lock, self._closed = threading.RLock(), False
         self._database = Database(path)
         self._store = Store(self._database)
         self._members = Members(self._store, checkpoint, max_loaded)
-        self._loaded = self._members.loaded
+        self._traffic = Traffic(self._store, self._members, max_waiting, reuse_ids)
+        self._early = EarlyLabels(self._store)
 
     def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Any:
         """The likeliest label.
@@ -114,73 +115,41 @@ class Fleet:
     def predict_proba_one(self, key: Any, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of every class that the key's model knows."""
         member = self._member(key)
-        self._watch(member, member.model._glance(x))
-        return member.model.predict_proba_one(x)
+        return member.watch(member.engine.assess(x, probabilities=True)).probabilities or {}
 
     @guarded
     def explain_one(self, key: Any, x: dict[Any, Any]) -> Explanation:
-        return self._member(key).model.explain_one(x)
+        return self._member(key).engine.explain(x)
 
     @guarded
     def novelty_one(self, key: Any, x: dict[Any, Any]) -> float:
-        return self._member(key).model.novelty_one(x)
+        return self._member(key).engine.assess(x).novelty
 
     @guarded
     def label_one(self, key: Any, id: Any, y: Any) -> bool:
         """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
-        name, ticket = identifier(key, "a key"), identifier(id, "an id")
-        _check_storable_label(y)
-        seen = self._store.reading(name, ticket)
-        if seen is None or seen.x is None:
-            return False
-        steps = [self._store.marking_learned(name, ticket)]
-        self._learn(self._members.get(name), from_text(seen.x), y, from_text(seen.prediction), steps)
-        return True
+        check_storable_label(y)
+        return self._traffic.label(identifier(key, "a key"), identifier(id, "an id"), y)
 
     @guarded
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
-        member, ticket = self._member(key), None if id is None else identifier(id, "an id")
-        _check_storable_label(y)
-        readings = _checked(member, x)
-        if ticket is not None and (seen := self._recognise(member, ticket, fingerprint(readings))):
-            if seen.x is not None:
-                steps = [self._store.marking_learned(member.name, ticket)]
-                self._learn(member, readings, y, from_text(seen.prediction), steps)
-            return seen.x is not None
-        glance, steps = member.model._glance(readings), []
-        if ticket is not None:
-            seen = Seen(to_text(glance.prediction, "a label"), None, fingerprint(readings))
-            steps = self._store.putting_reading(member.name, ticket, seen, self._max_waiting)
-        self._learn(member, readings, y, glance.prediction, steps)
-        self._watch(member, glance)
-        return True
+        check_storable_label(y)
+        return self._traffic.learn(self._member(key), x, y, None if id is None else identifier(id, "an id"))
 
     @guarded
     def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:
         """As for a `SignalClassifier`, which the template must be."""
-        member = self._signal(key)
-        window = self._members.change(member, ("observe", _checked(member, x), t))
-        self._watch_windows(member, [window] if window else [])
-        return window
+        return self._traffic.observe_one(self._signal(key), x, t)
 
     @guarded
     def observe_many(self, key: Any, X: Any, t: Any = None) -> list[Window]:
-        member = self._signal(key)
-        rows, when = member.model._block(X, t)
-        tagged.encode(list(rows.names), "a feature name")
-        rows = Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal)  # the caller may reuse X
-        windows = self._members.change(member, ("block", rows, when))
-        self._watch_windows(member, windows)
-        return windows
+        return self._traffic.observe_many(self._signal(key), X, t)
 
     @guarded
     def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
-        member = self._signal(key)
-        _check_storable_label(y)
-        if answers := member.model._answers_between(start, end):
-            self._members.change(member, ("label", start, end, y), lambda: member.monitor.scoring(answers, y))
-        return len(answers)
+        check_storable_label(y)
+        return self._traffic.label_between(self._signal(key), start, end, y)
 
     @guarded
     def restart(self, key: Any) -> None:
@@ -192,7 +161,7 @@ class Fleet:
         name = identifier(key, "a key")
         if (row := self._store.stats(name)) is None:
             raise KeyError(key)
-        if name not in self._loaded:
+        if name not in self._members.loaded:
             return Monitor.from_row(row).stats(self._store.count_waiting(name))
         member = self._members.get(name)
         member.summarise()
@@ -201,19 +170,19 @@ class Fleet:
     @guarded
     def commit(self) -> None:
         """Make everything since the last commit durable, in one transaction."""
-        self._commit(whole=False)
+        self._members.commit()
 
     @guarded
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Commit, and write a copy of the fleet that is whole in one file."""
-        self._commit(whole=False)
+        self._members.commit()
         try:
             self._database.copy_to(path)
         except sqlite3.Error as error:
             raise OSError(f"cannot write the backup {path}: {error}") from error
 
     def close(self) -> None:
-        """Commit, and release the file."""
+        """Commit, store every model whole, and release the file."""
         self.__exit__(None)
 
     def __enter__(self) -> Self:
@@ -225,8 +194,9 @@ class Fleet:
         with self._lock:
             if not self._closed and error_type is None:
                 self.commit()
-                with contextlib.suppress(OSError):  # it only spares the next owner a replay
-                    self._commit(whole=True)
+                with contextlib.suppress(sqlite3.DatabaseError):  # the journals are safe too
+                    if self._database.path is not None:
+                        self._members.store_every_model()
             self._closed = True
             self._database.close()
             self._members.forget_all()
@@ -236,12 +206,12 @@ class Fleet:
         """A copy of the key's model, to inspect or deploy. To change it, assign it back."""
         if key not in self:
             raise KeyError(key)
-        return from_bytes(self._member(key).model.to_bytes())
+        return from_part(self._member(key).engine.to_part())
 
     @guarded
     def __setitem__(self, key: Any, model: Any) -> None:
         """Give the key a copy of `model`, and start its statistics afresh."""
-        self._members.replace(identifier(key, "a key"), archive.pack(storable_part(model)))
+        self._members.replace(identifier(key, "a key"), archive.pack(storable_engine(model).to_part()))
 
     @guarded
     def __delitem__(self, key: Any) -> None:
@@ -266,77 +236,65 @@ class Fleet:
     def _key_after(self, name: Any) -> str | None:
         return self._store.key_after(name)
 
-    @guarded
-    def _commit(self, *, whole: bool) -> None:
-        for member in list(self._loaded.values()):
-            self._members.write(member, whole=whole)
-        self._store.commit()
+    # For a service, whose broker repeats some messages and lets labels overtake their readings.
 
     @guarded
-    def _answer(self, key: Any, x: dict[Any, Any], id: Any) -> Glance:
+    def _answer(self, key: Any, x: dict[Any, Any], id: Any) -> Assessment:
         member = self._member(key)
         if id is None:
-            return self._watch(member, member.model._glance(x))
-        ticket, readings = identifier(id, "an id"), _checked(member, x)
-        glance, mark = member.model._glance(readings), fingerprint(readings)
-        if seen := self._recognise(member, ticket, mark):
-            first = from_text(seen.prediction)
-            chance = member.model.predict_proba_one(readings).get(first, 0.0)
-            return glance._replace(prediction=first, probability=chance)
-        seen = Seen(to_text(glance.prediction, "a label"), to_text(readings, "a feature name"), mark)
-        steps = self._store.putting_reading(member.name, ticket, seen, self._max_waiting)
-        at_once(*self._members.enrolling(member), *steps)
-        return self._watch(member, glance)
+            return member.watch(member.engine.assess(x))
+        id = identifier(id, "an id")
+        answer = self._store.atomically(self._traffic.answer, member, x, id)
+        self._early.deliver(member.name, id, functools.partial(self._traffic.label, member.name, id))
+        return answer
+
+    @guarded
+    def _answer_block(self, key: Any, X: Any, t: Any, id: Any, *, mark: int, restart: bool) -> list[Any]:
+        member, id = self._signal(key), identifier(id, "an id")
+        answers = self._store.atomically(self._traffic.answer_block, member, X, t, id, mark, restart)
+        self._early.deliver_intervals(member.name, lambda *label: self._label_until_passed(key, *label)[1])
+        return answers
+
+    @guarded
+    def _label_or_wait(self, key: Any, id: Any, y: Any) -> str:
+        """Says what became of the label."""
+        if self.label_one(key, id, y):
+            return "learned"
+        name, id = identifier(key, "a key"), identifier(id, "an id")
+        if self._store.reading(name, id):
+            return "repeated"
+        self._early.keep(name, id, y)
+        return "early"
+
+    @guarded
+    def _label_between_or_wait(self, key: Any, start: Any, end: Any, y: Any) -> str:
+        """An interval that reaches past the signal is kept for the windows still to come."""
+        learned, passed = self._label_until_passed(key, start, end, y)
+        if passed:
+            self._early.drop(identifier(key, "a key"), interval_id(start, end))
+            return "learned" if learned else "repeated"
+        self._early.keep(identifier(key, "a key"), interval_id(start, end), y)
+        return "early"
+
+    def _label_until_passed(self, key: Any, start: Any, end: Any, y: Any) -> tuple[int, bool]:
+        check_storable_label(y)
+        member = self._signal(key)
+        return self._traffic.label_between(member, start, end, y), member.engine.has_passed(end)
+
+    @guarded
+    def _expire_early_labels(self) -> int:
+        return self._early.expire()
+
+    @guarded
+    def _signal_settings(self, key: Any) -> dict[str, Any] | None:
+        engine = self._member(key).engine
+        return engine.settings if isinstance(engine, SignalEngine) else None
 
     def _member(self, key: Any) -> Member:
         return self._members.get(identifier(key, "a key"))
 
     def _signal(self, key: Any) -> Member:
         member = self._member(key)
-        if not isinstance(member.model, SignalClassifier):
-            raise TypeError(
-                f"the model of {key!r} is a {type(member.model).__name__}, not a SignalClassifier"
-            )
+        if not isinstance(member.engine, SignalEngine):
+            raise TypeError(f"the model of {key!r} is a {member.engine.kind._kind}, not a SignalClassifier")
         return member
-
-    def _recognise(self, member: Member, ticket: str, mark: int) -> Seen | None:
-        """The earlier reading that this one repeats."""
-        if (seen := self._store.reading(member.name, ticket)) is None:
-            return None
-        known = fingerprint(from_text(seen.x)) if seen.fingerprint is None and seen.x else seen.fingerprint
-        if known in (None, mark):
-            return seen
-        member.monitor.reused, member.touched = member.monitor.reused + 1, True
-        if self._reuse_ids:
-            return None
-        warnings.warn(
-            "an id came again with other values, and was taken for the old reading. `stats` counts these. "
-            "If devices reuse their ids, as after a reboot, pass reuse_ids=True to Fleet.",
-            stacklevel=1,
-        )
-        return seen
-
-    def _learn(self, member: Member, x: dict[Any, Any], y: Any, prediction: Any, steps: list[Any]) -> None:
-        self._members.change(member, ("learn", x, y), lambda: steps + member.monitor.scoring([prediction], y))
-
-    def _watch(self, member: Member, glance: Glance) -> Glance:
-        member.monitor.see(glance)
-        member.touched = True
-        return glance
-
-    def _watch_windows(self, member: Member, windows: list[Window]) -> None:
-        member.monitor.seen_at = time.time()
-        for window in windows[-2 * READING_MEMORY :]:
-            self._watch(member, member.model.model._glance(window.features))
-
-
-def _check_storable_label(y: Any) -> None:
-    check_label(y)
-    tagged.encode(y, "a label")  # what could not be committed later has to be refused now
-
-
-def _checked(member: Member, x: Any) -> dict[Any, Any]:
-    readings = member.model._check(x)
-    if not set(map(type, readings)) <= {str, int}:
-        tagged.encode(readings, "a feature name")
-    return readings

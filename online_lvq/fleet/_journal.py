@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._inputs.frames import Column, Rows
+from online_lvq._model.engine import Engine
 from online_lvq._signals import times
 from online_lvq._storage import tagged
 
@@ -14,7 +15,7 @@ Change = tuple[Any, ...]  # its name, then its arguments
 _METHODS = {
     "learn": "learn_one",
     "observe": "observe_one",
-    "block": "_observe_block",
+    "block": "observe_block",
     "label": "label_between",
     "restart": "restart",
 }
@@ -22,8 +23,8 @@ _TIMES = {"observe": (2,), "label": (1, 2)}  # their places in a change
 _CELLS_LIKE_A_READING = 64
 
 
-def apply(model: Any, change: Change) -> Any:
-    return getattr(model, _METHODS[change[0]])(*change[1:])
+def apply(engine: Engine, change: Change) -> Any:
+    return getattr(engine, _METHODS[change[0]])(*change[1:])
 
 
 def weight(change: Change) -> int:

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, Self
 
-from online_lvq._model.storable import Glance, Summary
-from online_lvq._native.atomic import Step
+from online_lvq._model.engine import Assessment, Summary
 from online_lvq._storage.part import refusing
 from online_lvq.fleet._text import from_text, to_text
 
@@ -25,7 +24,7 @@ COLUMNS = (
     *("missing", "novel", "seen_at", "labelled_at", "drifted_at", "labels", "outcomes"),
 )
 _BLANK = (*[0] * (len(COLUMNS) - 2), to_text([], "labels"), b"")
-_figures = operator.attrgetter(*COLUMNS[:-1])
+_figures = operator.attrgetter(*COLUMNS)
 
 
 def _detail(**default: Any) -> Any:
@@ -89,13 +88,11 @@ class Monitor:
     novel: float
     labelled_at: float
     drifting: bool
+    outcomes: bytes  # 16 bits each: twice the label's code, or 0 if that is not known, plus 1 if right
 
     def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
         self.__dict__.update(zip(COLUMNS, row, strict=True))
         self.codes = codes  # of the labels, from 1
-        self.outcomes = array(
-            "H", row[-1]
-        )  # twice the label's code, or 0 if that is not known, plus 1 if right
 
     @classmethod
     def of(cls, summary: Summary) -> Self:
@@ -112,38 +109,37 @@ class Monitor:
             return cls(row, {y: code for code, y in enumerate(from_text(row[-2]), 1)})
 
     def to_row(self) -> tuple[Any, ...]:
-        return *_figures(self), self.outcomes[-LABEL_MEMORY:].tobytes()
+        return _figures(self)
 
     def summarise(self, summary: Summary) -> None:
         self.prototypes, self.windows = summary.prototypes, summary.waiting
         if summary.takeover != self.takeover:
             self.takeover, self.drifted_at = summary.takeover, self.labelled_at
 
-    def see(self, glance: Glance) -> None:
+    def see(self, answer: Assessment) -> None:
         self.seen_at = time.time()
         self.n_seen += 1
-        self.missing += (glance.missing - self.missing) / min(self.n_seen, READING_MEMORY)
-        if glance.n_compared >= FEWEST_COMPARED:
+        self.missing += (answer.missing - self.missing) / min(self.n_seen, READING_MEMORY)
+        if answer.n_compared >= FEWEST_COMPARED:
             self.n_ranked += 1
-            self.novel += ((glance.novelty > NOVEL) - self.novel) / min(self.n_ranked, READING_MEMORY)
+            self.novel += ((answer.novelty > NOVEL) - self.novel) / min(self.n_ranked, READING_MEMORY)
             drifting = self.novel > (SETTLED if self.drifting else DRIFTING) and self.n_ranked > 1 / SETTLED
             if drifting and not self.drifting:
                 self.drifted_at = self.seen_at
             self.drifting = drifting
 
-    def scoring(self, predictions: list[Any], y: Any) -> list[Step]:
-        if len(self.outcomes) > LABEL_MEMORY + READING_MEMORY:
-            del self.outcomes[:-LABEL_MEMORY]
+    def scored(self, predictions: list[Any], y: Any) -> dict[str, Any]:
+        """The attributes that change once these answers get the label `y`."""
         if y not in self.codes and len(self.codes) < _MOST_LABELS:
             self.labels = to_text([*self.codes, y], "a label")
             self.codes[y] = len(self.codes) + 1
         code = self.codes.get(y, 0)
         outcomes = [2 * code + (prediction in {y}) for prediction in predictions]  # `==` could give an array
-        changes = {"samples": self.samples + len(outcomes), "labelled_at": time.time()}
-        return [(self.outcomes.extend, outcomes), (self.__dict__.update, changes)]
+        latest = (self.outcomes + array("H", outcomes).tobytes())[-2 * LABEL_MEMORY :]
+        return {"samples": self.samples + len(outcomes), "labelled_at": time.time(), "outcomes": latest}
 
     def stats(self, readings_waiting: int) -> KeyStats:
-        outcomes = self.outcomes[-LABEL_MEMORY:]
+        outcomes = array("H", self.outcomes)
         codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
         counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
         return KeyStats(

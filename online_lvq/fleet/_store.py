@@ -1,16 +1,19 @@
 """Rows in and out of a fleet's file. Keys, ids, labels and readings arrive here as JSON text.
 
-A write is returned as steps, so that the caller can join it to a change in RAM with `at_once`.
+A call of the fleet's does not write at once. It notes its writes and its changes in RAM, and `atomically`
+then makes them all in one step.
 """
 
-import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
-from online_lvq._native.atomic import Step
+from online_lvq._kernels.model import RULE
 from online_lvq.fleet._database import Database
 from online_lvq.fleet._monitor import COLUMNS
 
+T = TypeVar("T")
 _KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels")
 _STATS, _MARKS = ", ".join(COLUMNS), ", ".join("?" * len(COLUMNS))
 _INSERT_STATS = f"INSERT OR REPLACE INTO stats ({_STATS}, key) VALUES ({_MARKS}, ?)"
@@ -27,103 +30,97 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database, self._db = database, database.connection
         self._shrinkable = False
+        self._steps: list[tuple[Any, ...]] = []
 
-    def _row(self, query: str, *arguments: Any) -> Any:
+    def atomically(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        """Make all the changes that `work` notes, or if it raises none. It does not see its own writes."""
+        outer, self._steps = self._steps, []
+        try:
+            result = work(*arguments, **keywords)
+            list(itertools.starmap(operator.call, self._steps))  # all in C, where no signal handler can run
+            return result
+        finally:
+            self._steps = outer
+
+    def later(self, *step: Any) -> None:
+        """Note a function that is written in C, and its arguments."""
+        self._steps.append(step)
+
+    def assign(self, owner: Any, **attributes: Any) -> None:
+        self._steps.append((vars(owner).update, attributes))
+
+    def write(self, statement: str, *arguments: Any) -> None:
+        self._steps.append((self._db.execute, statement, arguments))
+
+    def row(self, query: str, *arguments: Any) -> Any:
         return self._db.execute(query, arguments).fetchone()
 
-    def _step(self, statement: str, *arguments: Any) -> Step:
-        return self._db.execute, statement, arguments
+    def rows(self, query: str, *arguments: Any) -> list[Any]:
+        return self._db.execute(query, arguments).fetchall()
 
     def stats(self, key: str) -> tuple[Any, ...] | None:
-        return self._row(f"SELECT {_STATS} FROM stats WHERE key = ?", key)
+        return self.row(f"SELECT {_STATS} FROM stats WHERE key = ?", key)
 
-    def all_stats(self) -> Iterator[tuple[Any, ...]]:
-        """Each key, its waiting readings and its statistics, in any format."""
-        columns, table = (
-            (_STATS, "stats") if self.database.version > 1 else ("samples, prototypes, outcomes", "models")
-        )
-        waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
-        return self._db.execute(f"SELECT key, {waiting}, {columns} FROM {table}")
-
-    def putting_stats(self, key: str, row: tuple[Any, ...], *, new: bool = True) -> Step:
-        return self._db.execute, _INSERT_STATS if new else _UPDATE_STATS, (*row, key)
+    def put_stats(self, key: str, row: tuple[Any, ...], *, new: bool = True) -> None:
+        self.write(_INSERT_STATS if new else _UPDATE_STATS, *row, key)
 
     def model(self, key: str) -> tuple[str | None, bytes | None] | None:
         """The digest of the template that it started from, or its own checkpoint."""
-        return self._row("SELECT template, checkpoint FROM models WHERE key = ?", key)
+        return self.row("SELECT template, checkpoint FROM models WHERE key = ?", key)
 
     def template(self, digest: str) -> bytes:
-        return self._row("SELECT checkpoint FROM templates WHERE digest = ?", digest)[0]
+        return self.row("SELECT checkpoint FROM templates WHERE digest = ?", digest)[0]
 
-    def journal(self, key: str) -> list[tuple[int, str]]:
-        return self._db.execute(
-            "SELECT place, changes FROM journal WHERE key = ? ORDER BY place", [key]
-        ).fetchall()
+    def journal(self, key: str) -> list[tuple[int, int, str]]:
+        return self.rows("SELECT place, rule, changes FROM journal WHERE key = ? ORDER BY place", key)
 
-    def enrolling(self, key: str, digest: str, template: bytes) -> list[Step]:
-        steps = [self._step("INSERT INTO models VALUES (?, ?, NULL)", key, digest)]
-        if not self._row("SELECT 1 FROM templates WHERE digest = ?", digest):
-            steps.append(self._step("INSERT INTO templates VALUES (?, ?)", digest, template))
-        return steps
+    def journalled_keys(self) -> list[str]:
+        return [key for (key,) in self.rows("SELECT DISTINCT key FROM journal")]
 
-    def putting_model(self, key: str, checkpoint: bytes) -> list[Step]:
-        return [
-            self._step("INSERT OR REPLACE INTO models VALUES (?, NULL, ?)", key, checkpoint),
-            self._step("DELETE FROM journal WHERE key = ?", key),
-        ]
+    def enrol(self, key: str, digest: str, template: bytes) -> None:
+        self.write("INSERT OR IGNORE INTO models VALUES (?, ?, NULL)", key, digest)
+        if not self.row("SELECT 1 FROM templates WHERE digest = ?", digest):
+            self.write("INSERT OR IGNORE INTO templates VALUES (?, ?)", digest, template)
 
-    def noting(self, key: str, place: int, changes: str) -> Step:
-        return self._step("INSERT INTO journal VALUES (?, ?, ?)", key, place, changes)
+    def put_model(self, key: str, checkpoint: bytes) -> None:
+        self.write("INSERT OR REPLACE INTO models VALUES (?, NULL, ?)", key, checkpoint)
+        self.write("DELETE FROM journal WHERE key = ?", key)
+
+    def add_to_journal(self, key: str, place: int, changes: str) -> None:
+        self.write("INSERT INTO journal VALUES (?, ?, ?, ?)", key, place, changes, RULE)
 
     def reading(self, key: str, id: str) -> Seen | None:
-        row = self._row("SELECT prediction, x, fingerprint FROM readings WHERE key = ? AND id = ?", key, id)
+        row = self.row("SELECT prediction, x, fingerprint FROM readings WHERE key = ? AND id = ?", key, id)
         return row and Seen(*row)
 
-    def putting_reading(self, key: str, id: str, seen: Seen, keep: int) -> list[Step]:
-        place = 1 + (self._row("SELECT max(place) FROM readings WHERE key = ?", key)[0] or 0)
-        return [
-            self._step("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", key, id, place, *seen),
-            self._step("DELETE FROM readings WHERE key = ? AND place <= ?", key, place - keep),
-        ]
+    def put_reading(self, key: str, id: str, seen: Seen, keep: int) -> None:
+        place = 1 + (self.row("SELECT max(place) FROM readings WHERE key = ?", key)[0] or 0)
+        self.write("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", key, id, place, *seen)
+        self.write("DELETE FROM readings WHERE key = ? AND place <= ?", key, place - keep)
 
-    def marking_learned(self, key: str, id: str) -> Step:
-        return self._step("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
+    def mark_learned(self, key: str, id: str) -> None:
+        self.write("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
 
     def count_waiting(self, key: str) -> int:
-        return self._row("SELECT count(x) FROM readings WHERE key = ?", key)[0]
-
-    def keep_early_label(self, key: str, id: str, y: str) -> None:
-        self._db.execute("INSERT OR REPLACE INTO early_labels VALUES (?, ?, ?, ?)", (key, id, y, time.time()))
-
-    def early_labels(self, key: str, id: str | None = None) -> list[tuple[str, str]]:
-        """The id and the label of each, or only of this id."""
-        query = f"SELECT id, y FROM early_labels WHERE key = ? {'AND id = ?' if id else ''} ORDER BY kept_at"
-        return self._db.execute(query, (key, id) if id else (key,)).fetchall()
-
-    def drop_early_label(self, key: str, id: str) -> None:
-        self._db.execute("DELETE FROM early_labels WHERE key = ? AND id = ?", (key, id))
-
-    def expire_early_labels(self, seconds: float, most: int) -> int:
-        surplus = "SELECT rowid FROM early_labels ORDER BY kept_at DESC LIMIT -1 OFFSET ?"
-        statement = f"DELETE FROM early_labels WHERE kept_at < ? OR rowid IN ({surplus})"
-        return self._db.execute(statement, (time.time() - seconds, most)).rowcount
+        return self.row("SELECT count(x) FROM readings WHERE key = ?", key)[0]
 
     def count_keys(self) -> int:
-        return self._row("SELECT count(*) FROM stats")[0]
+        return self.row("SELECT count(*) FROM stats")[0]
 
     def key_after(self, key: str) -> str | None:
-        return self._row("SELECT min(key) FROM stats WHERE key > ?", key)[0]
+        return self.row("SELECT min(key) FROM stats WHERE key > ?", key)[0]
 
-    def deleting(self, key: str) -> list[Step]:
+    def delete(self, key: str) -> None:
         self._shrinkable = True
-        return [self._step(f"DELETE FROM {table} WHERE key = ?", key) for table in _KEYED_TABLES]
+        for table in _KEYED_TABLES:
+            self.write(f"DELETE FROM {table} WHERE key = ?", key)
 
     def commit(self) -> None:
         if self._shrinkable:
             self._db.execute(
                 "DELETE FROM templates WHERE digest NOT IN (SELECT ifnull(template, '') FROM models)"
             )
-        self._db.commit()
+        self.database.commit()
         if self._shrinkable:
             self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
             self._shrinkable = False

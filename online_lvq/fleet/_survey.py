@@ -1,16 +1,21 @@
-"""Every key's statistics, read from a fleet's file without changing it."""
+"""Every key's statistics, read from a fleet's file without changing it, even while it is in use."""
 
+import contextlib
 import sqlite3
+import sys
 from pathlib import Path
 from typing import Any
 
 from online_lvq._storage.part import CheckpointError
-from online_lvq.fleet._database import Database, InUseError
-from online_lvq.fleet._monitor import KeyStats, Monitor
-from online_lvq.fleet._store import Store
+from online_lvq.fleet import _locks
+from online_lvq.fleet._database import format_of
+from online_lvq.fleet._monitor import COLUMNS, KeyStats, Monitor
 from online_lvq.fleet._text import from_text
 
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
+_ATTEMPTS = 20
+_LOG_HEADER = 32  # bytes, which change whenever the log starts again
+_NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
 
 def is_database(path: Path) -> bool:
@@ -20,20 +25,44 @@ def is_database(path: Path) -> bool:
 
 def survey(path: Path) -> list[tuple[Any, KeyStats]]:
     """The worst first."""
-    try:
-        database = Database(path, migrate=False)
-    except InUseError as error:
-        advice = f"inspect a backup instead. On SIGUSR1, `serve` writes {path}.backup"
-        raise OSError(f"{error}, so {advice}") from error
-    try:
-        rows = Store(database).all_stats()
-        keys = [(from_text(key), Monitor.from_row(tuple(row)).stats(waiting)) for key, waiting, *row in rows]
-    except sqlite3.DatabaseError as error:
-        raise CheckpointError(f"{path} is damaged: {error}") from error
-    finally:
-        database.close()
+    rows = _read_steadily(path.resolve())
+    keys = [(from_text(key), Monitor.from_row(tuple(row)).stats(waiting)) for key, waiting, *row in rows]
     latest = max((stats.last_seen.timestamp() for _, stats in keys if stats.last_seen), default=0.0)
     return sorted(keys, key=lambda item: -_trouble(item[1], latest))
+
+
+def _read_steadily(path: Path) -> list[Any]:
+    """The owner has SQLite's locks, so read without them, and again if it moved its log into the file."""
+    with _locks.reading(path):
+        for _ in range(_ATTEMPTS):
+            before = _signature(path)
+            try:
+                rows = _read(path, has_log=bool(before[-1]))
+                if _signature(path) == before:
+                    return rows
+            except sqlite3.DatabaseError as error:
+                if _signature(path) == before:
+                    raise CheckpointError(f"{path} is damaged: {error}") from error
+    raise OSError(f"{path} keeps changing; inspect a backup instead")
+
+
+def _signature(path: Path) -> tuple[int, int, bytes]:
+    header = b""
+    with contextlib.suppress(FileNotFoundError), _locks.log_of(path).open("rb") as log:
+        header = log.read(_LOG_HEADER)
+    return path.stat().st_mtime_ns, path.stat().st_size, header
+
+
+def _read(path: Path, has_log: bool) -> list[Any]:
+    address = f"{path.as_uri()}?mode=ro&{f'vfs={_NO_LOCKS}' if has_log else 'immutable=1'}"
+    with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it indexes the log in its own memory
+        is_old = format_of(connection, path) == 1
+        columns, table = (
+            ("samples, prototypes, outcomes", "models") if is_old else (", ".join(COLUMNS), "stats")
+        )
+        waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
+        return connection.execute(f"SELECT key, {waiting}, {columns} FROM {table}").fetchall()
 
 
 def _trouble(stats: KeyStats, latest: float) -> float:

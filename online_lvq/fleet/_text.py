@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._inputs.readings import as_text
+from online_lvq._inputs.readings import as_text, check_label
 from online_lvq._storage import tagged
 from online_lvq._storage.part import refusing
 
@@ -26,6 +26,15 @@ def identifier(value: Any, role: str) -> str:
     if type(value) is int and value.bit_length() < 64:
         return str(value)
     return to_text(_plain(value, role), role)
+
+
+def plain_time(t: Any) -> Any:
+    return t.isoformat() if hasattr(t, "isoformat") else t
+
+
+def check_storable_label(y: Any) -> None:
+    check_label(y)
+    tagged.encode(y, "a label")  # what could not be committed later has to be refused now
 
 
 def fingerprint(readings: dict[Any, Any]) -> int:

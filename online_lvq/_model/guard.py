@@ -1,4 +1,4 @@
-"""Sole use of a model, among threads and across `fork`.
+"""Sole use of a model, among threads and across `fork`, and changes that are made wholly or not at all.
 
 A plain `learn_one` or `predict_one` is a single compiled call that holds the GIL and runs no Python code, so
 it is atomic without a lock. Everything else takes the lock, and also raises a flag in the model. A plain
@@ -10,9 +10,11 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+U = TypeVar("U", bound="Undoable")
 
 _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _registry_lock = threading.RLock()
@@ -28,7 +30,7 @@ def new_lock() -> Any:
 
 
 def exclusive(method: F) -> F:
-    """For a method of an object with a `_lock` and a `_state`.
+    """For a method of an engine, which has a `lock` and a `state`.
 
     An interrupt can strike just after a `with` block has taken its lock, and leave it held. So one C call
     both takes the lock and notes that it did.
@@ -36,11 +38,11 @@ def exclusive(method: F) -> F:
 
     @functools.wraps(method)
     def locked(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        lock = self._lock
+        lock = self.lock
         held: list[bool] = []
         try:
             held.extend(map(lock.acquire, [True]))
-            cells, flag = self._state.cells[int], self._state.places["locked"]
+            cells, flag = self.state.cells[int], self.state.places["locked"]
             outer = cells[flag]
             try:
                 cells[flag] = 1
@@ -52,6 +54,49 @@ def exclusive(method: F) -> F:
                 lock.release()
 
     return cast(F, locked)
+
+
+class Savepoint(NamedTuple):
+    before: Any
+    progress: Any  # None if the tables were copied too
+
+    def can_undo(self, owner: "Undoable") -> bool:
+        return self.progress is None or self.progress == owner.progress
+
+
+class Undoable(Protocol):
+    savepoints: tuple[Savepoint, ...]
+
+    @property
+    def progress(self) -> Any: ...
+    def copy(self, *, tables: bool = True) -> Self: ...
+    def become(self, other: Self) -> None: ...
+
+
+def atomically(owner: Undoable, work: Callable[[], T], *, tables: bool = False) -> T:
+    """If `work` raises, even for Ctrl-C, put the owner back as it was.
+
+    Copying the `tables` is dear. Without them, `work` may write only in their spare room, and all stays done
+    once a kernel has learned a sample, which changes the owner's `progress`.
+    """
+    outer, savepoint = (
+        owner.savepoints,
+        Savepoint(owner.copy(tables=tables), None if tables else owner.progress),
+    )
+    try:
+        owner.savepoints = (*outer, savepoint)
+        return work()
+    except BaseException:
+        if savepoint.can_undo(owner):
+            owner.become(savepoint.before)
+        raise
+    finally:
+        owner.savepoints = outer
+
+
+def settled(owner: U) -> U:
+    """The owner without any change in progress, for a signal handler that saves it."""
+    return next((savepoint.before for savepoint in owner.savepoints if savepoint.can_undo(owner)), owner)
 
 
 def _hold_all() -> None:

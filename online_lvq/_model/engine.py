@@ -1,0 +1,87 @@
+"""All that the layers above may ask of a model. Public classes and fleets each hold such an engine."""
+
+import abc
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._inputs.frames import Rows, Targets, read_columns, read_rows
+from online_lvq._inputs.schema import Reader
+from online_lvq._model.records import Explanation
+from online_lvq._storage.part import Part
+
+
+class Summary(NamedTuple):
+    samples: int  # learned
+    prototypes: int
+    features: list[Hashable]
+    labels: list[Hashable]
+    takeover: int  # the count of samples when a challenger last took over
+    waiting: int = 0  # windows
+
+
+class Assessment(NamedTuple):
+    """A reading's answer, and how sound the reading looks."""
+
+    prediction: Any
+    probability: float
+    novelty: float
+    missing: float  # the share of the features that it lacks
+    n_compared: int  # the samples among which its novelty is ranked
+    probabilities: dict[Any, float] | None = None  # if they were asked for
+
+
+class Answers(NamedTuple):
+    predictions: NDArray[np.int64]  # places in `labels`, or NOBODY
+    confidences: NDArray[np.float64]
+    probabilities: Any = None  # of every class; a signal gives neither these nor losses
+    losses: Any = None
+
+
+class Engine(abc.ABC):
+    @abc.abstractmethod
+    def to_part(self) -> Part:
+        """A copy of its settings and of all that it has learned."""
+
+    @abc.abstractmethod
+    def summary(self) -> Summary: ...
+
+    @abc.abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abc.abstractmethod
+    def nominal_names(self) -> list[Hashable]:
+        """The features whose values are known to be categories."""
+
+    @abc.abstractmethod
+    def check(self, x: Any) -> dict[Hashable, Any]:
+        """The reading in plain types. It raises if learning the reading would."""
+
+    @abc.abstractmethod
+    def assess(self, x: Any, *, probabilities: bool = False) -> Assessment: ...
+
+    @abc.abstractmethod
+    def explain(self, x: Any) -> Explanation: ...
+
+    @abc.abstractmethod
+    def learn_one(self, x: Any, y: Any) -> None: ...
+
+    @abc.abstractmethod
+    def test_then_train(self, rows: Rows, targets: Targets) -> Answers:
+        """Answer each row, then learn it if it has a label."""
+
+    @abc.abstractmethod
+    def follow_rule(self, rule: int) -> None:
+        """Learn as that version of the learning rule did."""
+
+    def template(self) -> Part:
+        """What another source of samples should start from."""
+        return self.to_part()
+
+    def rows(self, X: Any, *, only_known: bool = False) -> Rows:
+        return read_rows(X, self.reader(), only_known=only_known)
+
+    def columns(self, columns: Mapping[Any, NDArray[Any]], n_rows: int) -> Rows:
+        return read_columns(columns, n_rows, self.reader())
