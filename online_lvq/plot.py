@@ -10,7 +10,7 @@ from online_lvq._extras import require
 from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model.inspection import Geometry
+from online_lvq._model.inspection import Geometry, geometry
 from online_lvq._model.records import printable, shown
 from online_lvq._model.storable import engine_of
 from online_lvq.explain import Explanation
@@ -57,7 +57,7 @@ def prototypes(
     Categories count as missing.
     """
     model = _classifier(model).clone(include_attributes=True)  # another thread may be teaching the original
-    space, labels = engine_of(model).geometry(), model.labels
+    space, labels = engine_of(model).run(geometry), model.labels
     if len(space.names) < 2 or not len(space.positions):
         raise ValueError("the model needs prototypes and at least two numeric features to be drawn")
     if features is None and len(space.names) > 2:

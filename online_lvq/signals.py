@@ -10,7 +10,7 @@ from online_lvq._inputs import checks
 from online_lvq._model.classifier import LVQClassifier
 from online_lvq._model.records import Explanation
 from online_lvq._model.storable import Storable, engine_of, from_part
-from online_lvq._signals.engine import KIND, SignalEngine
+from online_lvq._signals.engine import KIND, NO_RUN, SignalEngine
 from online_lvq._signals.ring import LONGEST_WINDOW, observe_one
 from online_lvq._signals.waiting import Window
 from online_lvq._storage.part import Part
@@ -126,11 +126,11 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
 
     def rename_class(self, old: Any, new: Any) -> None:
         self.model.rename_class(old, new)
-        self._lvq_engine.end_run()
+        self._lvq_engine.run = NO_RUN
 
     def drop_class(self, label: Any) -> None:
         self.model.drop_class(label)
-        self._lvq_engine.end_run()
+        self._lvq_engine.run = NO_RUN
 
     def drop_feature(self, name: Any) -> None:
         """Forget a channel, with every feature made from it."""

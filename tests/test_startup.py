@@ -29,7 +29,7 @@ def first(x): return inner(x)
 @entry(INT)
 def second(x): return inner(x) + 1
 print(first.call(1), second.call(1))
-print(sum(sum(e._dispatcher.stats.cache_hits.values()) for e in (first, second)))
+print(sum(sum(e.dispatcher.stats.cache_hits.values()) for e in (first, second)))
 """
 INNER = "from online_lvq._native.jit import kernel\n@kernel\ndef inner(x): return x * {}\n"
 

@@ -37,12 +37,8 @@ class DictReader(Sample):
     def __init__(self) -> None:
         super().__init__()
         self.dict_type, self.float_type, self.int_type, self.str_type = map(id, (dict, float, int, str))
-        self.type_type, self.number_types, self.none, self.locked = (
-            id(type),
-            id(NUMBER_TYPES),
-            id(None),
-            NO_GIL,
-        )
+        self.type_type, self.number_types, self.none = map(id, (type, NUMBER_TYPES, None))
+        self.locked = NO_GIL
 
     def use_columns(self, columns: dict[Any, int]) -> None:
         self.has_odd_names = not set(map(type, columns)) <= {str, int}

@@ -17,7 +17,7 @@ from online_lvq._inputs.readings import in_canonical_order
 from online_lvq._kernels.model import FARTHEST, JUDGED, JUDGING, LARGEST, NOBODY, ROBUST, WHOLE
 from online_lvq._model.custom import learning
 from online_lvq._model.growth import extend
-from online_lvq._model.passes import Results, Supervision, learn_rows, predict_rows
+from online_lvq._model.passes import Results, Training, learn_rows, predict_rows
 from online_lvq._model.starting import place
 from online_lvq._model.state import State
 
@@ -56,9 +56,9 @@ def predict_many(state: State, X: Any, *, probabilities: bool) -> Any:
 
 def learn_interval(state: State, rows: Rows, label: Hashable) -> None:
     """Rows of one class that are near copies. The vote is judged on them all before any is learned."""
-    supervision = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
+    training = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
     for state.stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
-        learn_rows(state, rows, supervision)
+        learn_rows(state, rows, training)
     state.stage = WHOLE
 
 
@@ -72,17 +72,17 @@ def _run_epochs(
     state: State, rows: Rows, targets: Targets, epochs: int, rounds: Iterable[int], seed: int | None
 ) -> list[float]:
     generator = np.random.default_rng(seed)
-    supervision = _prepare(state, rows, targets, np.ones(rows.n), repeats=epochs)
+    training = _prepare(state, rows, targets, np.ones(rows.n), repeats=epochs)
     if not state.budget:
-        place(state, _starting_prototypes(state, rows, supervision.classes, generator))
+        place(state, _starting_prototypes(state, rows, training.classes, generator))
     costs, first_tick = [], state.clock
     cells, epoch_cell = state.cells[int], state.places["epoch"]
     try:
         for epoch in rounds:
             state.epoch = epoch + 1
             order = generator.permutation(rows.n)
-            rates = supervision.rates[state.clock - first_tick :]
-            shuffled = Supervision(supervision.classes[order], supervision.weights[order], rates)
+            rates = training.rates[state.clock - first_tick :]
+            shuffled = Training(training.classes[order], training.weights[order], rates)
             losses = learn_rows(state, rows.reordered(order), shuffled).losses
             losses = losses[~np.isnan(losses)]
             costs.append(float(losses.mean()) if len(losses) else math.nan)
@@ -91,9 +91,7 @@ def _run_epochs(
     return costs
 
 
-def _prepare(
-    state: State, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1
-) -> Supervision:
+def _prepare(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1) -> Training:
     """Work out what each row teaches, then make room for the new features and classes."""
     labels, codes = targets
     if state.settings["class_weight"] is not None:
@@ -110,7 +108,7 @@ def _prepare(
     if learned:
         extend(state, rows.names, learned, state.new_codes(_taught_categories(rows, codes)))
     indices = np.array([*(state.class_indices.get(label, NOBODY) for label in labels), NOBODY], np.int64)
-    return Supervision(indices[codes], weights, rates)
+    return Training(indices[codes], weights, rates)
 
 
 def _taught_categories(rows: Rows, classes: NDArray[np.int64]) -> list[Category]:

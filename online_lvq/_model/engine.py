@@ -1,8 +1,7 @@
 """All that the layers above may ask of a model. Public classes and fleets each hold such an engine."""
 
-import abc
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,39 +39,29 @@ class Answers(NamedTuple):
     losses: Any = None
 
 
-class Engine(abc.ABC):
-    @abc.abstractmethod
+class Engine(Protocol):
     def to_part(self) -> Part:
         """A copy of its settings and of all that it has learned."""
 
-    @abc.abstractmethod
     def summary(self) -> Summary: ...
 
-    @abc.abstractmethod
     def reader(self) -> Reader: ...
 
-    @abc.abstractmethod
     def nominal_names(self) -> list[Hashable]:
         """The features whose values are known to be categories."""
 
-    @abc.abstractmethod
     def check(self, x: Any) -> dict[Hashable, Any]:
         """The reading in plain types. It raises if learning the reading would."""
 
-    @abc.abstractmethod
     def assess(self, x: Any, *, probabilities: bool = False) -> Assessment: ...
 
-    @abc.abstractmethod
     def explain(self, x: Any) -> Explanation: ...
 
-    @abc.abstractmethod
     def learn_one(self, x: Any, y: Any) -> None: ...
 
-    @abc.abstractmethod
     def test_then_train(self, rows: Rows, targets: Targets) -> Answers:
         """Answer each row, then learn it if it has a label."""
 
-    @abc.abstractmethod
     def follow_rule(self, rule: int) -> None:
         """Learn as that version of the learning rule did."""
 

@@ -17,20 +17,15 @@ from online_lvq._model.state import INSERTIONS, State
 Names = list[Hashable]
 
 
-def extend(
-    state: State, names: Iterable[Hashable], labels: Iterable[Any], codes: dict[Category, int]
-) -> None:
+def extend(state: State, names: Iterable[Any], labels: Iterable[Any], codes: dict[Category, int]) -> None:
     """Add those that are new."""
     arrival = [name for name in names if name not in state.columns]
     labels = [label for label in labels if label not in state.class_indices]
     if arrival or labels or codes:
         state.check_growth(arrival, len(labels))
-        needed = (
-            len(state.names) + len(arrival),
-            state.n_classes + len(labels),
-            state.n_prototypes + INSERTIONS,
-        )
-        state.reserve(Sizes(*needed, len(state.categories) + len(codes)))
+        n_features, n_classes = state.n_features + len(arrival), state.n_classes + len(labels)
+        n_codes = len(state.categories) + len(codes)
+        state.reserve(Sizes(n_features, n_classes, state.n_prototypes + INSERTIONS, n_codes))
         ordered = in_canonical_order(arrival)
         if ordered:
             nominal = {*(name for name, _ in codes), *(state.settings["nominal_attributes"] or ())}
@@ -48,18 +43,13 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
         state.name_column[new.start : new.stop] = [state.columns[name] for name in arrival]
         state.n_features, state.rank = new.stop, axis_lengths(state.settings, Sizes(new.stop))["rank"]
     _add_categories(state, codes)
-    new, declared = (
-        range(state.n_classes, state.n_classes + len(labels)),
-        set(state.settings["classes"] or ()),
-    )
+    new = range(state.n_classes, state.n_classes + len(labels))
+    declared = set(state.settings["classes"] or ())
     state.is_declared[new.start : new.stop] = [label in declared for label in labels]
     state.class_labels = state.class_labels + labels
     state.class_indices = state.class_indices | dict(zip(labels, new, strict=True))
-    state.n_classes, state.searched, state.prototype_room = (
-        new.stop,
-        False,
-        state.room.prototypes - INSERTIONS,
-    )
+    state.n_classes, state.searched = new.stop, False
+    state.prototype_room = state.room.prototypes - INSERTIONS
 
 
 def _add_categories(state: State, codes: dict[Category, int]) -> None:

@@ -61,13 +61,12 @@ class Savepoint(NamedTuple):
     progress: Any  # None if the tables were copied too
 
     def can_undo(self, owner: "Undoable") -> bool:
-        return self.progress is None or self.progress == owner.progress
+        return self.progress is None or self.progress == owner.progress()
 
 
 class Undoable(Protocol):
     savepoints: tuple[Savepoint, ...]
 
-    @property
     def progress(self) -> Any: ...
     def copy(self, *, tables: bool = True) -> Self: ...
     def become(self, other: Self) -> None: ...
@@ -79,10 +78,8 @@ def atomically(owner: Undoable, work: Callable[[], T], *, tables: bool = False) 
     Copying the `tables` is dear. Without them, `work` may write only in their spare room, and all stays done
     once a kernel has learned a sample, which changes the owner's `progress`.
     """
-    outer, savepoint = (
-        owner.savepoints,
-        Savepoint(owner.copy(tables=tables), None if tables else owner.progress),
-    )
+    savepoint = Savepoint(owner.copy(tables=tables), None if tables else owner.progress())
+    outer = owner.savepoints
     try:
         owner.savepoints = (*outer, savepoint)
         return work()

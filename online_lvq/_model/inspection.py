@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._inputs.readings import is_missing, items_of
-from online_lvq._kernels.model import DIAGONAL, MATRIX, NOBODY, PLAIN
+from online_lvq._kernels.model import DIAGONAL, MATRIX, PLAIN
 from online_lvq._model import entries, samples
 from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Prototype
@@ -35,13 +35,9 @@ def geometry(state: State) -> Geometry:
         omega = state.omega[:, :, :n].reshape(-1, n) if n else np.empty((0, 0))
     numeric = np.flatnonzero(~state.nominal[:n])
     positions, ranges = state.positions[: state.n_prototypes, numeric], state.ranges[numeric]
-    taught, stretch = (
-        state.classes["samples"][: state.n_classes].tolist(),
-        (omega * state.scale[:n])[..., numeric],
-    )
-    return Geometry(
-        [state.names[j] for j in numeric], positions, stretch, ranges["low"], ranges["high"], taught
-    )
+    taught = state.classes["samples"][: state.n_classes].tolist()
+    names, stretch = [state.names[j] for j in numeric], (omega * state.scale[:n])[..., numeric]
+    return Geometry(names, positions, stretch, ranges["low"], ranges["high"], taught)
 
 
 def prototype(state: State, k: int) -> Prototype:
@@ -71,19 +67,16 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
         matrix = np.diag(list(list_relevances(state).values()))
     else:
         matrix = omega.T @ omega / (omega**2).sum()
-    return {
-        a: dict(zip(state.names, row, strict=True))
-        for a, row in zip(state.names, matrix.tolist(), strict=True)
-    }
+    rows = (dict(zip(state.names, row, strict=True)) for row in matrix.tolist())
+    return dict(zip(state.names, rows, strict=True))
 
 
 def assess(state: State, x: Any, probabilities: bool) -> Assessment:
-    index = samples.answer(state, x)
+    prediction = samples.predict(state, x)
     chances = samples.probabilities(state) if probabilities else None
     probability, novelty, n_present = entries.examine_sample.call(state.address)
     if n_features := state.n_features:
         missing = 1.0 - n_present / n_features
     else:
         missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
-    prediction = None if index == NOBODY else state.class_labels[index]
     return Assessment(prediction, probability, novelty, missing, state.n_remembered, chances)

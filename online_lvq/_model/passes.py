@@ -20,7 +20,7 @@ CHUNK_WORK = 1e8  # and the most multiplications
 WORTH_A_THREAD = 2e7
 
 
-class Supervision(NamedTuple):
+class Training(NamedTuple):
     classes: NDArray[np.int64]  # NOBODY where a row is not to be learned
     weights: NDArray[np.float64]
     rates: NDArray[np.float64]  # one for each learned row, or none if the rate is constant
@@ -32,7 +32,7 @@ class Results(NamedTuple):
     losses: NDArray[np.float64]
 
 
-NO_SUPERVISION = Supervision(np.empty(0, np.int64), np.empty(0), np.empty(0))
+NO_TRAINING = Training(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 def _blank_results(state: State, n_rows: int, predict: bool, probabilities: bool, learn: bool) -> Results:
@@ -54,13 +54,10 @@ def _chunks(state: State, rows: Rows) -> list[range]:
 
 def coded_rows(state: State, rows: Rows) -> Callable[[Any], NDArray[np.float64]]:
     """As `rows.take`, with the model's codes for categories."""
-    codes = {
-        rows.names.index(name): (
-            np.array([*(code_of(state.vocabularies, (name, v), {}) for v in values), np.nan]),
-            places,
-        )
-        for name, (values, places) in rows.nominal.items()
-    }
+    codes = {}
+    for name, (values, places) in rows.nominal.items():
+        by_place = [code_of(state.vocabularies, (name, value), {}) for value in values]
+        codes[rows.names.index(name)] = np.array([*by_place, np.nan]), places
 
     def take(part: Any) -> NDArray[np.float64]:
         values = rows.take(part).copy()
@@ -80,50 +77,45 @@ def answer_array(state: State, columns: NDArray[Any], values: NDArray[Any]) -> t
     if not state.n_classes:
         return [None] * len(values), [0.0] * len(values)
     predictions, probabilities = np.empty(len(values), np.int64), np.empty((len(values), state.n_classes))
-    inputs = values, columns, *NO_SUPERVISION
-    entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_SUPERVISION.weights)
+    inputs = values, columns, *NO_TRAINING
+    entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_TRAINING.weights)
     labels = [*state.class_labels, None]
     return [labels[i] for i in predictions.tolist()], [*map(max, probabilities.tolist())]
 
 
-def _run(
-    state: State, rows: Rows, supervision: Supervision, results: Results, chunks: Iterator[range]
-) -> None:
+def _run(state: State, rows: Rows, training: Training, results: Results, chunks: Iterator[range]) -> None:
     columns = columns_among(state, rows.names)
     first_tick, take = state.clock, coded_rows(state, rows)
     for chunk in chunks:
         values, done = take(slice(chunk.start, chunk.stop)), 0
         while done < len(chunk):
-            rest, rates = slice(chunk.start + done, chunk.stop), supervision.rates[state.clock - first_tick :]
-            inputs = (values[done:], columns, supervision.classes[rest], supervision.weights[rest], rates)
+            rest, rates = slice(chunk.start + done, chunk.stop), training.rates[state.clock - first_tick :]
+            inputs = (values[done:], columns, training.classes[rest], training.weights[rest], rates)
             done += entries.run_rows.call(state.address, *inputs, *(result[rest] for result in results))
-            if supervision is not NO_SUPERVISION:
+            if training is not NO_TRAINING:
                 if state.callback_failed:
                     return
                 maintain(state)
 
 
 def learn_rows(
-    state: State, rows: Rows, supervision: Supervision, *, predict: bool = False, probabilities: bool = False
+    state: State, rows: Rows, training: Training, *, predict: bool = False, probabilities: bool = False
 ) -> Results:
     results = _blank_results(state, rows.n, predict, probabilities, learn=True)
-    _run(state, rows, supervision, results, iter(_chunks(state, rows)))
+    _run(state, rows, training, results, iter(_chunks(state, rows)))
     return results
 
 
 def predict_rows(state: State, rows: Rows, *, probabilities: bool) -> Results:
     results, chunks = _blank_results(state, rows.n, True, probabilities, learn=False), _chunks(state, rows)
     n_threads = min(thread_count(), len(chunks), int(rows.n * _work_for_a_row(state) / WORTH_A_THREAD))
-    unclaimed = iter(chunks)
+    arguments = rows, NO_TRAINING, results, iter(chunks)
     if n_threads <= 1:
-        _run(state, rows, NO_SUPERVISION, results, unclaimed)
+        _run(state, *arguments)
         return results
     with ThreadPoolExecutor(n_threads) as pool:
         try:  # each thread needs working space of its own
-            jobs = [
-                pool.submit(_run, state.copy(), rows, NO_SUPERVISION, results, unclaimed)
-                for _ in range(n_threads)
-            ]
+            jobs = [pool.submit(_run, state.copy(), *arguments) for _ in range(n_threads)]
             for job in jobs:
                 job.result()
         finally:

@@ -70,9 +70,6 @@ class PrototypeEngine(Engine):
     def explain(self, x: Any) -> Explanation:
         return self.run(explaining.explain, x)
 
-    def geometry(self) -> inspection.Geometry:
-        return self.run(inspection.geometry)
-
     @exclusive
     def answer_array(self, names: Sequence[Hashable], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
         """The likeliest labels and their probabilities, for a few rows whose list of names keeps coming."""

@@ -25,11 +25,6 @@ def answer(state: State, x: Any) -> int:
     return label
 
 
-def probabilities(state: State) -> dict[Any, float]:
-    """Of the sample at hand."""
-    return dict(zip(state.class_labels, state.probabilities.tolist(), strict=False))
-
-
 def predict(state: State, x: Any) -> Any:
     index = answer(state, x)
     return None if index == NOBODY else state.class_labels[index]
@@ -38,6 +33,11 @@ def predict(state: State, x: Any) -> Any:
 def predict_probabilities(state: State, x: Any) -> dict[Any, float]:
     answer(state, x)
     return probabilities(state)
+
+
+def probabilities(state: State) -> dict[Any, float]:
+    """Of the sample at hand."""
+    return dict(zip(state.class_labels, state.probabilities.tolist(), strict=False))
 
 
 def loss(state: State, x: Any, y: Any) -> float:

@@ -1,5 +1,6 @@
 """From a state to its stored form, and back."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,7 @@ def snapshot(state: State) -> Part:
 def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
     names, labels = part.values["features"], part.values["labels"]
-    codes = {
-        category: code for code, category in enumerate(part.values.get("categories", []), FIRST_CATEGORY)
-    }
+    codes = dict(zip(part.values.get("categories", []), itertools.count(FIRST_CATEGORY)))
     counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded")]
     sizes = Sizes(len(names), len(labels), counts[0], len(codes), *counts[1:])
     state = State(settings)
@@ -127,12 +126,8 @@ def _check_contents(state: State) -> None:
         (state.recorded_labels[: state.n_recorded] < state.n_classes).all(), "a sample has an unknown class"
     )
     nominal = state.nominal
-    kept_codes, recorded = state.kept[:, nominal], state.recorded[:, nominal]
+    kept_codes, trial = state.kept[:, nominal], state.recorded[:, nominal]
     framed = (state.kept_origin[nominal] == 0) & np.isin(state.kept_unit[nominal], [0, 1])
-    for codes in (
-        state.positions[:, nominal],
-        kept_codes[kept_codes != GAP],
-        recorded[recorded != UNRECORDED],
-    ):
+    for codes in (state.positions[:, nominal], kept_codes[kept_codes != GAP], trial[trial != UNRECORDED]):
         known = (codes >= 0) & (codes < FIRST_CATEGORY + len(state.categories))
         require(known.all() and framed.all(), "a category is unknown")

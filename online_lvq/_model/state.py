@@ -43,16 +43,9 @@ class State(entries.Machine):
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(
-            self.n_features,
-            self.n_classes,
-            self.n_prototypes,
-            len(self.categories),
-            self.n_kept,
-            self.n_recorded,
-        )
+        counts = self.n_features, self.n_classes, self.n_prototypes, len(self.categories)
+        return Sizes(*counts, self.n_kept, self.n_recorded)
 
-    @property
     def progress(self) -> int:
         return self.clock
 
@@ -118,9 +111,8 @@ class State(entries.Machine):
         if new_names or n_labels or n_prototypes:
             check_names(new_names)
             most = self.most_prototypes(n_labels) + n_prototypes
-            check_limits(
-                self.settings, Sizes(self.n_features + len(new_names), self.n_classes + n_labels, most)
-            )
+            n_features = self.n_features + len(new_names)
+            check_limits(self.settings, Sizes(n_features, self.n_classes + n_labels, most))
 
     def reader(self) -> Reader:
         named = set(self.settings["nominal_attributes"] or ())

@@ -4,7 +4,7 @@ import abc
 import io
 import os
 import warnings
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from river import base
 
@@ -15,6 +15,7 @@ from online_lvq._storage.part import CheckpointError, Part, refusing
 
 E = TypeVar("E", bound=Engine)
 _KINDS: dict[str, type["Storable[Any]"]] = {}
+_DAMAGED = "the checkpoint is damaged or inconsistent"
 
 
 class Storable(abc.ABC, Generic[E]):
@@ -36,7 +37,7 @@ class Storable(abc.ABC, Generic[E]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint for `online_lvq.load`. A crash leaves the old file or the new one, whole."""
-        data = archive.pack(storable_engine(self).to_part())
+        data = self.to_bytes()
         with replacing(path) as temporary:
             temporary.write_bytes(data)
 
@@ -54,14 +55,10 @@ class Storable(abc.ABC, Generic[E]):
         return {"checkpoint": data, "objects": objects, "attributes": self._users_attributes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._resume_or_refuse(archive.unpack(io.BytesIO(state["checkpoint"]), state["objects"]), False)
+        with refusing(_DAMAGED):
+            self._resume(archive.unpack(io.BytesIO(state["checkpoint"]), state["objects"]))
         for name, value in state["attributes"].items():
             setattr(self, name, value)
-
-    def _resume_or_refuse(self, part: Part, trusted: bool) -> Self:
-        with refusing("the checkpoint is damaged or inconsistent"):
-            self._resume(part, trusted=trusted)
-        return self
 
 
 def engine_of(model: Storable[E]) -> E:
@@ -100,4 +97,7 @@ def storable_engine(model: Any) -> Engine:
 def from_part(part: Part, *, trusted: bool = False) -> Any:
     if not isinstance(part.kind, str) or part.kind not in _KINDS:
         raise CheckpointError(f"the checkpoint holds an unknown classifier, {part.kind!r}")
-    return object.__new__(_KINDS[part.kind])._resume_or_refuse(part, trusted)
+    model = object.__new__(_KINDS[part.kind])
+    with refusing(_DAMAGED):
+        model._resume(part, trusted=trusted)
+    return model

@@ -90,8 +90,6 @@ def _rows(x: Any) -> list[dict[str, Any]]:
     lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
     if len(lengths) > 1:
         raise ValueError("the channels of a block must be lists of one length")
-    return (
-        [columns]
-        if lengths <= {None}
-        else [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    )
+    if lengths <= {None}:
+        return [columns]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

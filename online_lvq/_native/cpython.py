@@ -4,6 +4,7 @@ Objects travel as addresses. The caller holds the GIL and keeps them alive.
 """
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -36,10 +37,7 @@ unbox(_AnyObject)(lambda _, pointer, context: NativeValue(pointer))
 
 @intrinsic
 def address_of(_: Any, argument: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ptrtoint(args[0], _WORD)
-
-    return types.int64(ANY_OBJECT), generate
+    return types.int64(ANY_OBJECT), lambda context, builder, signature, args: builder.ptrtoint(args[0], _WORD)
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -83,47 +81,29 @@ def lookup(_: Any, mapping: Any, key: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
-def _peek(offset: int, kind: Any) -> Any:
-    """An intrinsic that reads one field of an object."""
+def _of_object(kind: Any, read: Callable[[Any, Any, Any], Any]) -> Any:
+    """An intrinsic that reads a number of this kind from an object."""
 
-    def peek(_: Any, address: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pointer = context.get_value_type(kind).as_pointer()
-            return builder.load(builder.inttoptr(builder.add(args[0], _WORD(offset)), pointer))
-
-        return kind(types.int64), generate
-
-    return intrinsic(peek)
-
-
-@intrinsic
-def _ask_type(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = _call(builder, "PyObject_Type", cgutils.voidptr_t, *args)
-        _call(builder, "Py_DecRef", ir.VoidType(), kind)
-        return builder.ptrtoint(kind, _WORD)
+        return read(builder, context.get_value_type(kind), args[0])
 
-    return types.int64(types.int64), generate
+    return intrinsic(lambda _, address: (kind(types.int64), generate))
 
 
-@intrinsic
-def as_float(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "PyFloat_AsDouble", ir.DoubleType(), *args)
-
-    return types.float64(types.int64), generate
+def _at(offset: int) -> Callable[[Any, Any, Any], Any]:
+    return lambda b, kind, start: b.load(b.inttoptr(b.add(start, _WORD(offset)), kind.as_pointer()))
 
 
-type_of = _peek(TYPE_OFFSET, types.int64) if KNOWN_LAYOUT else _ask_type
-peek_float = _peek(FLOAT_OFFSET, types.float64) if KNOWN_LAYOUT else as_float
+def _ask_type(builder: Any, _: Any, address: Any) -> Any:
+    kind = _call(builder, "PyObject_Type", cgutils.voidptr_t, address)
+    _call(builder, "Py_DecRef", ir.VoidType(), kind)
+    return builder.ptrtoint(kind, _WORD)
 
 
-@intrinsic
-def as_int(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "PyLong_AsLongLong", _WORD, *args)
-
-    return types.int64(types.int64), generate
+as_float = _of_object(types.float64, lambda builder, *rest: _call(builder, "PyFloat_AsDouble", *rest))
+as_int = _of_object(types.int64, lambda builder, *rest: _call(builder, "PyLong_AsLongLong", *rest))
+type_of = _of_object(types.int64, _at(TYPE_OFFSET) if KNOWN_LAYOUT else _ask_type)
+peek_float = _of_object(types.float64, _at(FLOAT_OFFSET)) if KNOWN_LAYOUT else as_float
 
 
 @intrinsic

@@ -25,7 +25,7 @@ from online_lvq._storage.part import Part
 
 KIND = "SignalClassifier"
 _HOPS_IN_A_WINDOW = 4
-_NO_RUN = (None, 0, 0)
+NO_RUN = (None, 0, 0)
 
 
 class SignalEngine(Engine):
@@ -38,7 +38,7 @@ class SignalEngine(Engine):
         hop = settings["hop"] or max(window // _HOPS_IN_A_WINDOW, 1)
         self.state = Ring(window, hop, settings["sampling_rate"])
         self.waiting: deque[Waiting] = deque(maxlen=settings["max_waiting"])
-        self.run: tuple[Any, int, int] = _NO_RUN  # of labelled readings: the label, from and to
+        self.run: tuple[Any, int, int] = NO_RUN  # of labelled readings: the label, from and to
         self.savepoints: tuple[Savepoint, ...] = ()
         self._reading: dict[Hashable, Any] = {}  # the latest, if it is passing through
         if part is not None:
@@ -49,7 +49,6 @@ class SignalEngine(Engine):
         self._use_times(self.state.time_kind)
 
     # For `atomically`: the model undoes its own part of a change, and the ring and the queue follow it.
-    @property
     def progress(self) -> Any:
         model = settled(self.model.state)
         return model.clock, model.n_features
@@ -198,10 +197,6 @@ class SignalEngine(Engine):
         return answers
 
     @exclusive
-    def end_run(self) -> None:
-        self.run = _NO_RUN
-
-    @exclusive
     def drop_channel(self, name: Hashable) -> None:
         self._enqueue()
         old = ring = self.state
@@ -274,13 +269,12 @@ class SignalEngine(Engine):
         if not ring.n_described:
             return []
         if self.passing:
-            chances, time = self.model.run(samples.predict_probabilities, self._reading), ring.last_time()
-            label = max(chances, key=chances.__getitem__, default=None)
-            return [Window(time, time, label, chances.get(label, 0.0), (), self._reading)]
+            shares, time = self.model.run(samples.predict_probabilities, self._reading), ring.last_time()
+            label = max(shares, key=shares.__getitem__, default=None)
+            return [Window(time, time, label, shares.get(label, 0.0), (), self._reading)]
         (features, ends), names = ring.finish_windows(), ring.names
-        rows = zip(
-            ends, map(np.ndarray.tobytes, features), *self.model.answer_array(names, features), strict=True
-        )
+        labels, chances = self.model.answer_array(names, features)
+        rows = zip(ends, map(np.ndarray.tobytes, features), labels, chances, strict=True)
         return [Window(start, end, label, chance, names, row) for (start, end), row, label, chance in rows]
 
     def _enqueue(self) -> list[Window]:

@@ -104,12 +104,7 @@ class Ring(_Fields):
         """A copy that keeps only what it has learned about its channels."""
         twin = self.copy()
         twin.n_described = 0
-        for name, number in self.numbers.items():
-            if number.role is STREAM:
-                setattr(twin, name, 0)
-        for name, table in self.tables.items():
-            if table.role is STREAM:
-                getattr(twin, name).fill(0)
+        twin.clear(STREAM)
         return twin
 
     def check_channels(self, names: Iterable[Hashable]) -> list[Hashable]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from online_lvq import KeyStats, SignalClassifier, load
+from online_lvq._model.inspection import geometry
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._output import as_json, percent, print_table
 from online_lvq.fleet._survey import is_database, survey
@@ -41,7 +42,7 @@ def _minute(moment: datetime | None) -> str:
 
 def _show_model(stored: Any, in_json: bool) -> None:
     model = stored.model if isinstance(stored, SignalClassifier) else stored
-    space, prototypes, relevances = engine_of(model).geometry(), model.prototypes, model.relevances
+    space, prototypes, relevances = engine_of(model).run(geometry), model.prototypes, model.relevances
     settings = {name: getattr(each, name) for each in (stored, model) for name in each._get_params()}
     settings = {
         name: value for name, value in settings.items() if name not in ("model", "initial_prototypes")

@@ -124,9 +124,7 @@ class Database:
 
 
 def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
-    (owner,), (version,) = (
-        connection.execute(f"PRAGMA {n}").fetchone() for n in ("application_id", "user_version")
-    )
+    owner, version = connection.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
     if owner != APPLICATION_ID:
         raise CheckpointError(f"{path} is a SQLite database, but not a fleet")
     if version > VERSION:

@@ -27,6 +27,12 @@ def apply(engine: Engine, change: Change) -> Any:
     return getattr(engine, _METHODS[change[0]])(*change[1:])
 
 
+def replay(engine: Engine, changes: list[Change], rule: int) -> None:
+    engine.follow_rule(rule)
+    for change in changes:
+        apply(engine, change)
+
+
 def weight(change: Change) -> int:
     """Roughly how many single readings would take as much room."""
     return 1 + change[1].n * len(change[1].names) // _CELLS_LIKE_A_READING if change[0] == "block" else 1
@@ -78,10 +84,7 @@ def _restored(parts: list[Any]) -> Change:
             feature: Column(v, np.frombuffer(places, np.int64)) for feature, (v, places) in nominal.items()
         }
         rows = Rows.of(names, np.frombuffer(values).reshape(n, len(names)).copy(), columns)
-        return (
-            name,
-            rows,
-            times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy()),
-        )
+        when = times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy())
+        return name, rows, when
     timed = _TIMES.get(parts[0], ())
     return tuple(times.as_time(*p) if i in timed and p is not None else p for i, p in enumerate(parts))

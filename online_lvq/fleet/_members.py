@@ -127,7 +127,7 @@ class Members:
 
     def _write(self, member: Member, longest: int = LONGEST_JOURNAL) -> None:
         """Put what has changed into the open transaction."""
-        length = member.journalled + member.pending_weight
+        length = member.journalled + sum(map(_journal.weight, member.pending))
         if not member.enrolled or not (member.touched or member.pending or length > longest):
             return
         member.summarise()
@@ -136,10 +136,7 @@ class Members:
             self._store.put_model(member.name, archive.pack(member.engine.to_part()))
             length = 0
         elif member.pending:
-            length = max(length, member.journalled + 1)
             self._store.add_to_journal(member.name, length, _journal.to_text(member.pending))
-        else:
-            length = member.journalled
         self._store.later(member.pending.clear)
         self._store.assign(member, journalled=length, pending_weight=0, touched=False)
 
@@ -160,27 +157,19 @@ class Members:
         return Member(name, engine, monitor, bool(row), journalled)
 
     def _rebuild(self, name: str, pending: list[Change]) -> tuple[Engine, int]:
-        digest, checkpoint = self._store.model(name) or (self._digest, None)
+        digest, checkpoint = self._store.model(name) or (self._digest, b"")
         journal = self._store.journal(name)
         if any(rule > RULE for _, rule, _ in journal):
             raise CheckpointError(f"a newer version wrote the journal of key {name}; upgrade online_lvq")
-        if digest not in (None, self._digest):
-            checkpoint = self._store.template(digest)
         try:
             with refusing("its journal is unreadable"):
-                is_ours = digest == self._digest
-                engine = (
-                    self._cache.copy_of(self.template)
-                    if is_ours
-                    else engine_of(from_bytes(checkpoint or b""))
-                )
-                for rule, changes in [
-                    *((r, _journal.from_text(text)) for _, r, text in journal),
-                    (RULE, pending),
-                ]:
-                    engine.follow_rule(rule)
-                    for change in changes:
-                        _journal.apply(engine, change)
+                if digest == self._digest:
+                    engine = self._cache.copy_of(self.template)
+                else:
+                    engine = engine_of(from_bytes(self._store.template(digest) if digest else checkpoint))
+                for _, rule, text in journal:
+                    _journal.replay(engine, _journal.from_text(text), rule)
+                _journal.replay(engine, pending, RULE)
         except CheckpointError as error:
             raise CheckpointError(
                 f"the model of key {name} is damaged; replace or delete it: {error}"

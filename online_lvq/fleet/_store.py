@@ -64,7 +64,7 @@ class Store:
     def put_stats(self, key: str, row: tuple[Any, ...], *, new: bool = True) -> None:
         self.write(_INSERT_STATS if new else _UPDATE_STATS, *row, key)
 
-    def model(self, key: str) -> tuple[str | None, bytes | None] | None:
+    def model(self, key: str) -> tuple[str | None, bytes] | None:
         """The digest of the template that it started from, or its own checkpoint."""
         return self.row("SELECT template, checkpoint FROM models WHERE key = ?", key)
 

@@ -58,9 +58,8 @@ def _read(path: Path, has_log: bool) -> list[Any]:
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it indexes the log in its own memory
         is_old = format_of(connection, path) == 1
-        columns, table = (
-            ("samples, prototypes, outcomes", "models") if is_old else (", ".join(COLUMNS), "stats")
-        )
+        columns = "samples, prototypes, outcomes" if is_old else ", ".join(COLUMNS)
+        table = "models" if is_old else "stats"
         waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
         return connection.execute(f"SELECT key, {waiting}, {columns} FROM {table}").fetchall()
 
