@@ -88,6 +88,12 @@ class GLVQClassifier(LVQClassifier):
     >>> accuracy = evaluate.progressive_val_score(datasets.Phishing(), GLVQClassifier(), metrics.Accuracy())
     >>> accuracy.get() > 0.89
     True
+
+    References
+    ----------
+    [^1]: Sato, A. and Yamada, K. (1996). Generalized learning vector quantization. NIPS 8, 423-429.
+    [^2]: Schneider, P., Biehl, M. and Hammer, B. (2009). Adaptive relevance matrices in learning vector
+        quantization. Neural Computation 21(12), 3532-3561.
     """
 
     _kind = "GLVQClassifier"

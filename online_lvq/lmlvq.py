@@ -36,6 +36,13 @@ class LMLVQClassifier(LVQClassifier):
     >>> model.learn_one({"celsius": 95.0}, "fault")
     >>> model.predict_one({"celsius": 88.0})
     'fault'
+
+    References
+    ----------
+    [^1]: Weinberger, K. and Saul, L. (2009). Distance metric learning for large margin nearest neighbor
+        classification. JMLR 10, 207-244. Its cost pulls and pushes in the same way.
+    [^2]: Schneider, P., Biehl, M. and Hammer, B. (2009). Adaptive relevance matrices in learning vector
+        quantization. Neural Computation 21(12), 3532-3561.
     """
 
     _kind = "LMLVQClassifier"

@@ -54,6 +54,12 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
     28
     >>> hum(0.31)[-1].prediction
     'low'
+
+    References
+    ----------
+    [^1]: Harris, F. (1978). On the use of windows for harmonic analysis with the discrete Fourier
+        transform. Proceedings of the IEEE 66(1), 51-83.
+    [^2]: docs/signals.md lists the features.
     """
 
     _kind = KIND

@@ -97,7 +97,7 @@ def strike_at(place, handler, function, *arguments):
     events = itertools.count()
 
     def profile(frame, event, _):
-        ours = "online_lvq" in frame.f_globals["__name__"]
+        ours = "online_lvq" in frame.f_globals.get("__name__", "")
         if ours and event in ("call", "return", "c_return") and next(events) == place:
             handler()
 

@@ -111,3 +111,17 @@ def test_a_process_pool():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         model = pool.submit(trained, GLVQClassifier(), STREAM).result()
     assert model.to_bytes() == trained(GLVQClassifier(), STREAM).to_bytes()
+
+
+def test_a_learned_names_own_comparison_runs_under_the_lock():
+    class Text(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            locked.extend(state_of(model).locked for model in watched)
+            return str.__eq__(self, other)
+
+    locked, watched = [], []
+    watched.append(trained(GLVQClassifier(), [({Text("a"): float(i % 2)}, i % 2) for i in range(20)]))
+    assert watched[0].predict_one({"a": 1.0}) == 1
+    assert locked and all(locked)

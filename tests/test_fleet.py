@@ -6,15 +6,20 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, messy_stream, run_python, state_of, strike_at, trained
+from helpers import as_stream, blobs, machine, messy_stream, run_python, state_of, strike_at, trained
 
-from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats
+from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats, SignalClassifier
 from online_lvq.cli import main
-from online_lvq.fleet import _cache
+from online_lvq.fleet import _cache, _early, _locks
+from online_lvq.fleet._survey import survey
 
 STREAM = messy_stream(240)
 
@@ -339,3 +344,146 @@ os.wait()
 print([fleet[key].labels for key in "abc"])
 """
     assert run_python("-c", script).stdout.strip() == str([["parent"]] * 3)
+
+
+def test_a_clean_close_stores_every_model(path):
+    with Fleet(GLVQClassifier(), path=path, max_loaded=2) as fleet:
+        for i, (x, y) in enumerate(STREAM):
+            fleet.learn_one(i % 10, x, y)
+        expected = {key: fleet[key].to_bytes() for key in fleet}
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        assert not database.execute("SELECT * FROM journal").fetchall()
+        assert {int(key): data for key, _, data in database.execute("SELECT * FROM models")} == expected
+
+
+@pytest.mark.parametrize("change", ["delete", "assign"])
+def test_an_unloaded_model_does_not_come_back(change):
+    fleet = Fleet(GLVQClassifier(), max_loaded=1)
+    for key in "abc":
+        fleet.learn_one(key, {"v": 1.0}, key)
+    if change == "delete":
+        del fleet["a"]
+    else:
+        fleet["a"] = GLVQClassifier()
+    assert [fleet.predict_one(key, {"v": 1.0}) for key in "abc"] == [None, "b", "c"]
+
+
+def test_a_takeover_counts_as_drift():
+    fleet, (X, y) = Fleet(GLVQClassifier()), blobs(1500)
+    for i, (x, label) in enumerate(as_stream(X, y)):
+        fleet.learn_one("k", x, (label + (i >= 1200)) % 3)
+        assert i != 1199 or fleet.stats("k").last_drift is None
+    assert state_of(fleet["k"]).born >= 1200
+    assert fleet.stats("k").novel < 0.1
+    assert fleet.stats("k").last_drift is not None
+
+
+@pytest.mark.parametrize(("limit", "value"), [("LONGEST_WAIT", 60.0), ("MOST_WAITING", 1)])
+def test_early_labels_wait_only_so_long(monkeypatch, limit, value):
+    fleet, now = Fleet(GLVQClassifier()), time.time()
+    for id, age in (("old", 100), ("new", 0)):
+        monkeypatch.setattr(time, "time", lambda age=age: now - age)
+        assert fleet._label_or_wait("k", id, id) == "early"
+    assert fleet._expire_early_labels() == 0
+    monkeypatch.setattr(_early, limit, value)
+    assert fleet._expire_early_labels() == 1
+    for id in ("old", "new"):
+        fleet.predict_one("k", {"a": 1.0}, id=id)
+    assert fleet["k"].labels == ["new"]
+
+
+def test_a_refused_early_label_does_not_cost_its_reading():
+    fleet = Fleet(GLVQClassifier(max_classes=1))
+    fleet.learn_one("k", {"a": 1.0}, "p")
+    fleet._label_or_wait("k", 1, "q")
+    assert fleet.predict_one("k", {"a": 1.0}, id=1) == "p"
+    assert fleet.label_one("k", 1, "p")
+
+
+def test_a_commit_by_a_signal_handler_holds_whole_calls(path):
+    for place in itertools.count():
+        path.unlink(missing_ok=True)
+        with contextlib.suppress(InterruptedError), Fleet(GLVQClassifier(), path=path) as fleet:
+            fleet.learn_one("k", {"a": 0.0}, "p")
+            fleet.predict_one("k", {"a": 1.0}, id=1)
+            struck = strike_at(3 * place, fleet.commit, fleet.label_one, "k", 1, "p")
+            assert state_of(fleet["k"]).clock == 2
+            raise InterruptedError
+        if not struck:
+            break
+        with Fleet(GLVQClassifier(), path=path) as fleet:
+            fleet.label_one("k", 1, "p")
+            assert state_of(fleet["k"]).clock == fleet.stats("k").samples == 2
+    assert place > 20
+
+
+def test_a_new_key_takes_only_what_its_template_learned():
+    template, block = SignalClassifier(GLVQClassifier(), window=32), machine(1, 32)
+    template.observe_many(machine(0, 100)[["vibration"]], np.arange(100) + 5000.5)
+    template.observe_many(machine(0, 100), np.arange(100) + 6000.5)
+    template.label_between(6000, 6050, "ok")
+    fleet = Fleet(template)
+    (window,) = fleet.observe_many("new", block)
+    assert (window.start, window.end, window.prediction, fleet.stats("new").waiting) == (0, 31, "ok", 1)
+    assert window.features.keys() == template.model.relevances.keys()
+
+
+def test_a_running_fleet_is_inspected_as_of_some_commit(path):
+    done, x = threading.Event(), dict.fromkeys(range(300), 1.0)
+
+    def keep_writing(fleet):
+        for i in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+            for key in range(50):
+                fleet.predict_one(key, x, id=i)
+            fleet.commit()
+
+    with Fleet(GLVQClassifier(), path=path) as fleet, ThreadPoolExecutor(1) as pool:
+        writer, seen = pool.submit(keep_writing, fleet), set()
+        try:
+            while max(seen, default=0) < 40 and not writer.done():  # by then the log has started again often
+                counts = [stats.waiting for _, stats in survey(path)]
+                assert len(counts) in (0, 50) and len(set(counts)) <= 1
+                seen.update(counts)
+        finally:
+            done.set()
+        writer.result()
+    assert len(seen) > 3
+
+
+def test_a_reader_holds_the_log_back_only_while_it_reads(path):
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        size = path.stat().st_size
+        with _locks.reading(path):
+            for i in range(100):
+                fleet.predict_one("k", dict.fromkeys(range(5000), 1.0), id=i)
+            fleet.commit()
+            assert path.stat().st_size == size
+        fleet.predict_one("k", {0: 1.0}, id="last")
+        fleet.commit()
+        assert path.stat().st_size > size
+
+
+@pytest.mark.skipif(not hasattr(os, "seteuid"), reason="needs POSIX permissions")
+@pytest.mark.parametrize("ending", ["fleet.close()", "os._exit(0)"])
+def test_inspect_needs_no_right_to_write(ending):
+    with tempfile.TemporaryDirectory() as folder:
+        start = "import os, online_lvq as o; fleet = o.Fleet(o.GLVQClassifier(), path='f.db')"
+        run_python("-c", f"{start}; fleet['k'] = o.GLVQClassifier(); fleet.commit(); {ending}", cwd=folder)
+        before = {file: file.read_bytes() for file in Path(folder).iterdir()}
+        assert [key for key, _ in survey(Path(folder, "f.db"))] == ["k"]
+        for file in (*before, Path(folder)):
+            file.chmod(0o555)
+        user = os.geteuid()
+        try:
+            os.seteuid(user or 65534)  # root ignores modes
+            assert [key for key, _ in survey(Path(folder, "f.db"))] == ["k"]
+        finally:
+            os.seteuid(user)
+        assert {file: file.read_bytes() for file in Path(folder).iterdir()} == before
+
+
+def test_other_systems_get_no_linux_lock_request(path, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "fcntl", None)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
+        Fleet(GLVQClassifier(), path=path)

@@ -1,14 +1,19 @@
 """What earlier releases stored must open. The files in formats/ are never rewritten."""
 
+import contextlib
 import json
 import pickle
 import shutil
+import sqlite3
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ROOT, machine, run_python, state_of
 
-from online_lvq import Fleet, GLVQClassifier, load
+from online_lvq import CheckpointError, Fleet, GLVQClassifier, from_bytes, load
+from online_lvq._model.storable import engine_of
 from online_lvq.fleet._survey import survey
 
 FOLDER = Path(__file__).with_name("formats")
@@ -76,7 +81,56 @@ def test_a_fleet_of_format_2(tmp_path):
         assert fleet["late"].labels == ["class 2"]
 
 
-def test_a_new_setting_and_a_new_table_leave_old_models_as_they_were(tmp_path):
+def assert_same_part(ours, theirs):
+    """Another processor may round its sums differently."""
+    assert ours.settings.keys() >= theirs.settings.keys()
+    for name, value in theirs.values.items():
+        floats = type(value) is float
+        assert ours.values[name] == (pytest.approx(value, rel=1e-4) if floats else value), name
+    for name, array in theirs.arrays.items():
+        for field in array.dtype.names or [...]:
+            actual, expected = ours.arrays[name][field], array[field]
+            assert np.allclose(actual, expected, rtol=2e-3, atol=2e-3, equal_nan=True), (name, field)
+    for name, part in theirs.parts.items():
+        assert_same_part(ours.parts[name], part)
+
+
+@pytest.fixture
+def journals(tmp_path):
+    """Its keys are journals alone. They were closed cleanly, but for "killed", which is only in the log."""
+    shutil.copy(FOLDER / "fleet-2-journals.db-wal", tmp_path)
+    return shutil.copy(FOLDER / "fleet-2-journals.db", tmp_path)
+
+
+def test_journals_give_the_models_that_wrote_them(journals):
+    """If this fails, the learning rule has changed. docs/contributing.md says how to keep the old one."""
+    with zipfile.ZipFile(FOLDER / "fleet-2-journals.zip") as models:
+        expected = {key: from_bytes(models.read(key)) for key in models.namelist()}
+    assert state_of(expected["takeover"]).born
+    for _ in ("replayed", "stored whole"):
+        with Fleet(GLVQClassifier(), path=journals) as fleet:
+            assert set(fleet) == {"idle", *expected}
+            for key, model in expected.items():
+                assert_same_part(engine_of(fleet[key]).to_part(), engine_of(model).to_part())
+
+
+def test_an_early_interval_of_format_2_still_labels_its_windows(journals):
+    with Fleet(GLVQClassifier(), path=journals) as fleet:
+        before = fleet.stats("killed").samples
+        answers = fleet._answer_block("killed", machine(1, 200), None, 1, mark=0, restart=False)
+        assert fleet.stats("killed").samples - before == sum(start >= 950 for start, *_ in answers) > 10
+
+
+def test_a_journal_from_a_newer_rule_is_refused_and_kept(journals):
+    Fleet(GLVQClassifier(), path=journals).__exit__(InterruptedError)
+    with contextlib.closing(sqlite3.connect(journals)) as database, database:
+        database.execute("UPDATE journal SET rule = 1000")
+    for _ in range(2):
+        with Fleet(GLVQClassifier(), path=journals) as fleet, pytest.raises(CheckpointError, match="upgrade"):
+            fleet["gaps"]
+
+
+def test_a_new_setting_table_and_rule_leave_old_models_as_they_were(tmp_path):
     """Follows the steps in docs/contributing.md on a copy of the package, and then runs this file there."""
     package = shutil.copytree(
         ROOT / "online_lvq", tmp_path / "online_lvq", ignore=shutil.ignore_patterns("*.nb?")
@@ -90,6 +144,7 @@ def test_a_new_setting_and_a_new_table_leave_old_models_as_they_were(tmp_path):
             "    step: str = ",
             "    tilt: float = setting(default=5.0, check=checks.at_least_zero, before=0.0, tilt=float)\n",
         ),
+        "_kernels/learning.py": ("    mistaken = _study(", "    weight *= 0.5 if m.rule > 1 else 1.0\n"),
         "_kernels/vote.py": (
             "    everyone = 0.0\n",
             "    shares[0] += m.tilt + m.leaning[0]\n",
@@ -99,8 +154,12 @@ def test_a_new_setting_and_a_new_table_leave_old_models_as_they_were(tmp_path):
         source = (package / name).read_text()
         assert source.count(place) == 1
         (package / name).write_text(source.replace(place, lines + place))
+    with (package / "_kernels/model.py").open("a") as source:
+        source.write("RULE += 1\n")
     script = f"""
 import sys, online_lvq, pytest
+(model := online_lvq.GLVQClassifier()).learn_one({{"a": 1.0}}, 0)
+assert model._lvq_engine.state.classes["mean_weight"][0] == 0.5
 assert online_lvq.GLVQClassifier().tilt == 5.0
 sys.exit(pytest.main([{__file__!r}, "-k", "not new_setting"]))
 """

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import ROOT, as_stream, blobs, hits, positions, trained
+from helpers import ROOT, as_stream, blobs, hits, positions, state_of, trained
 from river import datasets, linear_model, preprocessing
 
 from online_lvq import GLVQClassifier, from_bytes, load
+from online_lvq._model.challenger import _has_won
 
 
 def in_runs(n=6000, seed=0):
@@ -148,3 +149,20 @@ def test_an_early_spike_does_not_hide_a_feature(kind):
     stream = [({"v": 0.0}, "A"), ({"v": 1.0}, "B"), ({"v": 1e9}, "B")]
     model = trained(kind(), stream)
     assert [model.predict_one(x) for x, _ in stream[:2]] == ["A", "B"]
+
+
+def test_a_challenger_must_beat_guessing_too():
+    labels = np.r_[[0] * 9, 1].repeat(20)[np.random.default_rng(0).permutation(200)]
+    always_wrong, as_a_guess, faultless = np.ones(200, int), labels != 0, np.zeros(200, bool)
+    assert _has_won(faultless, always_wrong, labels)
+    assert not _has_won(as_a_guess, always_wrong, labels)
+
+
+def test_the_additive_tables_heed_a_samples_weight():
+    stream, moves = as_stream(*blobs(300)), []
+    for weight in (1.0, 0.1):
+        model = trained(GLVQClassifier(rehearsal=None), stream)
+        before = state_of(model).bin_scores.copy()
+        model.learn_one(stream[0][0], (stream[0][1] + 1) % 3, weight)
+        moves.append(abs(state_of(model).bin_scores - before).sum())
+    assert 0 < moves[1] < moves[0] / 4

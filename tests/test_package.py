@@ -3,7 +3,6 @@
 import ast
 import doctest
 import graphlib
-import importlib
 import re
 import shlex
 import subprocess
@@ -91,9 +90,13 @@ def test_an_absent_extra_gives_its_install_command(code, extra):
     assert f'pip install ".[{extra}]"' in result.stderr
 
 
-@pytest.mark.parametrize("module", ["glvq", "lmlvq", "signals", "fleet._fleet"])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(importlib.import_module(f"online_lvq.{module}"))
+@pytest.mark.parametrize("name", [name for name in online_lvq.__all__ if name[0].isupper()])
+def test_help_is_enough(name):
+    public = getattr(online_lvq, name)
+    headings = set(re.findall(r"(\w+)\n *---", public.__doc__))
+    assert headings >= {"Examples", "References"} and headings & {"Parameters", "Attributes"}
+    example = doctest.DocTestParser().get_doctest(public.__doc__, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert attempted > failed == 0
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import METRICS, as_stream, blobs, trained
+from helpers import METRICS, as_stream, blobs, state_of, trained
 
 from online_lvq import GLVQClassifier, from_bytes
 
@@ -82,3 +82,13 @@ def test_a_bad_repair_changes_nothing(repair, arguments, error):
     with pytest.raises(error):
         getattr(model, repair)(*arguments)
     assert model.to_bytes() == before
+
+
+def test_merged_classes_share_one_centre():
+    (X, y), model = blobs(300), GLVQClassifier()
+    model.learn_many(X, y)
+    counts, centres = (getattr(state_of(model), name)[:3, :4].copy() for name in ("centre_counts", "centres"))
+    first, second, _ = model.labels
+    model.rename_class(second, first)
+    assert state_of(model).centres[0, :4] == pytest.approx(np.average(centres[:2], 0, counts[:2]))
+    assert state_of(model).centres[0, :4] == pytest.approx(X[np.isin(y, [first, second])].mean(0), abs=0.2)

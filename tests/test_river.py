@@ -1,7 +1,9 @@
 """The classifiers inside River's own machinery."""
 
+import copy
 import inspect
-import sys
+import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -129,25 +131,22 @@ def test_memory_grows_with_what_is_held_and_then_is_fixed():
     assert sizes[2] < sizes[1] + 100_000 < 450_000  # the longest trial of a challenger fits in the difference
 
 
-def test_the_hot_methods_behave_as_python_methods_once_they_are_compiled():
-    class Counting(GLVQClassifier):
-        calls = 0
+def test_the_hot_methods_are_plain_functions():
+    class Sensor(GLVQClassifier):
+        def __init__(self):
+            super().__init__()
+            self._address = self._state = self._lock = self._engine = 0x48
 
-        def learn_one(self, x, y):
-            self.calls += 1
-            super().learn_one(x, y)
-
+    methods = GLVQClassifier.learn_one, GLVQClassifier.predict_one
     warmup()
-    model, label = Counting(), "".join(["fa", "ult"])
-    assert str(inspect.signature(GLVQClassifier().learn_one)) == "(x, y, w=1.0)"
-    for i in range(200):  # past the first growth of its tables
-        model.learn_one({"a": i % 7 + i / 200}, label if i % 3 else "ok")
-    references = sys.getrefcount(label), sys.getrefcount(model)
-    assert all(
-        model.predict_one({"a": i / 9}) == model.predict_one(x={"a": i / 9}, extra=1) for i in range(60)
-    )
-    assert (sys.getrefcount(label), sys.getrefcount(model), model.calls) == (*references, 200)
-    with pytest.raises(TypeError, match="missing 1 required"):
-        GLVQClassifier().learn_one({"a": 1.0})
-    with pytest.raises(AttributeError):
-        object.__new__(GLVQClassifier).predict_one({})
+    model = trained(Sensor(), STREAM)
+    assert model.predict_one(STREAM[0][0]) in model.labels
+    assert (GLVQClassifier.learn_one, GLVQClassifier.predict_one) == methods
+    assert all(map(inspect.isfunction, methods))
+    twin, learn = copy.deepcopy((model, model.learn_one))
+    learn({0: 1.0}, "the copy's")
+    assert twin.labels == [*model.labels, "the copy's"]
+    assert weakref.WeakMethod(model.learn_one)() == model.learn_one
+    with mock.patch.object(GLVQClassifier, "learn_one", autospec=True) as learn_one:
+        model.learn_one({}, 1)
+    learn_one.assert_called_once_with(model, {}, 1)

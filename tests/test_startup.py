@@ -116,3 +116,18 @@ def test_switching_the_compiler_off_gets_a_clear_message():
         command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
     )
     assert "NUMBA_DISABLE_JIT must not be set" in result.stderr.splitlines()[-1]
+
+
+UNKNOWN_INTERNALS = """
+import ctypes, sys, numba, numpy, pytest
+numba.__version__ = "9.9.9"
+with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(ctypes, "c_double", ctypes.c_float)  # so that a float seems to be laid out otherwise
+    from online_lvq._native import cpython, jit
+assert jit.pipeline is None and not cpython.KNOWN_LAYOUT
+sys.exit(pytest.main(["-q", "test_twin.py", "test_formats.py", "test_signals.py", "-k", "not new_setting"]))
+"""
+
+
+def test_unknown_internals_of_numba_and_python_give_the_same_models():
+    assert " passed" in run_python("-c", UNKNOWN_INTERNALS, cwd=ROOT / "tests").stdout

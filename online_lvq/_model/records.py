@@ -5,7 +5,27 @@ from typing import Any, NamedTuple
 
 
 class Prototype(NamedTuple):
-    """A typical sample of the class `label`, with its features `x` in the user's units."""
+    """A typical sample of a class.
+
+    Attributes
+    ----------
+    x
+        Its features, in the user's units.
+    label
+        Its class.
+
+    Examples
+    --------
+    >>> from online_lvq import GLVQClassifier
+    >>> model = GLVQClassifier()
+    >>> model.learn_many([{"celsius": 21.0}, {"celsius": 95.0}], ["ok", "fault"])
+    >>> model.prototypes[1]
+    Prototype(x={'celsius': 95.0}, label='fault')
+
+    References
+    ----------
+    [^1]: Kohonen, T. (1990). The self-organizing map. Proceedings of the IEEE 78(9), 1464-1480.
+    """
 
     x: dict[Any, Any]
     label: Any
@@ -39,6 +59,19 @@ class Explanation:
         for the prediction.
     overruled
         Whether the vote chose a class other than that of the nearest prototype. The margin is then negative.
+
+    Examples
+    --------
+    >>> from online_lvq import GLVQClassifier
+    >>> model = GLVQClassifier()
+    >>> model.learn_many([{"celsius": 21.0}, {"celsius": 95.0}], ["ok", "fault"])
+    >>> explanation = model.explain_one({"celsius": 88.0})
+    >>> explanation.prediction, explanation.runner_up, list(explanation.strengths)
+    ('fault', 'ok', ['celsius'])
+
+    References
+    ----------
+    [^1]: docs/how-it-works.md describes the parts that give the evidence.
     """
 
     prediction: Any

@@ -12,9 +12,26 @@ from online_lvq._storage.part import Part, require
 
 @dataclass(slots=True)
 class Window:
-    """A stretch of signal from the time `start` to the time `end`, both included, and the answer for it.
+    """A stretch of signal, and the answer for it.
 
-    `prediction` is None, and `probability` 0, until the model knows a class.
+    Attributes
+    ----------
+    start, end
+        The times of its first reading and of its last.
+    prediction, probability
+        The likeliest class. They are None and 0 until the model knows one.
+
+    Examples
+    --------
+    >>> from online_lvq import GLVQClassifier, SignalClassifier
+    >>> model = SignalClassifier(GLVQClassifier(), window=4)
+    >>> (window,) = model.observe_many([{"volts": v} for v in (1, 2, 3, 4)])
+    >>> window.start, window.end, window.prediction
+    (0, 3, None)
+
+    References
+    ----------
+    [^1]: docs/signals.md lists the features.
     """
 
     start: Any

@@ -9,7 +9,24 @@ from numpy.typing import NDArray
 
 
 class CheckpointError(ValueError):
-    """Stored data is damaged, foreign, inconsistent or from a newer version of online_lvq."""
+    """Stored data is damaged, foreign, inconsistent or from a newer version of online_lvq.
+
+    Attributes
+    ----------
+    args
+        A message that names the cause.
+
+    Examples
+    --------
+    >>> import online_lvq
+    >>> online_lvq.from_bytes(b"not a model")
+    Traceback (most recent call last):
+    online_lvq.checkpoint.CheckpointError: not an online_lvq checkpoint, or a damaged one: ...
+
+    References
+    ----------
+    [^1]: docs/formats.md describes what is stored.
+    """
 
     __module__ = "online_lvq.checkpoint"
 

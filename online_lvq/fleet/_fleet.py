@@ -82,6 +82,11 @@ class Fleet:
     ...     fleet.predict_one("pump-7", {"celsius": 22.0})
     True
     'ok'
+
+    References
+    ----------
+    [^1]: docs/operations.md says what a crash can lose, and docs/formats.md describes the file.
+    [^2]: SQLite's write-ahead log: https://sqlite.org/wal.html
     """
 
     def __init__(

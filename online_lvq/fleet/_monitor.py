@@ -58,6 +58,20 @@ class KeyStats:
         When `novel` last rose past a quarter, or a challenger took over.
     reused_ids
         How often an id has come again with other values.
+
+    Examples
+    --------
+    >>> from online_lvq import Fleet, GLVQClassifier
+    >>> fleet = Fleet(GLVQClassifier())
+    >>> [fleet.learn_one("pump-7", {"celsius": 21.0}, "ok") for _ in range(2)]
+    [True, True]
+    >>> fleet.stats("pump-7").samples, fleet.stats("pump-7").accuracy
+    (2, 0.5)
+
+    References
+    ----------
+    [^1]: Bifet, A., Read, J., Zliobaite, I., Pfahringer, B. and Holmes, G. (2013). Pitfalls in benchmarking
+        data stream classification and how to avoid them. ECML PKDD, 465-479.
     """
 
     samples: int
