@@ -363,3 +363,19 @@ while True:
             time.sleep(pause)
             child.kill()
         assert load(path).to_bytes() == model.to_bytes()
+
+
+def test_a_smaller_reservoir_stays_shared_among_the_classes():
+    X, y = blobs(300)
+    model = GLVQClassifier()
+    model.learn_many(X[y.argsort()], np.sort(y))
+    smaller = model.clone({"rehearsal": 30}, include_attributes=True)
+    assert engine_of(smaller).state.shares["kept"][:3].tolist() == [10, 10, 10]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only there can a folder be synced")
+def test_the_data_is_synced_before_the_rename_and_the_folder_after(tmp_path, monkeypatch):
+    path, synced = tmp_path / "model.lvq", []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, path.exists())))
+    GLVQClassifier().save(path)
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]

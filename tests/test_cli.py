@@ -400,3 +400,9 @@ def test_far_down_a_file_rows_are_read_and_numbered_alike(run, oddity):
         for bad in ("1,oops,1\n", "1,1_0,1\n", "1,2\n3,4,5,6\n"):
             last = f"line {len(good.splitlines()) + 1}"
             assert last in run(good + bad, "evaluate", "log.csv", "--target", "state")[2]
+
+
+@pytest.mark.parametrize("label", ["=A1", "+A1", "-A1", "@A1", " =A1"])
+def test_no_label_starts_a_formula(run, label):
+    trained(GLVQClassifier(), [({"a": 1.0}, label)]).save("m.lvq")
+    assert f",'{label}," in run("a\n1\n", "predict", "m.lvq", "new.csv")[1]

@@ -487,3 +487,21 @@ def test_other_systems_get_no_linux_lock_request(path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
         Fleet(GLVQClassifier(), path=path)
+
+
+def test_a_silent_key_is_listed_first(path, monkeypatch):
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        for key, moment in (("quiet", 1e9), ("busy", 1e9 + 7200)):
+            monkeypatch.setattr(time, "time", lambda moment=moment: moment)
+            fleet.predict_one(key, {"a": 1.0}, id=1)
+    assert [key for key, _ in survey(path)] == ["quiet", "busy"]
+
+
+def test_a_backup_does_not_inherit_the_log_of_the_file_that_it_replaces(path, tmp_path):
+    start = f"import os, online_lvq as o; fleet = o.Fleet(o.GLVQClassifier(), path={str(path)!r})"
+    run_python("-c", f"{start}; fleet['killed'] = o.GLVQClassifier(); fleet.commit(); os._exit(0)")
+    with Fleet(GLVQClassifier(), path=tmp_path / "other.db") as fleet:
+        fleet["ours"] = GLVQClassifier()
+        fleet.backup(path)
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert list(fleet) == ["ours"]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import machine
+from helpers import machine, state_of
 from river import evaluate, metrics
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
@@ -197,3 +197,25 @@ def test_a_fleet_commits_each_ring_with_its_model(tmp_path, window, max_loaded):
                 engine_of(model).summary().samples,
                 engine_of(model).summary().waiting,
             )
+
+
+def test_after_a_reset_of_the_clock_an_interval_means_the_new_readings():
+    model = signal()
+    model.observe_many(machine(0, 640), np.arange(640))
+    model.restart()
+    windows = model.observe_many(machine(1, 160), np.arange(160))
+    assert model.label_between(0, 640, 1) == len(windows)
+
+
+@pytest.mark.parametrize(("pause", "n_windows"), [(4, 5), (6, 2)])
+def test_max_pause_counts_seconds_between_datetimes(pause, n_windows):
+    times = [START + timedelta(seconds=i + (pause - 1) * (i >= 64)) for i in range(128)]
+    assert len(signal(max_pause=5).observe_many(machine(0, 128), times)) == n_windows
+
+
+def test_an_interval_is_judged_before_any_of_it_is_learned():
+    model = taught(signal(), runs=[0])
+    memory = state_of(model.model).n_remembered
+    taught(model, runs=[1])
+    fresh = state_of(model.model).remembered[memory : state_of(model.model).n_remembered]
+    assert fresh[-10:].mean() > fresh[0] / 2  # or each would lie beside a prototype of the one before
