@@ -12,8 +12,9 @@ from online_lvq._kernels.novelty import remember_strangeness
 from online_lvq._kernels.rehearsal import Rehearsal, is_replay_due, offer_sample, recall_sample
 from online_lvq._kernels.scaling import track_ranges
 from online_lvq._kernels.search import accept_sample, find_winners, search
+from online_lvq._kernels.sharing import fit_shared_vote, teach_views
 from online_lvq._kernels.steps import step
-from online_lvq._kernels.vote import Vote, fit_vote, tally, teach_experts
+from online_lvq._kernels.vote import Vote, answer, fit_vote, tally, teach_experts
 from online_lvq._kernels.watch import Watch, watch_errors
 from online_lvq._native.jit import inlined, kernel
 
@@ -98,6 +99,11 @@ def _rehearse(m: Learner) -> None:
 
 @kernel
 def learn(m: Learner, label: int, weight: float) -> None:
+    if m.n_views and m.stage != JUDGED and m.epoch <= 1 and m.classes[label].prototypes:
+        search(m)
+        if m.informative:
+            answer(m)
+            fit_shared_vote(m, label, weight)
     if m.stage != JUDGING:
         track_ranges(m)
     mistaken = _study(m, label, weight)
@@ -105,6 +111,8 @@ def learn(m: Learner, label: int, weight: float) -> None:
         m.searched = False
         return
     _count_sample(m.classes[label], weight)
+    if m.n_views and m.epoch <= 1:
+        teach_views(m, label)
     if m.watching and m.epoch == 0 and m.stage == WHOLE:
         watch_errors(m, label, weight, mistaken)
     if m.reservoir_size and m.epoch <= 1:

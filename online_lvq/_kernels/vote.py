@@ -6,6 +6,7 @@ import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
 from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, STREAM, TINY
+from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel
 
@@ -26,7 +27,7 @@ _score_experts = in_turn(expert.score for expert in EXPERTS)
 _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 
 
-class Vote(*(expert.fields for expert in EXPERTS)):  # type: ignore[misc]
+class Vote(*(expert.fields for expert in EXPERTS), Sharing):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
     vote_squares = Table("<f8", LEARNED, "gate", "figure")
     last_sample = Table("<f8", STREAM, "feature")
@@ -145,6 +146,13 @@ def _share_by_nearest(m: Vote) -> None:
 
 
 @kernel
+def _share_among_devices(m: Vote) -> None:
+    hold_shared_vote(m, m.chances if m.voting else m.probabilities)
+    for label in range(m.n_classes):
+        m.probabilities[label] = m.shared_chances[label] * m.classes[label].mean_weight
+
+
+@kernel
 def answer(m: Vote) -> int:
     """After a search, fill `m.probabilities` and return the first likeliest class."""
     shares = m.probabilities
@@ -160,6 +168,10 @@ def answer(m: Vote) -> int:
         _share_by_vote(m)
     else:
         _share_by_nearest(m)
+    if m.n_views:
+        m.doubt = 1.0
+        if m.n_prototypes and m.informative:
+            _share_among_devices(m)
     everyone = 0.0
     for label in range(m.n_classes):
         everyone += shares[label]

@@ -29,6 +29,7 @@ class Assessment(NamedTuple):
     novelty: float
     missing: float  # the share of the features that it lacks
     n_compared: int  # the samples among which its novelty is ranked
+    lone: bool = True  # the model has been taught fewer than two classes
     probabilities: dict[Any, float] | None = None  # if they were asked for
 
 

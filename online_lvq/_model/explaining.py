@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._kernels import additive, standard, vote
+from online_lvq._kernels.discriminants import RAW, RELATIVE, WEIGHT
 from online_lvq._kernels.metrics import WIDEST_GAP
 from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX, NOBODY
-from online_lvq._kernels.rehearsal import GAP
 from online_lvq._model import samples
 from online_lvq._model.inspection import prototype
 from online_lvq._model.records import Explanation
+from online_lvq._model.sharing import typical_samples
 from online_lvq._model.state import State
 
 Floats = NDArray[np.float64]
@@ -39,7 +40,9 @@ def explain(state: State, x: Any) -> Explanation:
         nearest_against=None if rival == NOBODY else prototype(state, rival),
         margin=math.fsum(shares.values()),
         shares=shares,
-        overruled=bool(shares and state.voting and state.distances[rival] < state.distances[own]),
+        overruled=bool(
+            shares and (state.voting or state.n_views) and state.distances[rival] < state.distances[own]
+        ),
         **_against_runner_up(state, predicted, used),
     )
 
@@ -97,7 +100,29 @@ def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any
     shares = _distance_terms(state, rival) - _distance_terms(state, own)
     if shares.any():
         strengths += abs(evidence["prototypes"]) * shares / abs(shares).sum()
-    return evidence, strengths
+    return _weigh_shared(state, first, second, strengths) if state.n_views else (evidence, strengths)
+
+
+def _weigh_shared(
+    state: State, first: int, second: int, by_prototypes: Floats
+) -> tuple[dict[str, float], Any]:
+    odds = state.voter_weights * (state.voter_figures[:, first] - state.voter_figures[:, second])
+    terms = [_view_terms(state, view, second) - _view_terms(state, view, first) for view in (RAW, RELATIVE)]
+    parts = zip(odds, [*terms, by_prototypes], strict=True)
+    strengths = sum(abs(part) * each / max(abs(each).sum(), _NEGLIGIBLE) for part, each in parts)
+    return dict(zip(("centres", "baseline", "prototypes"), odds.tolist(), strict=True)), strengths
+
+
+def _view_terms(state: State, view: int, label: int) -> Floats:
+    """Each feature's part of the squared distance to the class's centre."""
+    seen = state.present * (view == RAW or state.baseline[WEIGHT] > 0)
+    gap = (state.view_sample[view] - state.standard_centres[view, label]) * seen
+    below, diagonal, n = state.whitening[view], state.view_precision[view], state.whitening.shape[1]
+    white = diagonal * gap
+    white[:n] += below @ gap[:n]
+    pull = diagonal * white
+    pull[:n] += white[:n] @ below
+    return gap * pull
 
 
 def _centre_terms(state: State) -> Floats:
@@ -136,16 +161,12 @@ def _distance_terms(state: State, k: int) -> Floats:
 def _usual(state: State, label: int) -> dict[Any, Any]:
     """The median, or the commonest category, of the class's kept samples or else of its prototypes."""
     n = state.n_features
-    kept = state.kept[: state.n_kept][state.kept_labels[: state.n_kept] == label]
+    rows, labels = typical_samples(state)
+    values, kept = rows[np.equal(labels, label)], state.shares["kept"][label]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for features never present
-        values = np.where(
-            (kept == GAP) | (state.kept_unit == 0), np.nan, state.kept_origin + kept * state.kept_unit
-        )
-        if not len(values):
-            values = state.positions[: state.n_prototypes][state.labels[: state.n_prototypes] == label]
-        middle = np.nanmedian(values[:, :n], axis=0)
+        middle = np.nanmedian(values, axis=0)
     # A kept sample has only been rounded, but a prototype may have been pushed beyond all that was seen.
-    ranges, slack = state.ranges[:n], state.width[:n] * 1e-5 if len(kept) else np.inf
+    ranges, slack = state.ranges[:n], state.width[:n] * 1e-5 if kept else np.inf
     inside = middle.clip(ranges["low"], ranges["high"])
     usual = np.where(abs(inside - middle) <= slack, inside, middle).tolist()
     for j in np.flatnonzero(state.nominal).tolist():

@@ -31,6 +31,8 @@ def extend(state: State, names: Iterable[Any], labels: Iterable[Any], codes: dic
             nominal = {*(name for name, _ in codes), *(state.settings["nominal_attributes"] or ())}
             _start_features(state, ordered, nominal)
         register(state, ordered, labels, codes, arrival)
+        if state.given_baseline is not None:
+            state.align_baseline()
 
 
 def register(state: State, names: Names, labels: Names, codes: dict[Category, int], arrival: Names) -> None:

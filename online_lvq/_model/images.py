@@ -49,7 +49,7 @@ def refill(engine: PrototypeEngine, image: Image) -> None:
     state.header.data.cast("B")[: len(image.numbers)] = image.numbers
     state.class_labels, state.class_indices = labels, {label: i for i, label in enumerate(labels)}
     state.block.bytes[len(state.block.lasting) :] = state.searched = False
-    state.locked = NO_GIL
+    state.locked, state.given_baseline = NO_GIL, None
     state.link_names()
 
 

@@ -79,4 +79,5 @@ def assess(state: State, x: Any, probabilities: bool) -> Assessment:
         missing = 1.0 - n_present / n_features
     else:
         missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
-    return Assessment(prediction, probability, novelty, missing, state.n_remembered, chances)
+    lone = state.n_taught_classes < 2
+    return Assessment(prediction, probability, novelty, missing, state.n_remembered, lone, chances)

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.schema import Reader
-from online_lvq._model import batches, explaining, inspection, passes, samples, snapshots
+from online_lvq._model import batches, explaining, inspection, passes, repairs, samples, snapshots
 from online_lvq._model.custom import learning
 from online_lvq._model.engine import Answers, Assessment, Engine, Summary
 from online_lvq._model.guard import atomically, exclusive, new_lock, settled
 from online_lvq._model.records import Explanation
 from online_lvq._model.settings import Values, checked, completed
+from online_lvq._model.sharing import Baseline, solve
 from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
@@ -90,6 +91,16 @@ class PrototypeEngine(Engine):
         results = batches.learn(self.state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
         return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0), *results[1:])
 
+    def use_baseline(self, baseline: Baseline) -> None:
+        """Take the samples that follow as that device's. Only a shared model can."""
+        self.state.given_baseline = baseline
+        self.state.align_baseline()
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """If it has that class."""
+        if old in self.state.class_indices:
+            self.repair(repairs.rename_class, old, new)
+
     def follow_rule(self, rule: int) -> None:
         self.state.rule = rule
 
@@ -101,4 +112,6 @@ class PrototypeEngine(Engine):
     @exclusive
     def repair(self, repair: Callable[..., State], *arguments: Any) -> None:
         """With a function from `repairs`."""
-        self.state.become(repair(self.state, self.kind, *arguments))
+        repaired = repair(self.state, self.kind, *arguments)
+        solve(repaired)
+        self.state.become(repaired)

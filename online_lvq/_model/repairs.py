@@ -48,6 +48,10 @@ def drop_features(state: State, kind: type, names: list[Hashable]) -> State:
     if (scatter := arrays.pop("scatter", None)) is not None:
         linked = [j for j in columns if j < len(scatter)]
         arrays["scatter"] = np.triu(scatter)[np.ix_(linked, linked)]
+    arrays.pop("whitening", None)
+    if (scatter := arrays.pop("view_scatter", None)) is not None:
+        linked = [j for j in columns if j < scatter.shape[1]]
+        arrays["view_scatter"] = scatter[:, linked][:, :, linked]
     if "omega" in arrays and state.settings["rank"] is None:  # the same metric, from fewer rows
         arrays["omega"] = np.asarray(np.linalg.qr(arrays["omega"], mode="r"))
     part.values |= {"features": [state.names[j] for j in columns], "next_refresh": 0}
@@ -80,6 +84,12 @@ def _merge(part: Part, source: int, target: int) -> None:
         parts = counts / counts.sum(axis=0).clip(min=1)
         arrays["centres"][target] = (arrays["centres"][pair] * parts).sum(axis=0)
         arrays["centre_counts"][target] = counts.sum(axis=0)
+    if "view_centres" in arrays:
+        counts = arrays["view_counts"][:, pair]
+        parts = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+        arrays["view_centres"][:, target] = (arrays["view_centres"][:, pair] * parts).sum(axis=1)
+        for name in ("view_counts", "view_labels"):
+            arrays[name][:, target] += arrays[name][:, source]
     for counted in (classes["samples"], classes["prototypes"], shares["kept"], shares["offered"]):
         counted[target] += counted[source]
     arrays["class_counts"][target] += arrays["class_counts"][source]

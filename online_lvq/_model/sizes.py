@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from online_lvq._kernels import additive, centres, neighbours, novelty, vote
+from online_lvq._kernels import additive, centres, discriminants, neighbours, novelty, sharing, vote
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.search import GROUPS, MOST_PROTOTYPES
 from online_lvq._kernels.sketch import STRIDE
@@ -29,6 +29,7 @@ class Sizes(NamedTuple):
     categories: int = 0
     kept: int = 0
     recorded: int = 0
+    views: int = 0
 
 
 def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
@@ -42,6 +43,10 @@ def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
         "recorded": sizes.recorded,
         "bin": additive.BINS + 1 if settings["vote"] and settings["additive"] else 0,
         "linked": min(sizes.features, centres.MOST_LINKED) if settings["vote"] and settings["centres"] else 0,
+        "view": sizes.views,
+        "pooled": min(sizes.features, centres.MOST_LINKED) if sizes.views else 0,
+        "baseline": discriminants.N_BASELINE_ROWS if sizes.views else 0,
+        "voter": sharing.N_VOTERS if sizes.views else 0,
         "matrix": n_matrices or 0,
         "rank": 0 if n_matrices is None else settings["rank"] or sizes.features,
         "searched": sizes.prototypes + STRIDE + WIDE,  # a scan reads past the last prototype
@@ -73,6 +78,7 @@ def check_limits(settings: Values, sizes: Sizes) -> None:
     lengths = axis_lengths(settings, sizes)
     tables = sizes.classes * lengths["bin"] + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
     rows = sizes.prototypes + lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
+    rows += 4 * sizes.views * sizes.classes
     cells = max(sizes.features, 1) * rows
     if sizes.prototypes > MOST_PROTOTYPES or max(cells, lengths["rank"]) > MOST_CELLS:
         raise ValueError(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.readings import check_label
 from online_lvq._kernels.budget import MOST_WINS
+from online_lvq._kernels.discriminants import N_VIEWS
 from online_lvq._kernels.model import FIRST_CATEGORY, LARGEST
 from online_lvq._kernels.rehearsal import GAP
 from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
@@ -19,7 +20,16 @@ from online_lvq._native.fields import corner
 from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
-_SIZES = ("scale", "width", "relevance", "typical", "error_rates")
+_SIZES = (
+    "scale",
+    "width",
+    "relevance",
+    "typical",
+    "error_rates",
+    "view_counts",
+    "view_squares",
+    "view_labels",
+)
 STORED_TABLES = {name: table for name, table in State.tables.items() if table.role.is_stored}
 _STORED_NUMBERS = [name for name, number in State.numbers.items() if number.role.is_stored]
 
@@ -42,7 +52,7 @@ def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
     names, labels = part.values["features"], part.values["labels"]
     codes = dict(zip(part.values.get("categories", []), itertools.count(FIRST_CATEGORY)))
-    counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded")]
+    counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded", "n_views")]
     sizes = Sizes(len(names), len(labels), counts[0], len(codes), *counts[1:])
     state = State(settings)
     if not trusted:
@@ -82,6 +92,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
                 type(value) is State.numbers[name].kind and 0 <= value < most, f"the count {name} is wrong"
             )
     check_limits(state.settings, sizes)
+    require(sizes.views in (0, N_VIEWS), "it has an unknown number of views")
     require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
     require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
     lengths, tables = axis_lengths(state.settings, sizes), STORED_TABLES

@@ -28,6 +28,7 @@ _IDENTITY = ("header", "address", "cells", "savepoints")
 class State(entries.Machine):
     room = Sizes()
     savepoints: tuple[Savepoint, ...] = ()
+    given_baseline: Any = None  # by feature name, since the model may not have those features yet
 
     def __init__(self, settings: Settings) -> None:
         """Without tables. `starting.blank` and `snapshots.restored` go on from here."""
@@ -44,7 +45,7 @@ class State(entries.Machine):
     @property
     def sizes(self) -> Sizes:
         counts = self.n_features, self.n_classes, self.n_prototypes, len(self.categories)
-        return Sizes(*counts, self.n_kept, self.n_recorded)
+        return Sizes(*counts, self.n_kept, self.n_recorded, self.n_views)
 
     def progress(self) -> int:
         return self.clock
@@ -83,6 +84,13 @@ class State(entries.Machine):
             own[[self.columns[name] for name in self.vocabularies]] = [*map(id, self.vocabularies.values())]
             addresses[:], self.is_nominal[:] = own, own != 0
 
+    def align_baseline(self) -> None:
+        names, table = self.given_baseline
+        if names != self.names:
+            places = {name: j for j, name in enumerate(names)}
+            table = np.c_[table, np.zeros(len(table))][:, [places.get(name, -1) for name in self.names]]
+        self.baseline[:, : len(self.names)] = table
+
     def make_room(self) -> None:
         """For the next sample. A young model's tables are small, and grow as it fills them."""
         most, prototypes, kept = self.most_prototypes(), self.room.prototypes, self.room.kept
@@ -112,7 +120,8 @@ class State(entries.Machine):
             check_names(new_names)
             most = self.most_prototypes(n_labels) + n_prototypes
             n_features = self.n_features + len(new_names)
-            check_limits(self.settings, Sizes(n_features, self.n_classes + n_labels, most))
+            sizes = Sizes(n_features, self.n_classes + n_labels, most, views=self.n_views)
+            check_limits(self.settings, sizes)
 
     def reader(self) -> Reader:
         named = set(self.settings["nominal_attributes"] or ())

@@ -96,7 +96,7 @@ class SignalEngine(Engine):
 
     def assess(self, x: Any, *, probabilities: bool = False) -> Assessment:
         if (features := self.features_ending_with(x)) is None:
-            return Assessment(None, 0.0, 1.0, 0.0, 0, {})
+            return Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
         return self.model.assess(features, probabilities=probabilities)
 
     def explain(self, x: Any) -> Explanation:

@@ -1,0 +1,206 @@
+"""Class centres that never forget, in two views of a sample, for a model that many devices share.
+
+The raw view is the sample as it is. The relative view is the sample less its device's baseline, which removes
+much of what differs between mountings. Each view gives the squared Mahalanobis distance to every centre,
+under the covariance within the classes (Fisher, 1936). Categories are left to the prototypes.
+"""
+
+import math
+
+import numpy as np
+
+from online_lvq._kernels.centres import MOST_LINKED
+from online_lvq._kernels.metrics import dot
+from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH, STREAM, Model
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined, kernel
+
+RAW, RELATIVE, N_VIEWS = range(3)
+LEVEL, SPREAD, WEIGHT, N_BASELINE_ROWS = range(4)  # a feature with no weight has no baseline
+SHRINKAGE = 0.1  # of the covariance, towards its mean variance
+REACH = 3.0  # in widths of a range; a spike moves a centre no further
+YOUNG = 8  # a centre of fewer samples may itself be a spike, so a sample beyond its reach starts it again
+WIDEST = 50.0  # in deviations
+ABSURD = 10.0  # a deviation of this many widths comes from readings that the range has since disowned
+FARTHEST_CENTRE = 1e6  # in widths
+
+
+class Discriminants(Model):
+    n_views = Number(int, LEARNED)  # 0 unless the model is shared
+    baseline = Table("<f8", STREAM, "baseline", "feature")
+
+    view_counts = Table("<f8", LEARNED, "view", "class", "feature")
+    view_centres = Table("<f8", LEARNED, "view", "class", "feature")  # in the user's units
+    view_unit = Table("<f8", LEARNED, "view", "feature")  # of the two sums below, so that neither overflows
+    view_squares = Table("<f8", LEARNED, "view", "feature")
+    view_scatter = Table("<f8", LEARNED, "view", "pooled", "pooled")  # below the diagonal
+
+    # What `solve_view` works out from those.
+    view_origin = Table("<f8", LEARNED, "view", "feature")
+    view_deviation = Table("<f8", LEARNED, "view", "feature")  # 0 if the feature has not varied
+    separation = Table(
+        "<f8", LEARNED, "view", "feature"
+    )  # the share of its variance that lies between classes
+    view_precision = Table("<f8", LEARNED, "view", "feature")  # the diagonal of the whitening matrix
+    whitening = Table("<f8", LEARNED, "view", "pooled", "pooled")  # and what lies below it
+    standard_centres = Table("<f8", LEARNED, "view", "class", "feature")
+    white_centres = Table("<f8", LEARNED, "view", "class", "feature")
+
+    view_distances = Table(np.float64, SCRATCH, "view", "class")
+    view_sizes = Table(np.float64, SCRATCH, "view")  # the features that went into those
+    view_sample = Table(np.float64, SCRATCH, "view", "feature")
+    white_sample = Table(np.float64, SCRATCH, "view", "feature")
+    white_gap = Table(np.float64, SCRATCH, "view", "feature")
+
+
+@inlined
+def _is_seen(m: Discriminants, view: int, j: int) -> bool:
+    return m.present[j] > 0.0 and m.is_nominal[j] == 0 and (view == RAW or m.baseline[WEIGHT, j] > 0.0)
+
+
+@inlined
+def _value(m: Discriminants, view: int, j: int) -> float:
+    return min(max(m.sample[j] - view * m.baseline[LEVEL, j], -LARGEST), LARGEST)
+
+
+@inlined
+def _standardised(m: Discriminants, view: int, j: int, value: float) -> float:
+    deviation = m.view_deviation[view, j]
+    return min(max((value - m.view_origin[view, j]) / deviation, -WIDEST), WIDEST) if deviation else 0.0
+
+
+@kernel
+def _whiten(m: Discriminants, view: int, standard: np.ndarray, white: np.ndarray) -> None:
+    for i in range(m.n_features):
+        white[i] = m.view_precision[view, i] * standard[i]
+    for i in range(min(m.n_features, MOST_LINKED)):
+        white[i] += dot(m.whitening[view, i], standard, i)
+
+
+@kernel
+def measure_view(m: Discriminants, view: int) -> None:
+    """`m.view_distances[view]`. A missing feature is taken to lie at each class's own centre."""
+    standard, white, gap, n = m.view_sample[view], m.white_sample[view], m.white_gap[view], m.n_features
+    n_seen = n_missing = 0
+    for j in range(n):
+        seen, useful = _is_seen(m, view, j), m.view_deviation[view, j] > 0.0
+        standard[j] = _standardised(m, view, j, _value(m, view, j)) if seen else 0.0
+        n_seen, n_missing = n_seen + (useful and seen), n_missing + (useful and not seen)
+    _whiten(m, view, standard, white)
+    for label in range(m.n_classes):
+        for j in range(n if n_seen else 0):
+            gap[j] = white[j] - m.white_centres[view, label, j]
+        for j in range(n if n_seen and n_missing else 0):
+            if not _is_seen(m, view, j):
+                gap[j] += m.view_precision[view, j] * m.standard_centres[view, label, j]
+                for i in range(j + 1, min(n, MOST_LINKED)):
+                    gap[i] += m.whitening[view, i, j] * m.standard_centres[view, label, j]
+        m.view_distances[view, label] = dot(gap, gap, n) if n_seen else 0.0
+    m.view_sizes[view] = n_seen
+
+
+@inlined
+def _count(m: Discriminants, view: int, j: int) -> float:
+    count = 0.0
+    for label in range(m.n_classes):
+        count += m.view_counts[view, label, j]
+    return count
+
+
+@kernel
+def _change_unit(m: Discriminants, view: int, j: int) -> None:
+    """To the present width of the feature's range."""
+    ratio = m.view_unit[view, j] / m.width[j]
+    if not math.sqrt(m.view_squares[view, j] / max(_count(m, view, j), 1.0)) * ratio < ABSURD:
+        ratio = 0.0
+        for label in range(m.n_classes):
+            if abs(m.view_centres[view, label, j] - (view == RAW) * m.anchor[j]) > ABSURD * m.width[j]:
+                m.view_counts[view, label, j] = 0.0
+    m.view_squares[view, j] = m.view_squares[view, j] * ratio * ratio
+    for i in range(min(m.n_features, MOST_LINKED) if j < MOST_LINKED else 0):
+        m.view_scatter[view, max(i, j), min(i, j)] *= ratio
+    m.view_unit[view, j] = m.width[j]
+
+
+@kernel
+def learn_view(m: Discriminants, view: int, label: int) -> bool:
+    """Welford's update of the class's centre and of the scatter. False if the view shows nothing."""
+    residual, centre, counts = m.white_gap[view], m.view_centres[view, label], m.view_counts[view, label]
+    any_seen = False
+    for j in range(m.n_features):
+        residual[j], width = 0.0, m.width[j]
+        if width > 1.0 / LARGEST and width != m.view_unit[view, j]:
+            _change_unit(m, view, j)
+        if _is_seen(m, view, j):
+            any_seen, value = True, _value(m, view, j)
+            if counts[j] == 0.0 or (counts[j] < YOUNG and abs(value - centre[j]) > REACH * width):
+                centre[j], counts[j] = value, 0.0
+            gap = min(max(value - centre[j], -REACH * width), REACH * width)
+            counts[j] += 1.0
+            centre[j] += gap / counts[j]
+            residual[j] = gap / width * math.sqrt(1.0 - 1.0 / counts[j]) if width > 1.0 / LARGEST else 0.0
+            m.view_squares[view, j] += residual[j] * residual[j]
+    for i in range(min(m.n_features, MOST_LINKED)):
+        row, factor = m.view_scatter[view, i], residual[i]
+        for j in range(i):
+            row[j] += factor * residual[j]
+    return any_seen
+
+
+@kernel
+def _describe_feature(m: Discriminants, view: int, j: int) -> float:
+    """Its mean and its deviation over all classes. Returns what turns its scatter into a share of that."""
+    count, unit = max(_count(m, view, j), 1.0), m.view_unit[view, j]
+    counts, centres, origin, between = m.view_counts[view], m.view_centres[view], 0.0, 0.0
+    for label in range(m.n_classes):
+        origin += counts[label, j] / count * centres[label, j]
+    for label in range(m.n_classes if unit else 0):
+        between += (
+            counts[label, j] / count * min(abs(centres[label, j] - origin) / unit, FARTHEST_CENTRE) ** 2
+        )
+    variance = between + m.view_squares[view, j] / count
+    m.view_origin[view, j], m.view_deviation[view, j] = origin, min(math.sqrt(variance) * unit, LARGEST)
+    m.separation[view, j] = between / variance if variance else 0.0
+    for label in range(m.n_classes):
+        standard = _standardised(m, view, j, centres[label, j])
+        m.standard_centres[view, label, j] = standard if counts[label, j] else 0.0
+    return 1.0 / math.sqrt(variance * count) if m.view_deviation[view, j] else 0.0
+
+
+@kernel
+def _invert_root(lower: np.ndarray, diagonal: np.ndarray, n: int, row: np.ndarray) -> None:
+    """Turn a covariance, given as its diagonal and what lies below, into its inverse Cholesky root."""
+    for i in range(n):
+        for j in range(i):
+            lower[i, j] = (lower[i, j] - dot(lower[i], lower[j], j)) * diagonal[j]
+        diagonal[i] = 1.0 / math.sqrt(max(diagonal[i] - dot(lower[i], lower[i], i), 1e-12))
+    for i in range(n):
+        for j in range(i):
+            row[j] = lower[i, j] * diagonal[j]
+        for k in range(i):
+            factor, above = lower[i, k], lower[k]
+            for j in range(k):
+                row[j] += factor * above[j]
+        for j in range(i):
+            lower[i, j] = -row[j] * diagonal[i]
+
+
+@kernel
+def solve_view(m: Discriminants, view: int) -> None:
+    factors, variances, n = m.white_gap[view], m.view_precision[view], m.n_features
+    within = n_varying = most = 0.0
+    for j in range(n):
+        factors[j] = _describe_feature(m, view, j)
+        variances[j] = m.view_squares[view, j] * factors[j] * factors[j]
+        within, n_varying = within + variances[j], n_varying + (factors[j] > 0.0)
+        most = max(most, _count(m, view, j))
+    ridge = SHRINKAGE * within / max(n_varying, 1.0) + 1.0 / (most + 1.0)  # a few samples show no spread
+    for i in range(n):
+        variances[i] = (1.0 - SHRINKAGE) * variances[i] + ridge
+        if i >= MOST_LINKED:
+            variances[i] = 1.0 / math.sqrt(variances[i])
+        for j in range(i if i < MOST_LINKED else 0):
+            m.whitening[view, i, j] = (1.0 - SHRINKAGE) * m.view_scatter[view, i, j] * factors[i] * factors[j]
+    _invert_root(m.whitening[view], variances, min(n, MOST_LINKED), factors)
+    for label in range(m.n_classes):
+        _whiten(m, view, m.standard_centres[view, label], m.white_centres[view, label])

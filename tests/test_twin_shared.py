@@ -1,0 +1,173 @@
+"""The kernels of a shared model against plain NumPy, after every label."""
+
+import numpy as np
+import pytest
+from helpers import blobs
+
+from online_lvq import GLVQClassifier
+from online_lvq._inputs.frames import Rows
+from online_lvq._model import sharing
+from online_lvq._model.prototype_engine import PrototypeEngine
+from online_lvq._model.storable import engine_of
+from online_lvq.fleet._baseline import BaselineTracker
+
+
+class View:
+    """It keeps its sums in the user's units."""
+
+    def __init__(self, n_classes, n_features):
+        self.counts, self.centres = np.zeros((2, n_classes, n_features))
+        self.scatter, self.labels = np.zeros((n_features, n_features)), np.zeros(n_classes)
+
+    def learn(self, x, y, width, middle, share):
+        absurd = np.sqrt(np.diag(self.scatter) / self.counts.sum(0).clip(1)) >= 10 * width
+        self.scatter[absurd] = self.scatter[:, absurd] = 0
+        self.counts[absurd & (abs(self.centres - middle) > 10 * width) & (width > 0)] = 0
+        seen, counts, centre = np.isfinite(x), self.counts[y], self.centres[y]
+        afresh = seen & ((counts == 0) | ((counts < 8) & (abs(x - centre) > 3 * width)))
+        centre[afresh], counts[afresh] = x[afresh], 0
+        gap = np.nan_to_num(x - centre).clip(-3 * width, 3 * width)
+        counts += seen
+        centre += gap / counts.clip(1)
+        residual = gap * np.sqrt(1 - 1 / counts.clip(1))
+        self.scatter += np.outer(residual, residual)
+        self.labels[y] += share * seen.any()
+
+    def solve(self):
+        n = self.counts.sum(0).clip(1)
+        self.origin = (self.counts * self.centres).sum(0) / n
+        between = (self.counts * (self.centres - self.origin) ** 2).sum(0) / n
+        variance = between + np.diag(self.scatter) / n
+        self.useful = variance > 1e-20
+        self.deviation = np.where(self.useful, np.sqrt(variance), np.inf)
+        self.separation = between / self.deviation**2
+        within = self.scatter / np.outer(*[self.deviation * np.sqrt(n)] * 2)
+        linked = np.arange(len(n)) < 256
+        within *= np.outer(linked, linked) | np.eye(len(n), dtype=bool)
+        ridge = 0.1 * np.trace(within) / max(self.useful.sum(), 1) + 1 / (self.counts.sum(0).max() + 1)
+        self.precision = np.linalg.inv(0.9 * within + ridge * np.eye(len(n)))
+        self.means = np.where(self.counts, self.standardised(self.centres), 0)
+
+    def standardised(self, x):
+        return ((x - self.origin) / self.deviation).clip(-50, 50)
+
+    def measure(self, x):
+        gaps = np.nan_to_num(self.standardised(x) - self.means)
+        return np.einsum("ki,ij,kj->k", gaps, self.precision, gaps), (np.isfinite(x) & self.useful).sum()
+
+
+class Twin:
+    def __init__(self, *shape):
+        self.views, self.unsolved = [View(*shape), View(*shape)], 0
+        self.weights, self.squares = np.array([10 / 6, 10 / 6, 0.1 / 0.4]), np.zeros(3)
+
+    def vote(self, x, baseline, by_prototypes):
+        (raw, _), taught = self.views, len(by_prototypes)
+        distances, sizes = zip(*map(View.measure, self.views, seen_as(x, baseline)), strict=True)
+        shown = np.minimum((baseline[1] / raw.deviation) ** 2, raw.separation).sum()
+        variety = shown / raw.separation.sum() if sizes[1] and raw.separation.any() else 0.0
+        first, second = (
+            0.4 * np.log(1 + 1 / view.labels.clip(1)) - np.log(10 + d)
+            for view, d in zip(self.views, distances, strict=True)
+        )
+        second = np.where(self.views[1].labels, second, first) * variety
+        figures = np.array([6 * first[:taught], 6 * second[:taught], 0.4 * np.log(by_prototypes + 0.01)])
+        figures *= raw.labels.sum() / (raw.labels.sum() + 30)
+        odds = np.exp(self.weights @ figures - (self.weights @ figures).max())
+        far = [(10 + d[odds.argmax()]) / (10 + size) for d, size in zip(distances, sizes, strict=True)]
+        doubt = (far[0] * min(far[1] / far[0], 1) ** variety / 6) ** 3 + (taught == 1)
+        return odds / odds.sum(), doubt, figures
+
+    def fit(self, chances, figures, y, share):
+        gradient = figures[:, y] - figures @ chances
+        self.squares = np.minimum(self.squares + share * gradient**2, 1e4)
+        self.weights = np.maximum(self.weights + 0.6 * share * gradient / np.sqrt(self.squares + 1), 0.01)
+
+    def learn(self, X, y, baseline, state):
+        n = X.shape[1]
+        for x in X:
+            for view, seen, middle in zip(
+                self.views, seen_as(x, baseline), (state.anchor[:n], 0), strict=True
+            ):
+                view.learn(seen, y, state.width[:n], middle, 1 / len(X))
+        self.unsolved += len(X)
+        if self.views[0].labels[y] < 16 or self.unsolved >= min((state.clock - 1) // 16, 8 * n):
+            self.unsolved = 0
+            for view in self.views:
+                view.solve()
+
+
+def seen_as(x, baseline):
+    return x, np.where(baseline[2] > 0, x - baseline[0], np.nan)
+
+
+def shared_engine(**settings):
+    return PrototypeEngine(
+        GLVQClassifier, sharing.shared(engine_of(GLVQClassifier(**settings)).state, GLVQClassifier)
+    )
+
+
+def devices(n, n_features):
+    """Three of them with offsets, with gaps, a late class, and spikes both early and late."""
+    rng, (X, y) = np.random.default_rng(0), blobs(n, n_features, spread=1.5)
+    X, y = X[y.argsort(kind="stable")], np.sort(y)
+    order = np.r_[0:5, rng.permutation(np.arange(5, n))]
+    X, y, keys = X[order], y[order], rng.integers(3, size=n)
+    y = np.array([*map([*dict.fromkeys(y.tolist())].index, y.tolist())])
+    X += rng.normal(size=(3, n_features))[keys]
+    X[5:][rng.random(X[5:].shape) < 0.03] = np.nan
+    X[[2, 3], 0], X[n // 2, 1] = (1e5, 2e5), 1e9
+    return zip(keys, X, y.tolist(), strict=True)
+
+
+@pytest.mark.parametrize(("n", "n_features"), [(400, 5), (60, 260)])
+def test_single_labels(n, n_features):
+    engine, twin, trackers = shared_engine(), Twin(3, n_features), [BaselineTracker() for _ in range(3)]
+    state, compared = engine.state, 0
+    for key, row, y in devices(n, n_features):
+        trackers[key].see(x := dict(enumerate(row.tolist())))
+        engine.use_baseline(baseline := trackers[key].baseline)
+        answer = engine.assess(x, probabilities=True)
+        if state.n_prototypes and state.informative:
+            chances, doubt, figures = twin.vote(row, baseline.table, state.chances[: state.n_classes])
+            assert list(answer.probabilities.values()) == pytest.approx(chances, abs=1e-7)
+            assert answer.probability == pytest.approx(chances.max() / (1 + doubt), abs=1e-7)
+            compared += 0 < state.variety < 1
+            if y < state.n_classes:
+                twin.fit(chances, figures, y, 1.0)
+        engine.learn_one(x, y)
+        twin.learn(row[None], y, baseline.table, state)
+        assert state.voter_weights == pytest.approx(twin.weights)
+    assert compared > n / 10
+
+
+def test_an_interval_counts_as_one_label():
+    engine, twin = shared_engine(vote=False, ranges=dict.fromkeys(range(4), (-9.0, 9.0))), Twin(3, 4)
+    state, baseline = engine.state, np.array([[0.5] * 4, [1.0] * 4, [1.0] * 4])
+    engine.use_baseline(sharing.Baseline([*range(4)], baseline))
+    for i in range(9):
+        X, y = blobs(40, spread=1.5, seed=i)
+        X = X[y == i % 3]
+        for row in X if i >= 3 else ():
+            engine.assess(dict(enumerate(row.tolist())))
+            distances = state.rough_distances[: state.n_prototypes]
+            nearness = 1 / np.array(
+                [distances[state.labels[: state.n_prototypes] == k].min() for k in range(3)]
+            )
+            chances, _, figures = twin.vote(row, baseline, nearness / nearness.sum())
+            twin.fit(chances, figures, i % 3, 1 / len(X))
+        engine.learn_interval(Rows.of(range(4), X), i % 3)
+        twin.learn(X, i % 3, baseline, state)
+        assert state.voter_weights == pytest.approx(twin.weights, rel=1e-5)
+    assert state.view_labels[:, :3] == pytest.approx(3)
+
+
+def test_a_baseline_is_the_mean_and_deviation_of_medians():
+    X, tracker = np.random.default_rng(0).normal(size=(95, 3)), BaselineTracker()
+    X[20:24, 0], X[:9, 2] = 1e308, np.nan
+    for i, row in enumerate(X.tolist()):
+        tracker = BaselineTracker(*tracker.stored())
+        tracker.see({"mode": "idle", **dict(enumerate(row[: 2 if i < 9 else 3]))})
+    medians = np.median(X[:90].reshape(10, 9, 3), axis=1)
+    expected = [np.nanmean(medians, 0), np.nanstd(medians, 0), [10, 10, 9]]
+    assert tracker.baseline.table == pytest.approx(np.array(expected))
