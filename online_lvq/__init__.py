@@ -3,13 +3,14 @@
 from online_lvq._native.cache import warmup
 from online_lvq.checkpoint import CheckpointError, from_bytes, load
 from online_lvq.explain import Explanation, Prototype
-from online_lvq.fleet import Fleet, KeyStats
+from online_lvq.fleet import Answer, Fleet, KeyStats
 from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 from online_lvq.signals import SignalClassifier, Window
 
 __version__ = "0.2.0"
 __all__ = [
+    "Answer",
     "CheckpointError",
     "Explanation",
     "Fleet",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from online_lvq._model.storable import engine_of
+from online_lvq.fleet._fleet import engine_of_fleet
 
 ROOT = Path(__file__).parents[1]
 METRICS = [None, "diagonal", "matrix", "local-matrix"]
@@ -58,6 +59,11 @@ def machine(state, n=640, seed=0):
 
 def state_of(model):
     return engine_of(model).state
+
+
+def as_a_service(fleet, method, *arguments, **keywords):
+    engine = engine_of_fleet(fleet)
+    return engine.run(getattr(engine, method), *arguments, **keywords)
 
 
 def trained(model, stream):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, machine, run_python, state_of
+from helpers import ROOT, as_a_service, machine, run_python, state_of
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, from_bytes, load
 from online_lvq._model.storable import engine_of
@@ -117,7 +117,9 @@ def test_journals_give_the_models_that_wrote_them(journals):
 def test_an_early_interval_of_format_2_still_labels_its_windows(journals):
     with Fleet(GLVQClassifier(), path=journals) as fleet:
         before = fleet.stats("killed").samples
-        answers = fleet._answer_block("killed", machine(1, 200), None, 1, mark=0, restart=False)
+        answers = as_a_service(
+            fleet, "answer_block", "killed", machine(1, 200), None, 1, mark=0, restart=False
+        )
         assert fleet.stats("killed").samples - before == sum(start >= 950 for start, *_ in answers) > 10
 
 

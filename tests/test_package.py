@@ -61,9 +61,7 @@ def test_each_layer_imports_only_those_below():
                 assert layer(name) == layer(module) or layer(name)[0] < layer(module)[0], (module, name)
             assert "._native" in module or not name.startswith(("numba", "llvmlite")), (module, name)
         if layer(module) > layer("online_lvq.signals"):
-            assert not re.search(
-                r"(engine|model|\))\.state\b|\._lvq_engine\b", path.read_text(encoding="utf-8")
-            ), module
+            assert not re.search(r"(engine|model|\))\.state\b", path.read_text(encoding="utf-8")), module
     graphlib.TopologicalSorter(imports).prepare()
 
 

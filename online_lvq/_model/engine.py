@@ -33,6 +33,10 @@ class Assessment(NamedTuple):
     probabilities: dict[Any, float] | None = None  # if they were asked for
 
 
+def is_unsure(probability: float, lone: bool) -> bool:
+    return lone or probability <= 0.5
+
+
 class Answers(NamedTuple):
     predictions: NDArray[np.int64]  # places in `labels`, or NOBODY
     confidences: NDArray[np.float64]
@@ -62,6 +66,9 @@ class Engine(Protocol):
 
     def test_then_train(self, rows: Rows, targets: Targets) -> Answers:
         """Answer each row, then learn it if it has a label."""
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """If it has that class."""
 
     def follow_rule(self, rule: int) -> None:
         """Learn as that version of the learning rule did."""

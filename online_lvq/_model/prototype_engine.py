@@ -8,13 +8,23 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.schema import Reader
-from online_lvq._model import batches, explaining, inspection, passes, repairs, samples, snapshots
+from online_lvq._model import (
+    batches,
+    explaining,
+    inspection,
+    passes,
+    repairs,
+    samples,
+    sharing,
+    snapshots,
+    starting,
+)
 from online_lvq._model.custom import learning
 from online_lvq._model.engine import Answers, Assessment, Engine, Summary
 from online_lvq._model.guard import atomically, exclusive, new_lock, settled
 from online_lvq._model.records import Explanation
 from online_lvq._model.settings import Values, checked, completed
-from online_lvq._model.sharing import Baseline, solve
+from online_lvq._model.sharing import Baseline
 from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
@@ -91,13 +101,28 @@ class PrototypeEngine(Engine):
         results = batches.learn(self.state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
         return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0), *results[1:])
 
+    def teach(self, samples: Rows | dict[Hashable, Any], y: Any, baseline: Baseline | None) -> None:
+        """Learn an interval or one sample, which a shared model takes as that device's."""
+        if baseline is not None:
+            self.use_baseline(baseline)
+        if isinstance(samples, Rows):
+            self.learn_interval(samples, y)
+        else:
+            self.learn_one(samples, y)
+
+    def shared(self) -> "PrototypeEngine":
+        """A copy for many devices to share."""
+        return PrototypeEngine(self.kind, self.run(sharing.shared, self.kind))
+
+    def blank(self) -> "PrototypeEngine":
+        return PrototypeEngine(self.kind, starting.blank(self.state.kernel_settings))
+
     def use_baseline(self, baseline: Baseline) -> None:
         """Take the samples that follow as that device's. Only a shared model can."""
         self.state.given_baseline = baseline
         self.state.align_baseline()
 
     def rename_class(self, old: Any, new: Any) -> None:
-        """If it has that class."""
         if old in self.state.class_indices:
             self.repair(repairs.rename_class, old, new)
 
@@ -113,5 +138,5 @@ class PrototypeEngine(Engine):
     def repair(self, repair: Callable[..., State], *arguments: Any) -> None:
         """With a function from `repairs`."""
         repaired = repair(self.state, self.kind, *arguments)
-        solve(repaired)
+        sharing.solve(repaired)
         self.state.become(repaired)

@@ -22,8 +22,14 @@ class Baseline(NamedTuple):
     names: list[Hashable]
     table: NDArray[np.float64]  # each feature's level, spread and weight, in rows
 
+    @classmethod
+    def of(cls, names: list[Hashable], data: bytes) -> "Baseline":
+        """From the table's bytes, and any that follow them."""
+        shape = N_BASELINE_ROWS, len(names)
+        return cls(names, np.frombuffer(data, count=shape[0] * shape[1]).reshape(shape))
 
-NO_BASELINE = Baseline([], np.zeros((N_BASELINE_ROWS, 0)))
+
+NO_BASELINE = Baseline.of([], b"")
 
 
 def shared(old: State, kind: type) -> State:

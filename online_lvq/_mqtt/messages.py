@@ -8,6 +8,7 @@ from typing import Any
 
 from online_lvq._inputs.readings import flattened
 from online_lvq.fleet import Fleet
+from online_lvq.fleet._fleet import engine_of_fleet
 
 TOPICS = ("sensors/+/reading", "sensors/+/label")
 LARGEST_PAYLOAD, LONGEST_KEY = 1 << 20, 200
@@ -19,7 +20,7 @@ log = logging.getLogger("online_lvq.serve")
 class Handler:
     def __init__(self, fleet: Fleet, max_keys: int) -> None:
         self.fleet, self._max_keys = fleet, max_keys
-        self.n_keys = len(fleet)
+        self.engine, self.n_keys = engine_of_fleet(fleet), len(fleet)
 
     def handle(self, key: str, kind: str, payload: bytes) -> tuple[str, list[Body]]:
         """What became of the message, and the answers to publish. It raises one of REFUSALS if it is bad."""
@@ -36,36 +37,45 @@ class Handler:
         try:
             if kind == "label":
                 return self._label(key, body), []
-            if self.fleet._signal_settings(key):
+            if self._signal_settings(key):
                 return "answered", self._block(key, body, payload)
             return "answered", self._reading(key, body)
         finally:
             self.n_keys += is_new and key in self.fleet
 
+    def _signal_settings(self, key: str) -> dict[str, Any] | None:
+        return self.engine.run(self.engine.signal_settings, key)
+
     def _reading(self, key: str, body: Body) -> list[Body]:
         id = _field(body, "id")
-        answer = self.fleet._answer(key, flattened(_field(body, "x")), id)
-        return [
-            {"id": id, "y": answer.prediction, "probability": answer.probability, "novelty": answer.novelty}
-        ]
+        answer = vars(self.fleet.answer_one(key, flattened(_field(body, "x")), id=id)).copy()
+        return [{"id": id, "y": answer.pop("prediction"), **answer}]
 
     def _label(self, key: str, body: Body) -> str:
-        if "start" in body or self.fleet._signal_settings(key):
+        if "start" in body or self._signal_settings(key):
             start, end = _time(_field(body, "start")), _time(_field(body, "end"))
-            return self.fleet._label_between_or_wait(key, start, end, _field(body, "y"))
-        return self.fleet._label_or_wait(key, _field(body, "id"), _field(body, "y"))
+            return self.engine.run(self.engine.label_between_or_wait, key, start, end, _field(body, "y"))
+        return self.engine.run(self.engine.label_or_wait, key, _field(body, "id"), _field(body, "y"))
 
     def _block(self, key: str, body: Body, payload: bytes) -> list[Body]:
         rows, restart = _rows(_field(body, "x")), body.get("restart") is True
         times, id = self._times(key, body.get("t"), len(rows)), _field(body, "id")
-        windows = self.fleet._answer_block(key, rows, times, id, mark=zlib.crc32(payload), restart=restart)
-        names = ("start", "end", "y", "probability", "novelty")
-        return [{"id": id} | dict(zip(names, window, strict=True)) for window in windows]
+        mark = zlib.crc32(payload)
+        windows = self.engine.run(self.engine.answer_block, key, rows, times, id, mark=mark, restart=restart)
+        names = (
+            "start",
+            "end",
+            "y",
+            "probability",
+            "novelty",
+            "unsure",
+        )  # a repeat from format 2 lacks the last
+        return [{"id": id} | dict(zip(names, window, strict=False)) for window in windows]
 
     def _times(self, key: str, t: Any, n: int) -> list[Any] | None:
         if t is None or isinstance(t, list):
             return t and [*map(_time, t)]
-        first, rate = _time(t), (self.fleet._signal_settings(key) or {})["sampling_rate"]
+        first, rate = _time(t), (self._signal_settings(key) or {})["sampling_rate"]
         if n > 1 and rate is None:
             raise ValueError('"t" needs a time for each reading, because the model has no sampling_rate')
         second = timedelta(seconds=1) if isinstance(first, datetime) else 1.0

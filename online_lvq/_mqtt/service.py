@@ -29,7 +29,7 @@ def run(handler: Handler, broker: Broker, metrics: Metrics, backup: Path) -> Non
             broker.acknowledge(batch)
         metrics.keys.set(handler.n_keys)
         if time.monotonic() > swept + SWEEP:
-            swept, expired = time.monotonic(), fleet._expire_early_labels()
+            swept, expired = time.monotonic(), handler.engine.run(handler.engine.expire_early_labels)
             metrics.expired.inc(expired)
             if expired:
                 log.warning("gave up on %d labels whose readings never came", expired)

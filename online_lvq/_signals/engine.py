@@ -26,6 +26,7 @@ from online_lvq._storage.part import Part
 KIND = "SignalClassifier"
 _HOPS_IN_A_WINDOW = 4
 NO_RUN = (None, 0, 0)
+NO_WINDOW = Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
 
 
 class SignalEngine(Engine):
@@ -39,6 +40,7 @@ class SignalEngine(Engine):
         self.state = Ring(window, hop, settings["sampling_rate"])
         self.waiting: deque[Waiting] = deque(maxlen=settings["max_waiting"])
         self.run: tuple[Any, int, int] = NO_RUN  # of labelled readings: the label, from and to
+        self.reset_to: float | None = None  # the time to which the clock has gone back
         self.savepoints: tuple[Savepoint, ...] = ()
         self._reading: dict[Hashable, Any] = {}  # the latest, if it is passing through
         if part is not None:
@@ -96,11 +98,26 @@ class SignalEngine(Engine):
 
     def assess(self, x: Any, *, probabilities: bool = False) -> Assessment:
         if (features := self.features_ending_with(x)) is None:
-            return Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
+            return NO_WINDOW
         return self.model.assess(features, probabilities=probabilities)
 
     def explain(self, x: Any) -> Explanation:
         return self.model.explain(self.features_ending_with(x) or {})
+
+    def teach(self, *label: Any) -> None:
+        self.model.teach(*label)
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        self.model.rename_class(old, new)
+        renamed = [w._replace(prediction=new) if w.prediction in {old} else w for w in self.waiting]
+        self.run, self.waiting = NO_RUN, deque(renamed, self.waiting.maxlen)
+
+    def with_model(self, model: PrototypeEngine) -> "SignalEngine":
+        return SignalEngine(model, self.settings, self.to_part())
+
+    def release(self) -> None:
+        """For a fleet, which has taken the waiting windows into its own file."""
+        self.waiting, self.reset_to = deque(maxlen=self.waiting.maxlen), None
 
     def follow_rule(self, rule: int) -> None:
         self.model.follow_rule(rule)
@@ -155,12 +172,22 @@ class SignalEngine(Engine):
     def restart(self) -> None:
         self.state.n_unbroken = 0
 
+    @property
+    def feature_names(self) -> list[str]:
+        return self.state.names
+
+    def interval(self, start: Any, end: Any) -> tuple[float, float]:
+        return times.interval(start, end, self.state.time_kind)
+
+    def as_time(self, number: float) -> Any:
+        return times.as_time(self.state.time_kind, number)
+
     def has_passed(self, t: Any) -> bool:
         return self.state.n_readings > 0 and self.state.last_time() >= times.as_number(t)[1]
 
     @exclusive
     def between(self, start: Any, end: Any) -> list[Waiting]:
-        first, last = times.interval(start, end, self.state.time_kind)
+        first, last = self.interval(start, end)
         self._enqueue()
         return [window for window in self.waiting if first <= window.start and window.end <= last]
 
@@ -175,8 +202,13 @@ class SignalEngine(Engine):
     def learn_one(self, x: Any, y: Any, t: Any = None) -> None:
         check_label(y)
         self.model.check_label(y)
-        first = self.state.n_readings
-        self._label_latest(self.observe_one(x, t), y, first)
+        if self.observe_labelled(x, y, t)[1]:
+            self._learn([self.waiting[-1]], y)
+
+    def observe_labelled(self, x: Any, y: Any, t: Any = None) -> tuple[Window | None, bool]:
+        """Any window that the reading completes, and whether all of its readings had this label."""
+        first, window = self.state.n_readings, self.observe_one(x, t)
+        return window, self._extend_run(y, first) and window is not None
 
     @exclusive
     def test_then_train(self, rows: Rows, targets: Targets) -> Answers:
@@ -191,8 +223,8 @@ class SignalEngine(Engine):
             if windows and windows[0].prediction is not None:
                 answers.predictions[stop - 1] = self.model.state.class_indices[windows[0].prediction]
                 answers.confidences[stop - 1] = windows[0].probability
-            if code != NOBODY:
-                self._label_latest(windows[0] if windows else None, targets.labels[code], first)
+            if code != NOBODY and self._extend_run(targets.labels[code], first) and windows:
+                self._learn([self.waiting[-1]], targets.labels[code])
             done = stop
         return answers
 
@@ -234,13 +266,12 @@ class SignalEngine(Engine):
 
         self._with_model(learn)
 
-    def _label_latest(self, window: Window | None, y: Any, first: int) -> None:
-        """The readings from the count `first` on had the label `y`, and the last of them gave `window`."""
+    def _extend_run(self, y: Any, first: int) -> bool:
+        """The readings from the count `first` on had the label `y`. Says whether the run fills a window."""
         label, start, stop = self.run
         continues, count = stop == first and label in {y}, self.state.n_readings
         self.run = (y, start if continues else first, count)
-        if window is not None and count - self.run[1] >= self.state.window:
-            self._learn([self.waiting[-1]], y)
+        return count - self.run[1] >= self.state.window
 
     def _width(self) -> int | None:
         return None if self.passing else len(self.state.names)
@@ -254,6 +285,8 @@ class SignalEngine(Engine):
             raise ValueError(f"time goes backwards, from {later} to {earlier}; after a reset, call restart()")
         self._enqueue()
         self.state = ring.with_channels(names)
+        if ring.n_readings and first < ring.last_time():
+            self.reset_to = first
         self._use_times(kind)
         while self.waiting and self.waiting[-1].end > first:  # the clock was reset, so their times mislead
             self.waiting.pop()
@@ -268,14 +301,17 @@ class SignalEngine(Engine):
         ring = self.state
         if not ring.n_described:
             return []
+        lone = self.model.state.n_taught_classes < 2
         if self.passing:
             shares, time = self.model.run(samples.predict_probabilities, self._reading), ring.last_time()
             label = max(shares, key=shares.__getitem__, default=None)
-            return [Window(time, time, label, shares.get(label, 0.0), (), self._reading)]
+            return [Window(time, time, label, shares.get(label, 0.0), (), self._reading, lone)]
         (features, ends), names = ring.finish_windows(), ring.names
         labels, chances = self.model.answer_array(names, features)
         rows = zip(ends, map(np.ndarray.tobytes, features), labels, chances, strict=True)
-        return [Window(start, end, label, chance, names, row) for (start, end), row, label, chance in rows]
+        return [
+            Window(start, end, label, chance, names, row, lone) for (start, end), row, label, chance in rows
+        ]
 
     def _enqueue(self) -> list[Window]:
         windows, ring = self._completed(), self.state

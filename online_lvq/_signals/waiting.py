@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._model.engine import is_unsure
 from online_lvq._storage.part import Part, require
 
 
@@ -40,6 +41,12 @@ class Window:
     probability: float
     _names: Sequence[str] = field(default=(), repr=False, compare=False)
     _values: Any = field(default=b"", repr=False, compare=False)
+    _lone: bool = field(default=False, repr=False, compare=False)
+
+    @property
+    def unsure(self) -> bool:
+        """Whether the probability is a half or less, or the model has been taught only one class."""
+        return is_unsure(self.probability, getattr(self, "_lone", False))  # an older pickle lacks it
 
     @property
     def features(self) -> dict[Any, Any]:

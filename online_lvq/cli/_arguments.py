@@ -92,6 +92,8 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--database", type=Path, default="fleet.db", metavar="FILE", help="(default: fleet.db)")
     add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
+    add("--shared", action="store_true", help="let the sensors share a model, and keep their history")
+    add("--history-mb", type=_positive, metavar="N", help="keep this much history (with --shared: 1000)")
     add("--max-loaded", type=_positive, default=1024, metavar="N", help="models held in RAM (default: 1024)")
     add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")
     add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")

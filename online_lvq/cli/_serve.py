@@ -10,7 +10,7 @@ from online_lvq.cli._output import announce_compilation
 
 
 def serve(options: Namespace) -> None:
-    """Answer and learn sensors' messages from an MQTT broker, with one model for each sensor."""
+    """Answer and learn sensors' messages from an MQTT broker."""
     from online_lvq._mqtt import broker, messages, metrics, service  # these need the extra
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -20,7 +20,12 @@ def serve(options: Namespace) -> None:
         raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
     port = options.port or (1883 if tls is None else 8883)
     address = broker.Address(options.host, port, options.client_id, options.username, password, tls)
-    with Fleet(template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True) as fleet:
+    history = options.shared or options.history_mb is not None
+    settings = {"shared": options.shared, "history": history, "history_mb": options.history_mb}
+    logging.captureWarnings(True)  # such as what carried over when the fleet began to share
+    with Fleet(
+        template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True, **settings
+    ) as fleet:
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)

@@ -24,15 +24,12 @@ class BaselineTracker:
         """From what `stored` gave."""
         self.baseline, self._text, self._batch = NO_BASELINE, names, array("d")
         if names and data:
-            self.baseline, self._batch = unpacked(names, data), array("d", data)
+            self.baseline, self._batch = Baseline.of(from_text(names), data), array("d", data)
             del self._batch[: self.baseline.table.size]
 
     def stored(self) -> tuple[str, bytes]:
-        return self.names_as_text(), self.baseline.table.tobytes() + self._batch.tobytes()
-
-    def names_as_text(self) -> str:
         self._text = self._text or to_text(self.baseline.names, "a feature name")
-        return self._text
+        return self._text, self.baseline.table.tobytes() + self._batch.tobytes()
 
     def see(self, x: dict[Hashable, Any]) -> None:
         """For a checked reading."""
@@ -69,10 +66,3 @@ class BaselineTracker:
             Baseline(names, np.array([level + share * gap, spread, weight])),
             array("d"),
         )
-
-
-def unpacked(names: str, data: bytes) -> Baseline:
-    listed = from_text(names)
-    return Baseline(
-        listed, np.frombuffer(data, count=N_BASELINE_ROWS * len(listed)).reshape(N_BASELINE_ROWS, -1)
-    )

@@ -41,6 +41,22 @@ ALTER TABLE readings ADD COLUMN fingerprint INTEGER;
 """
 _FORMAT_3 = """
 ALTER TABLE journal ADD COLUMN rule INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE stats ADD COLUMN key_group TEXT;
+ALTER TABLE stats ADD COLUMN baseline_names TEXT;
+ALTER TABLE stats ADD COLUMN baseline BLOB;
+CREATE TABLE settings (name TEXT PRIMARY KEY, value);
+CREATE TABLE name_lists (id INTEGER PRIMARY KEY, names TEXT NOT NULL);
+CREATE TABLE history (id INTEGER PRIMARY KEY, key TEXT, start, end, reading TEXT, name_list INTEGER,
+                      x NOT NULL, prediction TEXT NOT NULL, probability REAL, label INTEGER);
+CREATE INDEX history_by_time ON history (key, start, end, label);
+CREATE INDEX history_by_reading ON history (key, reading) WHERE reading IS NOT NULL;
+CREATE INDEX history_by_label ON history (label);
+CREATE TABLE labels (id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, key TEXT,
+                     y TEXT NOT NULL, size INTEGER NOT NULL, name_list INTEGER, baseline BLOB);
+CREATE INDEX labels_in_order ON labels (model, place, size);
+CREATE TABLE snapshots (model TEXT, place INTEGER, renames TEXT NOT NULL, checkpoint BLOB NOT NULL,
+                        UNIQUE (model, place));
+CREATE TABLE horizons (key TEXT PRIMARY KEY, time NOT NULL);
 """
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()

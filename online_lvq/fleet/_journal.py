@@ -8,6 +8,7 @@ import numpy as np
 
 from online_lvq._inputs.frames import Column, Rows
 from online_lvq._model.engine import Engine
+from online_lvq._model.sharing import Baseline
 from online_lvq._signals import times
 from online_lvq._storage import tagged
 
@@ -18,6 +19,10 @@ _METHODS = {
     "block": "observe_block",
     "label": "label_between",
     "restart": "restart",
+    "labelled": "observe_labelled",
+    "release": "release",
+    "teach": "teach",
+    "rename": "rename_class",
 }
 _TIMES = {"observe": (2,), "label": (1, 2)}  # their places in a change
 _CELLS_LIKE_A_READING = 64
@@ -35,7 +40,8 @@ def replay(engine: Engine, changes: list[Change], rule: int) -> None:
 
 def weight(change: Change) -> int:
     """Roughly how many single readings would take as much room."""
-    return 1 + change[1].n * len(change[1].names) // _CELLS_LIKE_A_READING if change[0] == "block" else 1
+    rows = change[1] if change[0] in ("block", "teach") else None
+    return 1 + rows.n * len(rows.names) // _CELLS_LIKE_A_READING if isinstance(rows, Rows) else 1
 
 
 def to_text(changes: list[Change]) -> str:
@@ -70,9 +76,12 @@ def _encode(part: Any) -> Any:
 def _flattened(change: Change) -> Change:
     if change[0] == "block":
         name, rows, when = change
-        nominal = {feature: (values, places.tobytes()) for feature, (values, places) in rows.nominal.items()}
-        buffers = rows.take(slice(None)).tobytes(), when.wholes.tobytes(), when.fractions.tobytes()
-        return name, list(rows.names), rows.n, nominal, when.kind, *buffers
+        names, n, nominal, values = _flat_rows(rows)
+        return name, names, n, nominal, when.kind, values, when.wholes.tobytes(), when.fractions.tobytes()
+    if change[0] == "teach":
+        name, samples, y, baseline = change
+        flat_baseline = baseline and (baseline.names, baseline.table.tobytes())
+        return name, _flat_rows(samples) if isinstance(samples, Rows) else samples, y, flat_baseline
     timed = _TIMES.get(change[0], ())
     return tuple(times.as_number(p) if i in timed and p is not None else p for i, p in enumerate(change))
 
@@ -80,11 +89,27 @@ def _flattened(change: Change) -> Change:
 def _restored(parts: list[Any]) -> Change:
     if parts[0] == "block":
         name, names, n, nominal, kind, values, wholes, fractions = parts
-        columns = {
-            feature: Column(v, np.frombuffer(places, np.int64)) for feature, (v, places) in nominal.items()
-        }
-        rows = Rows.of(names, np.frombuffer(values).reshape(n, len(names)).copy(), columns)
         when = times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy())
-        return name, rows, when
+        return name, _rows(names, n, nominal, values), when
+    if parts[0] == "teach":
+        name, samples, y, baseline = parts
+        return (
+            name,
+            samples if type(samples) is dict else _rows(*samples),
+            y,
+            baseline and Baseline.of(*baseline),
+        )
     timed = _TIMES.get(parts[0], ())
     return tuple(times.as_time(*p) if i in timed and p is not None else p for i, p in enumerate(parts))
+
+
+def _flat_rows(rows: Rows) -> tuple[Any, ...]:
+    nominal = {feature: (values, places.tobytes()) for feature, (values, places) in rows.nominal.items()}
+    return list(rows.names), rows.n, nominal, rows.take(slice(None)).tobytes()
+
+
+def _rows(names: list[Any], n: int, nominal: dict[Any, Any], values: bytes) -> Rows:
+    columns = {
+        name: Column(known, np.frombuffer(places, np.int64)) for name, (known, places) in nominal.items()
+    }
+    return Rows.of(names, np.frombuffer(values).reshape(n, len(names)).copy(), columns)

@@ -22,8 +22,10 @@ _MOST_LABELS = (1 << 15) - 1
 COLUMNS = (
     *("samples", "prototypes", "windows", "takeover", "reused", "n_seen", "n_ranked", "drifting"),
     *("missing", "novel", "seen_at", "labelled_at", "drifted_at", "labels", "outcomes"),
+    *("key_group", "baseline_names", "baseline"),
 )
-_BLANK = (*[0] * (len(COLUMNS) - 2), to_text([], "labels"), b"")
+N_COLUMNS_IN_FORMAT_2 = 15
+_BLANK = (*[0] * 13, to_text([], "labels"), b"", None, None, None)
 _figures = operator.attrgetter(*COLUMNS)
 
 
@@ -58,6 +60,8 @@ class KeyStats:
         When `novel` last rose past a quarter, or a challenger took over.
     reused_ids
         How often an id has come again with other values.
+    group
+        As given to `set_group`.
 
     Examples
     --------
@@ -87,6 +91,7 @@ class KeyStats:
     last_labelled: datetime | None = _detail()  # noqa: RUF009
     last_drift: datetime | None = _detail()  # noqa: RUF009
     reused_ids: int = _detail(default=0)
+    group: Any = _detail()  # noqa: RUF009
 
 
 KeyStats.__module__ = "online_lvq.fleet"
@@ -102,6 +107,9 @@ class Monitor:
     novel: float
     labelled_at: float
     drifting: bool
+    key_group: str | None  # None unless the fleet shares
+    baseline_names: str | None
+    baseline: bytes | None
     outcomes: bytes  # 16 bits each: twice the label's code, or 0 if that is not known, plus 1 if right
 
     def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
@@ -109,18 +117,22 @@ class Monitor:
         self.codes = codes  # of the labels, from 1
 
     @classmethod
-    def of(cls, summary: Summary) -> Self:
+    def of(cls, summary: Summary | None, group: str | None = None) -> Self:
+        """For a key that starts from this model, or joins this group."""
         monitor = cls(_BLANK, {})
-        monitor.takeover = summary.takeover
-        monitor.summarise(summary)
+        monitor.key_group = group
+        if summary is not None and group is None:
+            monitor.takeover = summary.takeover
+            monitor.summarise(summary)
         return monitor
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> Self:
         with refusing("a key's statistics are damaged"):
-            if len(row) < len(COLUMNS) or row[-2] is None:  # from format 1, with a byte for each outcome
-                row = (*row[:2], *_BLANK[2:-1], array("H", list(row[-1])).tobytes())
-            return cls(row, {y: code for code, y in enumerate(from_text(row[-2]), 1)})
+            if len(row) == 3 or row[13] is None:  # from format 1, with a byte for each outcome
+                outcomes = array("H", list(row[2] if len(row) == 3 else row[14])).tobytes()
+                row = (*row[:2], *_BLANK[2:14], outcomes)
+            return cls(row + _BLANK[len(row) :], {y: code for code, y in enumerate(from_text(row[13]), 1)})
 
     def to_row(self) -> tuple[Any, ...]:
         return _figures(self)
@@ -152,6 +164,19 @@ class Monitor:
         latest = (self.outcomes + array("H", outcomes).tobytes())[-2 * LABEL_MEMORY :]
         return {"samples": self.samples + len(outcomes), "labelled_at": time.time(), "outcomes": latest}
 
+    def copy(self) -> "Monitor":
+        return Monitor(self.to_row(), self.codes.copy())
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """If `new` is known too, their outcomes are merged."""
+        renamed = [new if y in {old} else y for y in self.codes]
+        self.codes = {y: code for code, y in enumerate(dict.fromkeys(renamed), 1)}
+        codes = [0, *map(self.codes.__getitem__, renamed)]
+        self.labels = to_text(list(self.codes), "a label")
+        self.outcomes = array(
+            "H", [2 * codes[each // 2] + each % 2 for each in array("H", self.outcomes)]
+        ).tobytes()
+
     def stats(self, readings_waiting: int) -> KeyStats:
         outcomes = array("H", self.outcomes)
         codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
@@ -170,6 +195,7 @@ class Monitor:
             last_labelled=_moment(self.labelled_at),
             last_drift=_moment(self.drifted_at),
             reused_ids=self.reused,
+            group=from_text(self.key_group) if self.key_group else None,
         )
 
 

@@ -6,7 +6,7 @@ then makes them all in one step.
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from online_lvq._kernels.model import RULE
@@ -14,7 +14,9 @@ from online_lvq.fleet._database import Database
 from online_lvq.fleet._monitor import COLUMNS
 
 T = TypeVar("T")
-_KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels")
+_KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons")
+WAITING_READINGS = "(SELECT count(x) FROM readings WHERE readings.key = :key)"
+WAITING = f"{WAITING_READINGS} + (SELECT count(end) FROM history WHERE history.key = :key AND label IS NULL)"
 _STATS, _MARKS = ", ".join(COLUMNS), ", ".join("?" * len(COLUMNS))
 _INSERT_STATS = f"INSERT OR REPLACE INTO stats ({_STATS}, key) VALUES ({_MARKS}, ?)"
 _UPDATE_STATS = f"UPDATE stats SET ({_STATS}) = ({_MARKS}) WHERE key = ?"
@@ -30,6 +32,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database, self._db = database, database.connection
         self._shrinkable = False
+        self.outdates_ram = False  # the file has changed behind all that the fleet holds in RAM
         self._steps: list[tuple[Any, ...]] = []
 
     def atomically(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
@@ -57,6 +60,15 @@ class Store:
 
     def rows(self, query: str, *arguments: Any) -> list[Any]:
         return self._db.execute(query, arguments).fetchall()
+
+    def stream(self, query: str, *arguments: Any) -> Iterator[Any]:
+        return self._db.execute(query, arguments)
+
+    def setting(self, name: str) -> Any:
+        return (self.row("SELECT value FROM settings WHERE name = ?", name) or [None])[0]
+
+    def put_setting(self, name: str, value: Any) -> None:
+        self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def stats(self, key: str) -> tuple[Any, ...] | None:
         return self.row(f"SELECT {_STATS} FROM stats WHERE key = ?", key)
@@ -86,6 +98,11 @@ class Store:
         self.write("INSERT OR REPLACE INTO models VALUES (?, NULL, ?)", key, checkpoint)
         self.write("DELETE FROM journal WHERE key = ?", key)
 
+    def drop_model(self, key: str) -> None:
+        self._shrinkable = True
+        for table in ("models", "journal"):
+            self.write(f"DELETE FROM {table} WHERE key = ?", key)
+
     def add_to_journal(self, key: str, place: int, changes: str) -> None:
         self.write("INSERT INTO journal VALUES (?, ?, ?, ?)", key, place, changes, RULE)
 
@@ -102,7 +119,7 @@ class Store:
         self.write("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
 
     def count_waiting(self, key: str) -> int:
-        return self.row("SELECT count(x) FROM readings WHERE key = ?", key)[0]
+        return self._db.execute(f"SELECT {WAITING}", {"key": key}).fetchone()[0]
 
     def count_keys(self) -> int:
         return self.row("SELECT count(*) FROM stats")[0]

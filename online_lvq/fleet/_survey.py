@@ -3,17 +3,19 @@
 import contextlib
 import sqlite3
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet import _locks
 from online_lvq.fleet._database import format_of
-from online_lvq.fleet._monitor import COLUMNS, KeyStats, Monitor
+from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT_2, KeyStats, Monitor
+from online_lvq.fleet._store import WAITING, WAITING_READINGS
 from online_lvq.fleet._text import from_text
 
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
-_ATTEMPTS = 20
+_PATIENCE = 30.0  # seconds
 _LOG_HEADER = 32  # bytes, which change whenever the log starts again
 _NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
@@ -34,7 +36,8 @@ def survey(path: Path) -> list[tuple[Any, KeyStats]]:
 def _read_steadily(path: Path) -> list[Any]:
     """The owner has SQLite's locks, so read without them, and again if it moved its log into the file."""
     with _locks.reading(path):
-        for _ in range(_ATTEMPTS):
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
             before = _signature(path)
             try:
                 rows = _read(path, has_log=bool(before[-1]))
@@ -57,11 +60,13 @@ def _read(path: Path, has_log: bool) -> list[Any]:
     address = f"{path.as_uri()}?mode=ro&{f'vfs={_NO_LOCKS}' if has_log else 'immutable=1'}"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it indexes the log in its own memory
-        is_old = format_of(connection, path) == 1
-        columns = "samples, prototypes, outcomes" if is_old else ", ".join(COLUMNS)
-        table = "models" if is_old else "stats"
-        waiting = f"(SELECT count(x) FROM readings WHERE readings.key = {table}.key)"
-        return connection.execute(f"SELECT key, {waiting}, {columns} FROM {table}").fetchall()
+        version = format_of(connection, path)
+        table, columns = (
+            ("models", ("samples", "prototypes", "outcomes")) if version == 1 else ("stats", COLUMNS)
+        )
+        columns = columns[: N_COLUMNS_IN_FORMAT_2 if version == 2 else None]
+        waiting = (WAITING if version > 2 else WAITING_READINGS).replace(":key", f"{table}.key")
+        return connection.execute(f"SELECT key, {waiting}, {', '.join(columns)} FROM {table}").fetchall()
 
 
 def _trouble(stats: KeyStats, latest: float) -> float:

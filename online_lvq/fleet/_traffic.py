@@ -6,10 +6,15 @@ from typing import Any
 
 from online_lvq._inputs.frames import Rows
 from online_lvq._model.engine import Assessment
+from online_lvq._signals import times
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
-from online_lvq.fleet._members import Member, Members
+from online_lvq.fleet._history import History
+from online_lvq.fleet._journal import Change
+from online_lvq.fleet._members import Member
+from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import READING_MEMORY
+from online_lvq.fleet._samples import Sample
 from online_lvq.fleet._store import Seen, Store
 from online_lvq.fleet._text import fingerprint, from_text, plain_time, to_text
 
@@ -17,85 +22,187 @@ from online_lvq.fleet._text import fingerprint, from_text, plain_time, to_text
 class Traffic:
     """Each method runs inside `Store.atomically`. Ids come as the file's text."""
 
-    def __init__(self, store: Store, members: Members, max_waiting: int, reuse_ids: bool) -> None:
-        self._store, self._members = store, members
+    def __init__(
+        self, store: Store, models: Models, history: History, max_waiting: int, reuse_ids: bool
+    ) -> None:
+        self._store, self._models, self._history, self._samples = store, models, history, history.samples
         self._max_waiting, self._reuse_ids = max_waiting, reuse_ids
+        self._records = bool(
+            models.shared or history.bound
+        )  # then windows wait in the file, not in an engine
 
-    def answer(self, member: Member, x: Any, id: str) -> Assessment:
-        readings = member.checked(x)
-        if seen := self._recognise(member, id, mark := fingerprint(readings)):
-            first, answer = from_text(seen.prediction), member.engine.assess(readings, probabilities=True)
-            return answer._replace(prediction=first, probability=answer.probabilities.get(first, 0.0))
-        answer = member.engine.assess(readings)
-        self._members.enrol(member)
-        self._remember(member, id, answer.prediction, to_text(readings, "a feature name"), mark)
+    def answer(self, member: Member, x: Any, id: str | None) -> Assessment:
+        if id is None and not self._records:
+            return member.watch(self._models.assess(member, x))
+        readings = self._models.checked(member, x)
+        if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
+            return self._repeat(member, readings, from_text(seen.prediction))
+        answer = self._arrive(member, readings, id)[0]
+        if id is not None:
+            self._remember(
+                member, id, answer.prediction, to_text(readings, "a feature name"), fingerprint(readings)
+            )
         return member.watch(answer)
 
     def label(self, name: str, id: str, y: Any) -> bool:
-        seen = self._store.reading(name, id)
-        if seen is None or seen.x is None:
+        seen, sample = self._store.reading(name, id), self._recorded(name, id)
+        if sample is not None and sample.label is None and (seen is None or seen.x is not None):
+            x, prediction = self._samples.as_dict(sample), sample.prediction
+        elif seen is not None and seen.x is not None:
+            x, prediction = from_text(seen.x), seen.prediction
+        else:
             return False
-        self._learn(self._members.get(name), from_text(seen.x), y, from_text(seen.prediction))
+        self._learn(self._models.keys.get(name), x, y, from_text(prediction), id, sample)
         self._store.mark_learned(name, id)
         return True
 
     def learn(self, member: Member, x: Any, y: Any, id: str | None) -> bool:
-        readings = member.checked(x)
+        readings = self._models.checked(member, x)
         if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
-            if seen.x is not None:
-                self._learn(member, readings, y, from_text(seen.prediction))
-                self._store.mark_learned(member.name, id)
-            return seen.x is not None
-        answer = member.engine.assess(readings)
-        self._learn(member, readings, y, answer.prediction)
+            if seen.x is None or self._records:
+                return seen.x is not None and self.label(member.name, id, y)
+            self._learn(member, readings, y, from_text(seen.prediction), id, None)
+            self._store.mark_learned(member.name, id)
+            return True
+        self._models.learner(member).model.check_label(y)
+        answer, sample = self._arrive(member, readings, id)
+        self._learn(member, readings, y, answer.prediction, id, sample)
         if id is not None:
             self._remember(member, id, answer.prediction, None, fingerprint(readings))
         member.watch(answer)
         return True
 
     def observe_one(self, member: Member, x: Any, t: Any) -> Window | None:
-        window = self._members.change(member, ("observe", member.checked(x), t))
-        self._watch_windows(member, [window] if window else [])
+        window = self._observe(member, ("observe", self._models.checked(member, x), t))
+        self._take_windows(member, [window] if window else [])
         return window
 
     def observe_many(self, member: Member, X: Any, t: Any) -> list[Window]:
-        windows = self._observe(member, X, t)
-        self._watch_windows(member, windows[-2 * READING_MEMORY :])
+        windows = self._observe(member, _block(member, X, t))
+        self._take_windows(member, windows if self._records else windows[-2 * READING_MEMORY :])
         return windows
 
     def answer_block(self, member: Member, X: Any, t: Any, id: str, mark: int, restart: bool) -> list[Any]:
-        """Each window's start, end, prediction, probability and novelty. A repeat gets the same again."""
+        """Each window's times, prediction, probability, novelty and `unsure`. A repeat gets the same."""
         if seen := self._recognise(member, id, mark):
             return from_text(seen.prediction)
-        windows = self._observe(member, X, t, restart)
+        windows = self._observe(member, *[("restart",)] * restart, _block(member, X, t))
         answers = [
-            (plain_time(w.start), plain_time(w.end), w.prediction, w.probability, answer.novelty)
-            for w, answer in zip(windows, self._watch_windows(member, windows), strict=True)
+            (plain_time(w.start), plain_time(w.end), w.prediction, w.probability, answer.novelty, w.unsure)
+            for w, (answer, _) in zip(windows, self._take_windows(member, windows), strict=True)
         ]
         self._remember(member, id, answers, None, mark)
         return answers
 
     def label_between(self, member: Member, start: Any, end: Any, y: Any) -> int:
-        if answers := [window.prediction for window in member.engine.between(start, end)]:
-            self._members.change(member, ("label", start, end, y))
-            self._store.assign(member.monitor, **member.monitor.scored(answers, y))
+        if self._records:
+            windows = self._samples.windows(member.name, *self.interval(member, start, end), waiting=True)
+            if answers := [from_text(window.prediction) for window in windows]:
+                self._teach(member, self._samples.contents(windows, self._models.model(member)), y, windows)
+        elif answers := [window.prediction for window in member.engine.between(start, end)]:
+            self._models.keys.change(member, ("label", start, end, y))
+        if answers:
+            self._score(member, answers, y)
         return len(answers)
 
-    def _observe(self, member: Member, X: Any, t: Any, restart: bool = False) -> list[Window]:
-        rows, when = member.engine.block(X, t)
-        tagged.encode(list(rows.names), "a feature name")
-        rows = Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal)  # the caller may reuse X
-        if restart:
-            self._members.change(member, ("restart",))
-        return self._members.change(member, ("block", rows, when))
+    def interval(self, member: Member, start: Any, end: Any) -> tuple[float, float]:
+        """Its ends as numbers, once all the key's windows are in the file."""
+        self._store.atomically(self._adopt_windows, member)
+        return member.engine.interval(start, end)
 
-    def _watch_windows(self, member: Member, windows: list[Window]) -> list[Assessment]:
-        member.monitor.seen_at = time.time()
-        return [member.watch(member.engine.model.assess(window.features)) for window in windows]
+    def has_seen(self, name: str, id: str) -> bool:
+        return bool(self._store.reading(name, id) or self._recorded(name, id))
 
-    def _learn(self, member: Member, x: dict[Any, Any], y: Any, prediction: Any) -> None:
-        self._members.change(member, ("learn", x, y))
-        self._store.assign(member.monitor, **member.monitor.scored([prediction], y))
+    def _recorded(self, name: str, id: str) -> Sample | None:
+        return self._samples.reading(name, id) if self._history.bound else None
+
+    def _arrive(self, member: Member, x: dict[Any, Any], id: str | None) -> tuple[Assessment, Sample | None]:
+        """Answer a new reading, and record it. Of a signal, only the windows are recorded."""
+        self._models.keys.enrol(member)
+        if self._models.shared and not member.is_signal:
+            member.tracker.see(x)
+        answer = self._models.assess(member, x)
+        if member.is_signal or not self._history.bound:
+            return answer, None
+        self._history.trim()
+        return answer, self._samples.add_reading(member.name, x, id, answer.prediction, answer.probability)
+
+    def _repeat(self, member: Member, x: dict[Any, Any], first: Any) -> Assessment:
+        answer = self._models.assess(member, x, probabilities=True)
+        chances = answer.probabilities or {}
+        trust = answer.probability / max(chances.values(), default=1.0)
+        return answer._replace(prediction=first, probability=trust * chances.get(first, 0.0))
+
+    def _learn(
+        self, member: Member, x: Any, y: Any, prediction: Any, id: str | None, sample: Sample | None
+    ) -> None:
+        if member.is_signal and self._records:
+            window, labelled = self._observe(member, ("labelled", x, y))
+            for _, recorded in self._take_windows(member, [window] if window else []):
+                if labelled:
+                    self._teach(member, window.features, y, [recorded])
+        elif self._records:
+            if self._history.bound and (
+                sample is None or sample.label is not None
+            ):  # it predates the history
+                sample = self._samples.add_reading(member.name, x, id, prediction, None)
+            self._teach(member, x, y, [sample] if sample else [])
+        else:
+            self._models.keys.change(member, ("learn", x, y))
+        self._score(member, [prediction], y)
+
+    def _teach(self, member: Member, contents: Any, y: Any, samples: list[Sample]) -> None:
+        if samples:
+            learner = self._models.learner(member)
+            label = self._history.new_label(member.name, y, self._models.baseline(member), samples)
+            self._history.record(learner.name, learner.model, label)
+        self._models.teach(member, contents, y)
+
+    def _score(self, member: Member, predictions: list[Any], y: Any) -> None:
+        self._store.assign(member.monitor, **member.monitor.scored(predictions, y))
+
+    def _observe(self, member: Member, *changes: Change) -> Any:
+        """Returns what the last change gives."""
+        if self._records:
+            self._history.trim()
+            self._store.atomically(self._adopt_windows, member)
+        return [self._models.keys.change(member, change) for change in changes][-1]
+
+    def _take_windows(self, member: Member, windows: list[Window]) -> list[tuple[Assessment, Any]]:
+        """Assess the windows just observed, and move them into the file if they wait there."""
+        member.monitor.seen_at, taken = time.time(), []
+        if self._records:
+            self._release(member)
+        for window in windows:
+            x, sample = window.features, None
+            if self._models.shared:
+                member.tracker.see(x)
+            answer = member.watch(self._models.model(member).assess(x))
+            if self._models.shared:
+                window.prediction, window.probability, window._lone = *answer[:2], answer.lone
+            if self._records:
+                start, end = times.as_number(window.start)[1], times.as_number(window.end)[1]
+                values = window._names, window._values, window.prediction, window.probability
+                sample = self._samples.add(member.name, start, end, None, *values)
+            taken.append((answer, sample))
+        if windows and self._records and not self._history.bound:
+            self._samples.keep_latest(member.name, member.engine.settings["max_waiting"])
+        return taken
+
+    def _adopt_windows(self, member: Member) -> None:
+        """Those that the engine held before the fleet began to record them."""
+        waiting = member.engine.waiting
+        self._release(member)
+        for start, end, values, prediction in waiting:
+            self._samples.add(
+                member.name, start, end, None, member.engine.feature_names, values, prediction, None
+            )
+
+    def _release(self, member: Member) -> None:
+        if member.engine.reset_to is not None:
+            self._samples.forget_times_after(member.name, member.engine.reset_to)
+        if member.engine.waiting or member.engine.reset_to is not None:
+            self._models.keys.change(member, ("release",))
 
     def _remember(self, member: Member, id: str, answer: Any, x: str | None, mark: int) -> None:
         self._store.put_reading(member.name, id, Seen(to_text(answer, "a label"), x, mark), self._max_waiting)
@@ -116,3 +223,9 @@ class Traffic:
             stacklevel=1,
         )
         return seen
+
+
+def _block(member: Member, X: Any, t: Any) -> Change:
+    rows, when = member.engine.block(X, t)
+    tagged.encode(list(rows.names), "a feature name")
+    return "block", Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal), when  # X may be reused

@@ -1,0 +1,208 @@
+"""An open fleet: its file, the parts that work on it, and sole use of them."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from online_lvq._model.engine import Assessment, Engine
+from online_lvq.fleet import _merging
+from online_lvq.fleet._corrections import Corrections
+from online_lvq.fleet._database import Database
+from online_lvq.fleet._early import EarlyLabels
+from online_lvq.fleet._history import DEFAULT_MEGABYTES, History
+from online_lvq.fleet._members import Member
+from online_lvq.fleet._models import Models
+from online_lvq.fleet._monitor import KeyStats, Monitor
+from online_lvq.fleet._store import Store
+from online_lvq.fleet._text import check_storable_label, identifier, to_text
+from online_lvq.fleet._traffic import Traffic
+
+T = TypeVar("T")
+
+
+class Options(NamedTuple):
+    template: bytes
+    max_loaded: int
+    max_waiting: int
+    reuse_ids: bool
+
+
+class FleetEngine:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None,
+        options: Options,
+        shared: bool,
+        history: bool,
+        megabytes: Any,
+    ) -> None:
+        self._options, self._lock, self._closed = options, threading.RLock(), False
+        self.database = Database(path)
+        self.store = Store(self.database)
+        try:
+            self._switch_on(shared, history, megabytes)
+        except BaseException as error:
+            self.database.close()
+            if isinstance(error, sqlite3.DatabaseError):
+                raise OSError(f"cannot open {path}: {error}") from error
+            raise
+
+    def run(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        """With sole use of the fleet. It takes effect wholly or not at all."""
+        if self.database.inherited:
+            raise ValueError(
+                "the fleet belongs to the parent process; open a Fleet in the process that uses it"
+            )
+        held: list[bool] = []
+        try:
+            held.extend(map(self._lock.acquire, [True]))  # as in `exclusive`, so that no interrupt keeps it
+            if self._closed:
+                raise ValueError("the fleet is closed")
+            if self.store.outdates_ram:
+                self._start()
+            return self.store.atomically(work, *arguments, **keywords)
+        except sqlite3.DatabaseError as error:
+            self.store.outdates_ram = True  # SQLite may have dropped the transaction
+            self.store.rollback()
+            raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+        finally:
+            if held:
+                self._lock.release()
+
+    def member(self, key: Any) -> Member:
+        return self.models.keys.get(identifier(key, "a key"))
+
+    def signal(self, key: Any) -> Member:
+        if not (member := self.member(key)).is_signal:
+            kind = self.models.learner(member).model.kind._kind
+            raise TypeError(f"the model of {key!r} is a {kind}, not a SignalClassifier")
+        return member
+
+    def signal_settings(self, key: Any) -> dict[str, Any] | None:
+        return member.engine.settings if (member := self.member(key)).is_signal else None
+
+    def answer(self, key: Any, x: Any, id: Any) -> Assessment:
+        member = self.member(key)
+        if id is None:
+            return self.traffic.answer(member, x, None)
+        answer = self.store.atomically(self.traffic.answer, member, x, id := identifier(id, "an id"))
+        self.early.deliver(member.name, id)
+        return answer
+
+    def answer_block(self, key: Any, X: Any, t: Any, id: Any, *, mark: int, restart: bool) -> list[Any]:
+        member, id = self.signal(key), identifier(id, "an id")
+        answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, mark, restart)
+        self.early.deliver_intervals(member.name)
+        return answers
+
+    def label_or_wait(self, key: Any, id: Any, y: Any) -> str:
+        check_storable_label(y)
+        return self.early.label_or_wait(identifier(key, "a key"), identifier(id, "an id"), y)
+
+    def label_between_or_wait(self, key: Any, start: Any, end: Any, y: Any) -> str:
+        check_storable_label(y)
+        return self.early.label_between_or_wait(self.signal(key), start, end, y)
+
+    def expire_early_labels(self) -> int:
+        return self.early.expire()
+
+    def stats(self, key: Any) -> KeyStats:
+        name = identifier(key, "a key")
+        if (row := self.store.stats(name)) is None:
+            raise KeyError(key)
+        if name not in self.models.keys.loaded and not self.models.shared:
+            return Monitor.from_row(row).stats(self.store.count_waiting(name))
+        member = self.models.keys.get(name)
+        member.summarise()
+        member.monitor.prototypes = self.models.learner(member).model.summary().prototypes
+        return member.monitor.stats(self.store.count_waiting(name))
+
+    def relabel_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
+        self._require_history()
+        member = self.signal(key)
+        first, last = self.traffic.interval(member, start, end)
+        if (horizon := self.history.horizon(member.name)) is not None and first < horizon:
+            moment = member.engine.as_time(horizon)
+            raise ValueError(f"the labels of {key!r} up to {moment} have left the history; start after that")
+        if not (windows := self.history.samples.windows(member.name, first, last)):
+            raise ValueError(f"the history has no whole window of {key!r} from {start} to {end}")
+        return self.corrections.relabel(member, windows, y)
+
+    def relabel_one(self, key: Any, id: Any, y: Any) -> bool:
+        self._require_history()
+        member, ticket = self.member(key), identifier(id, "an id")
+        sample, seen = (
+            self.history.samples.reading(member.name, ticket),
+            self.store.reading(member.name, ticket),
+        )
+        if sample is None or (sample.label is None and seen is not None and seen.x is None):
+            raise ValueError(f"the history has no reading of {key!r} with the id {id!r}")
+        x = to_text(self.history.samples.as_dict(sample), "a feature name") if y is None else None
+        self.store.write("UPDATE readings SET x = ? WHERE key = ? AND id = ?", x, member.name, ticket)
+        return self.corrections.relabel(member, [sample], y) > 0
+
+    def assign(self, key: Any, engine: Engine) -> None:
+        self.history.settle(self.models.assign(identifier(key, "a key"), engine), everything=True)
+
+    def delete(self, name: str) -> None:
+        self.history.delete(name)
+        self.models.keys.delete(name)
+
+    def commit(self) -> None:
+        self.models.write_all()
+        self.store.commit()
+
+    def close(self, *, commit: bool) -> None:
+        if self.database.inherited:
+            return
+        with self._lock:
+            if commit and not self._closed:
+                self.run(self.commit)
+                with contextlib.suppress(sqlite3.DatabaseError):  # the journals are safe too
+                    for members in self.models.both if self.database.path else ():
+                        members.store_every_model()
+            self._closed = True
+            self.database.close()
+            for members in self.models.both:
+                members.close()
+
+    def _require_history(self) -> None:
+        if not self.history.bound:
+            raise ValueError("a label can be corrected only in a fleet that was opened with history=True")
+
+    def _switch_on(self, shared: bool, history: bool, megabytes: float | None) -> None:
+        """The file remembers both, since a fleet opened without them would leave its history incomplete."""
+        store, report = self.store, None
+        if megabytes := megabytes or store.setting("history_mb") or DEFAULT_MEGABYTES * history:
+            store.atomically(store.put_setting, "history_mb", megabytes)
+        if shared and not store.setting("shared"):
+            if store.count_keys() and self.database.path:
+                store.commit()
+                backup = f"{self.database.path}.unshared"
+                self.database.copy_to(backup)
+                separate, together = (self._models(each) for each in (False, True))
+                report = (
+                    f"{_merging.start_sharing(store, separate, together, megabytes > 0)}; {backup} has them"
+                )
+            store.atomically(store.put_setting, "shared", True)
+        self._start()
+        if report:
+            warnings.warn(report, stacklevel=4)  # before the commit, since a warning may be set to raise
+        store.commit()
+
+    def _models(self, shared: bool) -> Models:
+        return Models(self.store, self._options.template, self._options.max_loaded, shared)
+
+    def _start(self) -> None:
+        """From what the file holds."""
+        store, options = self.store, self._options
+        self.models = models = self._models(bool(store.setting("shared")))
+        self.history = History(store, 1e6 * (store.setting("history_mb") or 0))
+        self.traffic = Traffic(store, models, self.history, options.max_waiting, options.reuse_ids)
+        self.early = EarlyLabels(store, models, self.traffic)
+        self.corrections = Corrections(store, models, self.history)
+        store.outdates_ram = False

@@ -1,0 +1,110 @@
+"""Which model answers and learns for a key: its own, or its group's."""
+
+import hashlib
+from typing import Any
+
+from online_lvq._inputs.frames import Rows
+from online_lvq._model.engine import Assessment, Engine
+from online_lvq._model.prototype_engine import PrototypeEngine
+from online_lvq._model.sharing import Baseline
+from online_lvq._model.storable import engine_of
+from online_lvq._signals.engine import NO_WINDOW, SignalEngine
+from online_lvq._storage import archive, tagged
+from online_lvq._storage.part import Part
+from online_lvq.checkpoint import from_bytes
+from online_lvq.fleet._members import GROUP, Groups, Member, Members
+from online_lvq.fleet._monitor import Monitor
+from online_lvq.fleet._store import Store
+
+FIRST_GROUP = "null"  # None, as the file's text
+_KEYS_FOR_A_MODEL = 64  # keys without an engine are so small that this many more stay in RAM
+
+
+class Models:
+    def __init__(self, store: Store, template: bytes, max_loaded: int, shared: bool) -> None:
+        self.shared, self._store = shared, store
+        self._template_name = f"template {hashlib.sha256(template).hexdigest()}"
+        self._template = store.setting(self._template_name) or template
+        engine = engine_of(from_bytes(self._template))
+        own, common = split(engine) if shared else (engine, None)
+        max_keys = max_loaded * (_KEYS_FOR_A_MODEL if own is None else 1)
+        self.keys = Members(self._store, own, max_keys, FIRST_GROUP if self.shared else None)
+        self.groups = Groups(self._store, common, max_loaded)
+        self.both = self.keys, self.groups
+        self.learners = self.groups if self.shared else self.keys
+
+    def learner_name(self, member: Member) -> str:
+        return GROUP + member.monitor.key_group if member.monitor.key_group else member.name
+
+    def learner(self, member: Member) -> Member:
+        """The member whose model the key uses."""
+        return self.groups.get(self.learner_name(member)) if self.shared else member
+
+    def baseline(self, member: Member) -> Baseline | None:
+        return member.tracker.baseline if self.shared else None
+
+    def model(self, member: Member) -> PrototypeEngine:
+        """Ready for this key's samples."""
+        model = self.learner(member).model
+        if self.shared:
+            model.use_baseline(member.tracker.baseline)
+        return model
+
+    def checked(self, member: Member, x: Any) -> dict[Any, Any]:
+        is_cut = member.is_signal and not member.engine.passing
+        readings = (member.engine if is_cut else self.learner(member).model).check(x)
+        if not set(map(type, readings)) <= {str, int}:
+            tagged.encode(readings, "a feature name")
+        return readings
+
+    def features(self, member: Member, x: Any) -> Any:
+        """What the model is asked about. For a signal it is the window that `x` would end, or None."""
+        return member.engine.features_ending_with(x) if member.is_signal else x
+
+    def assess(self, member: Member, x: Any, *, probabilities: bool = False) -> Assessment:
+        if (features := self.features(member, x)) is None and member.is_signal:
+            return NO_WINDOW
+        return self.model(member).assess(features, probabilities=probabilities)
+
+    def teach(self, member: Member, samples: Rows | dict[Any, Any], y: Any) -> None:
+        self.learners.change(self.learner(member), ("teach", samples, y, self.baseline(member)))
+        self.keys.enrol(member)
+
+    def to_part(self, member: Member) -> Part:
+        if not member.is_signal:
+            return self.model(member).to_part()
+        part = member.engine.to_part()
+        if self.shared:
+            part.parts["model"] = self.model(member).to_part()
+        return part
+
+    def assign(self, name: str, engine: Engine) -> str:
+        """Start the key's statistics afresh, with this model. Returns the name of the model replaced."""
+        if not self.shared:
+            self.keys.replace(name, engine, Monitor.of(engine.summary()))
+            return name
+        member, (own, common) = self.keys.get(name), split(engine)
+        monitor = Monitor.of(None, member.monitor.key_group)
+        monitor.baseline_names, monitor.baseline = member.tracker.stored()
+        self.keys.replace(name, own, monitor)
+        self.groups.replace(self.learner_name(member), common, Monitor.of(None))
+        return self.learner_name(member)
+
+    def rename_in_template(self, old: Any, new: Any) -> bool:
+        """For keys and groups still to come, whenever the fleet is opened with this template."""
+        template = engine_of(from_bytes(self._template))
+        if found := old in set(template.summary().labels):
+            template.rename_class(old, new)
+            self._store.put_setting(self._template_name, archive.pack(template.to_part()))
+        return found
+
+    def write_all(self) -> None:
+        for members in self.both:
+            members.write_all()
+
+
+def split(engine: Any) -> tuple[SignalEngine | None, PrototypeEngine]:
+    """What a key that shares keeps of this engine, and what goes to its group."""
+    if isinstance(engine, SignalEngine):
+        return engine.with_model(engine.model.blank()), engine.model.shared()
+    return None, engine.shared()

@@ -1,0 +1,103 @@
+"""Each key's readings and windows with their answers, in the table `history` (docs/formats.md)."""
+
+import hashlib
+import time
+from array import array
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_lvq._inputs.frames import Rows
+from online_lvq._model.prototype_engine import PrototypeEngine
+from online_lvq.fleet._store import Store
+from online_lvq.fleet._text import from_text, to_text
+
+ROW_BYTES = 120  # beside its values, with its indices
+SAMPLE = "history.id, label, prediction, history.name_list, x"
+_MOST_NAME_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
+
+
+class Sample(NamedTuple):
+    id: int  # it counts the bytes before it, which makes a bound cheap to keep
+    label: int | None
+    prediction: str
+    name_list: int | None
+    x: bytes | str  # floats for the names of that list, or else the text of a dict
+
+
+class Samples:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.next_id: int = ROW_BYTES + (store.row("SELECT max(id) FROM history")[0] or 0)
+        self.names = {id: from_text(text) for id, text in store.rows("SELECT * FROM name_lists")}
+        self._lists = {tuple(names): id for id, names in self.names.items()}
+
+    def add_reading(self, key: str, x: dict[Any, Any], id: str | None, *answer: Any) -> Sample:
+        """With its prediction and probability. Its time is that of its arrival, in microseconds."""
+        return self.add(key, time.time_ns() // 1000, None, id, (), x, *answer)
+
+    def add(
+        self, key: str, start: Any, end: Any, id: str | None, names: Sequence[Any], x: Any, *answer: Any
+    ) -> Sample:
+        """`x` is a dict, or the bytes of a float for each of the names."""
+        name_list = None
+        if type(x) is bytes:
+            name_list = self.name_list(names[: len(x) // 8])
+        elif set(map(type, x.values())) == {float} and (
+            tuple(x) in self._lists or len(self.names) < _MOST_NAME_LISTS
+        ):
+            name_list, x = self.name_list(x), array("d", x.values()).tobytes()
+        else:
+            x = to_text(x, "a feature name")
+        sample = Sample(self.next_id, None, to_text(answer[0], "a label"), name_list, x)
+        self.next_id += ROW_BYTES + len(x)
+        row = sample.id, key, start, end, id, name_list, x, sample.prediction, answer[1]
+        self._store.write("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+        return sample
+
+    def reading(self, key: str, id: str) -> Sample | None:
+        query = f"SELECT {SAMPLE} FROM history WHERE key = ? AND reading = ? ORDER BY id DESC LIMIT 1"
+        return Sample(*row) if (row := self._store.row(query, key, id)) else None
+
+    def windows(self, key: str, first: float, last: float, *, waiting: bool = False) -> list[Sample]:
+        """Those that lie wholly from `first` to `last`."""
+        within = f"key = ? AND start BETWEEN ? AND ? AND end <= ? {'AND +label IS NULL' * waiting}"
+        query = f"SELECT {SAMPLE} FROM history WHERE {within} ORDER BY start, id"
+        return [*map(Sample._make, self._store.rows(query, key, first, last, last))]
+
+    def as_dict(self, sample: Sample) -> dict[Hashable, Any]:
+        if isinstance(sample.x, str):
+            return from_text(sample.x)
+        return dict(zip(self.names[sample.name_list], array("d", sample.x), strict=True))
+
+    def contents(self, samples: list[Sample], model: PrototypeEngine) -> Rows | dict[Hashable, Any]:
+        """In the form that the model's `teach` takes."""
+        if len(samples) == 1:
+            return self.as_dict(samples[0])
+        (name_list, *others) = {sample.name_list for sample in samples}
+        if others or name_list is None or model.nominal_names():
+            return model.rows([*map(self.as_dict, samples)])
+        values = np.frombuffer(b"".join(sample.x for sample in samples))  # type: ignore[misc]
+        return Rows.of(self.names[name_list], values.reshape(len(samples), -1))
+
+    def forget_times_after(self, key: str, moment: float) -> None:
+        """The key's clock has gone back, so these times would mislead."""
+        self._store.write("DELETE FROM history WHERE key = ? AND end > ? AND +label IS NULL", key, moment)
+        self._store.write(
+            "UPDATE history SET start = NULL, end = NULL WHERE key = ? AND end > ?", key, moment
+        )
+        self._store.write("DELETE FROM horizons WHERE key = ? AND time > ?", key, moment)
+
+    def keep_latest(self, key: str, most: int) -> None:
+        older = "SELECT id FROM history WHERE key = ? ORDER BY start DESC LIMIT -1 OFFSET ?"
+        self._store.write(f"DELETE FROM history WHERE id IN ({older})", key, most)
+
+    def name_list(self, names: Any) -> int:
+        if (id := self._lists.get(names := tuple(names))) is None:
+            text = to_text(list(names), "a feature name")
+            id = int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
+            self.names[id] = list(names)
+            self._store.write("INSERT OR IGNORE INTO name_lists VALUES (?, ?)", id, text)
+            self._store.later(self._lists.__setitem__, names, id)
+        return id
