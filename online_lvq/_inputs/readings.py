@@ -74,6 +74,8 @@ def plain_values(x: Any) -> dict[Hashable, Any]:
 
 
 def check_label(y: Any) -> None:
+    if type(y) in (str, int):
+        return
     if is_missing(y):
         raise ValueError(f"the label is {y!r}; a sample without a label can be predicted but not learned")
     try:
@@ -89,7 +91,9 @@ def check_names(names: Iterable[Hashable]) -> None:
 
 
 def as_weight(w: Any) -> float:
-    if type(w) is not float and not is_number(w):
+    if type(w) is float and 0 <= w <= FARTHEST:
+        return w
+    if not is_number(w):
         raise TypeError(f"the weight w must be a number, not {w!r}")
     if is_missing(w) or not 0 <= w < math.inf:
         raise ValueError(f"the weight w must be finite and at least 0, not {w!r}")

@@ -32,7 +32,7 @@ def extend(state: State, names: Iterable[Any], labels: Iterable[Any], codes: dic
             _start_features(state, ordered, nominal)
         register(state, ordered, labels, codes, arrival)
         if state.given_baseline is not None:
-            state.align_baseline()
+            state.use_baseline(state.given_baseline)
 
 
 def register(state: State, names: Names, labels: Names, codes: dict[Category, int], arrival: Names) -> None:

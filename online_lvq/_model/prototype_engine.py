@@ -57,6 +57,10 @@ class PrototypeEngine(Engine):
         part.kind, part.settings = self.kind._kind, checked(self.kind, state.settings).values
         return part
 
+    @property
+    def n_prototypes(self) -> int:
+        return self.state.n_prototypes
+
     def summary(self) -> Summary:
         state = self.state
         return Summary(state.clock, state.n_prototypes, state.names, state.class_labels, state.born)
@@ -119,8 +123,8 @@ class PrototypeEngine(Engine):
 
     def use_baseline(self, baseline: Baseline) -> None:
         """Take the samples that follow as that device's. Only a shared model can."""
-        self.state.given_baseline = baseline
-        self.state.align_baseline()
+        if baseline is not self.state.given_baseline:
+            self.state.use_baseline(baseline)
 
     def rename_class(self, old: Any, new: Any) -> None:
         if old in self.state.class_indices:

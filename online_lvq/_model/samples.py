@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from river.optim.base import Scheduler
-
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import as_weight, check_label, in_canonical_order
 from online_lvq._kernels.model import FARTHEST, NOBODY
@@ -53,10 +51,10 @@ def learn(state: State, x: Any, y: Any, w: Any) -> None:
     if weight == 0.0:
         state.reader().readings(x)
         return
-    if isinstance(scheduler := state.settings["lr"], Scheduler):
+    if type(scheduler := state.settings["lr"]) is not float:
         state.lr = scheduled_rate(scheduler, state.clock)
-    compiled, label = entries.learn_one.load(), state.class_indices.get(y, state.n_classes)
-    direct = label < state.n_classes and not state.customised
+    compiled, label = entries.learn_one.load(), state.class_indices.get(y, len(state.class_labels))
+    direct = label < len(state.class_labels) and not state.customised
     outcome = compiled(state.address, x, label, weight, LOCKED) if direct else UNREAD
     if outcome == UNREAD:
         maintain(state)

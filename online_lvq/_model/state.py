@@ -84,12 +84,12 @@ class State(entries.Machine):
             own[[self.columns[name] for name in self.vocabularies]] = [*map(id, self.vocabularies.values())]
             addresses[:], self.is_nominal[:] = own, own != 0
 
-    def align_baseline(self) -> None:
-        names, table = self.given_baseline
+    def use_baseline(self, baseline: Any) -> None:
+        names, table = baseline
         if names != self.names:
             places = {name: j for j, name in enumerate(names)}
             table = np.c_[table, np.zeros(len(table))][:, [places.get(name, -1) for name in self.names]]
-        self.baseline[:, : len(self.names)] = table
+        self.baseline[:, : len(self.names)], self.given_baseline = table, baseline
 
     def make_room(self) -> None:
         """For the next sample. A young model's tables are small, and grow as it fills them."""

@@ -63,6 +63,8 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
         help="take a column of numbers as categories",
     )
     add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column that looks like a clock")
+    add("--key", metavar="COLUMN", help="the device of each row, in a file of many")
+    add("--shared", action="store_true", help="let those devices share one model")
     add("--window", type=_positive, metavar="ROWS", help="classify windows of a raw signal, this long")
     add(
         "--hop",

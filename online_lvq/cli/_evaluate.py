@@ -1,8 +1,10 @@
 """`online-lvq evaluate`."""
 
+import contextlib
 import inspect
 import itertools
 import json
+import tempfile
 import unicodedata
 import warnings
 from argparse import Namespace
@@ -14,6 +16,7 @@ from river import forest, tree
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
 from online_lvq._extras import require
 from online_lvq._model.storable import engine_of, with_nominal
+from online_lvq.cli._fleet_trial import FleetTrial
 from online_lvq.cli._layout import save_with_layout
 from online_lvq.cli._output import announce_compilation, notice, percent, print_table
 from online_lvq.cli._scores import LastLabel, Majority, Peer
@@ -27,11 +30,16 @@ AS_GOOD = 0.005  # a baseline within this of the model's accuracy does as well
 def evaluate(options: Namespace) -> None:
     """Predict each row of a file, then learn it, and report how often the predictions were right."""
     _check_flags(options)
-    with open_table(options, [] if options.target.lstrip("-").isdecimal() else [options.target]) as table:
+    with contextlib.ExitStack() as files:
+        named = [] if options.target.lstrip("-").isdecimal() else [options.target]
+        table = files.enter_context(open_table(options, named))
         target = find_column(table, options.target, "--target")
         coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
         dropped = [target, *(find_column(table, name, "--drop") for name in options.drop)]
         kinds = dict.fromkeys(coded, Kind.CODES) | dict.fromkeys(dropped, Kind.IGNORED)
+        if (key := options.key and find_column(table, options.key, "--key")) == target:
+            raise ValueError("--key and --target must be different columns")
+        kinds |= {key: Kind.KEY} if key else {}
         columns = Columns(
             table, options, kinds, target, {find_column(table, name, "--keep") for name in options.keep}
         )
@@ -43,15 +51,14 @@ def evaluate(options: Namespace) -> None:
         model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
         if (width := len(columns.features)) > model.max_features:
             raise ValueError(f"the file has {width:,} features; to allow them, --set max_features={width}")
-        if options.window:
-            trial: RowTrial = SignalTrial(
-                SignalClassifier(model, window=options.window, hop=options.hop),
-                columns.labels,
-                rivals,
-                options.delay,
-            )
+        whole = SignalClassifier(model, window=options.window, hop=options.hop) if options.window else model
+        if key:
+            spool = files.enter_context(tempfile.TemporaryFile())
+            trial: Any = FleetTrial(whole, key, columns.labels, options.delay, options.shared, spool)
         else:
-            trial = RowTrial(model, columns.labels, rivals, options.delay)
+            trial = (SignalTrial if options.window else RowTrial)(
+                whole, columns.labels, rivals, options.delay
+            )
         announce_compilation()
         labelled = rows = 0
         for batch in itertools.chain([first], batches):
@@ -61,11 +68,11 @@ def evaluate(options: Namespace) -> None:
                 )
             trial.feed(batch)
             labelled, rows = labelled + int((batch.codes >= 0).sum()), rows + batch.n
-    if not labelled:
-        raise ValueError(f"the column {target!r} has no labels; check --target")
-    if not trial.scores.true:
-        raise ValueError("no run of one label is as long as a window; lower --window")
-    kept = trial.finish()
+        if not labelled:
+            raise ValueError(f"the column {target!r} has no labels; check --target")
+        if not trial.scores.true:
+            raise ValueError("no run of one label is as long as a window; lower --window")
+        kept = trial.finish()
     _question_labels(list(columns.labels), labelled)
     if options.save:
         save_with_layout(trial.model, options.save, table, target)
@@ -74,7 +81,7 @@ def evaluate(options: Namespace) -> None:
     report |= {
         "target": target,
         "features": columns.features,
-        "classes": model.labels,
+        "classes": list(columns.labels) if key else model.labels,
     } | trial.scores.summary()
     report["kept"] = kept.summary()["accuracy"] if kept.true else None
     report["recall"] = [
@@ -86,7 +93,8 @@ def evaluate(options: Namespace) -> None:
         }
         for y, code in columns.labels.items()
     ]
-    report["others"] = {name: rival.summary() for name, rival in rivals.items()}
+    report["others"] = {name: rival.summary() for name, rival in (trial.rivals if key else rivals).items()}
+    report |= trial.summary() if key else {}
     if options.plot:
         _draw(trial, options.plot)
     _show(report, type(model).__name__, as_json=options.json)
@@ -96,6 +104,10 @@ def _check_flags(options: Namespace) -> None:
     """Fail before the work, not after it."""
     if options.hop and not options.window:
         raise ValueError("--hop needs --window")
+    if options.shared and not options.key:
+        raise ValueError("--shared needs --key, the column that names each row's device")
+    if options.key and (options.plot or options.compare or (options.save and not options.shared)):
+        raise ValueError("--key cannot go with --plot or --compare, and goes with --save only if --shared")
     for flag, path in (("--save", options.save), ("--plot", options.plot)):
         if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
             raise ValueError(f"{flag} {path} must name a file in a folder that exists")
@@ -156,17 +168,35 @@ def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:
             for who, s in ({name: report} | report["others"]).items()
         ]
         print_table([["", "Accuracy", "Macro F1", "Log loss"], *rows])
-        print(f"\nKept: the final model gets {percent(report['kept'])} on a sample of what it learned.\n")
+        if "keys" in report:
+            _show_keys(report)
+        else:
+            print(f"\nKept: the final model gets {percent(report['kept'])} on a sample of what it learned.\n")
         rows = [
             [c["label"], f"{c['samples']:,}", percent(c["recall"]), percent(c["kept"])]
             for c in report["recall"]
         ]
-        print_table([["Class", "Samples", "Recall", "Kept"], *rows])
+        print_table(
+            [row[: 3 if "keys" in report else 4] for row in (["Class", "Samples", "Recall", "Kept"], *rows)]
+        )
     if report["others"]["last_label"]["accuracy"] >= report["accuracy"] - AS_GOOD and "windows" not in report:
         notice(
             "repeating the last label scores as well as the model, so this accuracy says little. "
             "Set --delay to the number of rows by which your labels really lag."
         )
+
+
+def _show_keys(report: dict[str, Any]) -> None:
+    score = percent(report["withheld"])
+    print(
+        f"\nWithheld: a device whose labels the fleet never saw gets {score}. Expect that of a new machine.\n"
+    )
+    rows = [
+        [k["key"], f"{k['samples']:,}", percent(k["accuracy"]), percent(k["withheld"])]
+        for k in report["keys"]
+    ]
+    print_table([["Key", "Scored", "Accuracy", "Withheld"], *rows])
+    print()
 
 
 def _draw(trial: RowTrial, path: Path) -> None:

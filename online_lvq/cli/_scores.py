@@ -39,12 +39,23 @@ class Scores:
         if chances is not None:
             self._surprise = (self._surprise or 0.0) - np.log(chances[scored].clip(LEAST_PROBABILITY)).sum()
 
+    def merge(self, other: "Scores") -> None:
+        self.true += other.true
+        self._predicted += other._predicted
+        self._right += other._right
+        if other._surprise is not None:
+            self._surprise = (self._surprise or 0.0) + other._surprise
+
+    @property
+    def accuracy(self) -> float | None:
+        return self._right.total() / self.true.total() if self.true else None
+
     def recall(self, code: int) -> float | None:
         return self._right[code] / self.true[code] if self.true[code] else None
 
     def summary(self) -> dict[str, Any]:
         return {
-            "accuracy": self._right.total() / self.true.total(),
+            "accuracy": self.accuracy,
             "macro_f1": fmean(2 * self._right[y] / (self.true[y] + self._predicted[y]) for y in self.true),
             "log_loss": None if self._surprise is None else self._surprise / self.true.total(),
         }

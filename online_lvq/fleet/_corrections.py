@@ -99,7 +99,8 @@ class Corrections:
         kept = label._replace(samples=[sample for sample in label.samples if sample.id not in changed])
         moved = [sample for sample in label.samples if sample.id in changed]
         self._store.write("DELETE FROM labels WHERE id = ?", label.id)
-        self._history.mark(moved, None)
+        if y is None:
+            self._history.mark(moved, None)
         new = self._history.new_label(label.key, y, label.baseline, moved * (y is not None))
         for part in (kept, new._replace(place=label.place)):
             if part.samples:

@@ -63,6 +63,7 @@ class FleetEngine:
             if self._closed:
                 raise ValueError("the fleet is closed")
             if self.store.outdates_ram:
+                self.models.close()
                 self._start()
             return self.store.atomically(work, *arguments, **keywords)
         except sqlite3.DatabaseError as error:
@@ -118,7 +119,7 @@ class FleetEngine:
             return Monitor.from_row(row).stats(self.store.count_waiting(name))
         member = self.models.keys.get(name)
         member.summarise()
-        member.monitor.prototypes = self.models.learner(member).model.summary().prototypes
+        self.models.model(member)
         return member.monitor.stats(self.store.count_waiting(name))
 
     def relabel_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
@@ -167,14 +168,13 @@ class FleetEngine:
                         members.store_every_model()
             self._closed = True
             self.database.close()
-            for members in self.models.both:
-                members.close()
+            self.models.close()
 
     def _require_history(self) -> None:
         if not self.history.bound:
             raise ValueError("a label can be corrected only in a fleet that was opened with history=True")
 
-    def _switch_on(self, shared: bool, history: bool, megabytes: float | None) -> None:
+    def _switch_on(self, shared: bool, history: bool, megabytes: Any) -> None:
         """The file remembers both, since a fleet opened without them would leave its history incomplete."""
         store, report = self.store, None
         if megabytes := megabytes or store.setting("history_mb") or DEFAULT_MEGABYTES * history:
@@ -185,9 +185,9 @@ class FleetEngine:
                 backup = f"{self.database.path}.unshared"
                 self.database.copy_to(backup)
                 separate, together = (self._models(each) for each in (False, True))
-                report = (
-                    f"{_merging.start_sharing(store, separate, together, megabytes > 0)}; {backup} has them"
-                )
+                report = _merging.start_sharing(store, separate, together, megabytes > 0)
+                report += f", but {backup} has them"
+                separate.close()
             store.atomically(store.put_setting, "shared", True)
         self._start()
         if report:

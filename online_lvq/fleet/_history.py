@@ -14,7 +14,7 @@ from online_lvq._model.sharing import NO_BASELINE, Baseline
 from online_lvq._model.storable import engine_of
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
-from online_lvq.fleet._members import GROUP
+from online_lvq.fleet._members import GROUP, Member
 from online_lvq.fleet._samples import ROW_BYTES, SAMPLE, Sample, Samples
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import from_text, to_text
@@ -57,8 +57,9 @@ class History:
         id = next(self._label_ids)
         return Label(id, id, key, y, baseline, samples)
 
-    def record(self, name: str, model: PrototypeEngine, label: Label) -> None:
-        """Before the model of this name learns the label."""
+    def record(self, learner: Member, label: Label) -> None:
+        """Before the key or group learns the label."""
+        name = learner.name
         if not self.bound:
             for sample in label.samples:
                 self._store.write("DELETE FROM history WHERE id = ?", sample.id)
@@ -66,7 +67,7 @@ class History:
         if (since := self._since_snapshot.get(name)) is None:
             since = self._count_since_snapshot(name)
         if since is None or since > self._snapshot_gap:
-            self.put_snapshot(name, FIRST_PLACE if since is None else label.place, model)
+            self.put_snapshot(name, FIRST_PLACE if since is None else label.place, learner.model)
             since = 0
         self._store.later(self._since_snapshot.__setitem__, name, since + self.put_label(name, label))
 
@@ -78,7 +79,7 @@ class History:
         )
         row = label.id, name, label.place, label.key, to_text(label.y, "a label"), size, *stored
         self._store.write("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
-        self.mark(label.samples, label.id)
+        self.mark([sample for sample in label.samples if sample.label != label.id], label.id)
         self._add_labelled(size)
         return size
 

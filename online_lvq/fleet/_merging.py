@@ -50,7 +50,7 @@ def _give_up_model(store: Store, models: Models, history: History, name: str, pl
     member = models.keys.get(name)
     before_history = history.rewind(name, FIRST_PLACE, member.model)[1]
     for (x, y), place in zip(before_history.run(sharing.examples, most), places, strict=False):
-        sample = history.samples.add(name, None, None, None, (), x, None, None)
+        sample = history.samples.add(name, (None, None, None), (), x, (None, None))
         history.put_label(name, history.new_label(name, y, None, [sample])._replace(place=place))
     monitor = member.monitor.copy()
     monitor.key_group, monitor.windows = FIRST_GROUP, 0

@@ -29,7 +29,7 @@ class Models:
         own, common = split(engine) if shared else (engine, None)
         max_keys = max_loaded * (_KEYS_FOR_A_MODEL if own is None else 1)
         self.keys = Members(self._store, own, max_keys, FIRST_GROUP if self.shared else None)
-        self.groups = Groups(self._store, common, max_loaded)
+        self.groups = Groups(self._store, common, max(max_loaded, 2))  # a key that moves needs two at once
         self.both = self.keys, self.groups
         self.learners = self.groups if self.shared else self.keys
 
@@ -48,6 +48,7 @@ class Models:
         model = self.learner(member).model
         if self.shared:
             model.use_baseline(member.tracker.baseline)
+            member.monitor.prototypes = model.n_prototypes
         return model
 
     def checked(self, member: Member, x: Any) -> dict[Any, Any]:
@@ -101,6 +102,10 @@ class Models:
     def write_all(self) -> None:
         for members in self.both:
             members.write_all()
+
+    def close(self) -> None:
+        for members in self.both:
+            members.close()
 
 
 def split(engine: Any) -> tuple[SignalEngine | None, PrototypeEngine]:

@@ -160,8 +160,8 @@ class Monitor:
             self.labels = to_text([*self.codes, y], "a label")
             self.codes[y] = len(self.codes) + 1
         code = self.codes.get(y, 0)
-        outcomes = [2 * code + (prediction in {y}) for prediction in predictions]  # `==` could give an array
-        latest = (self.outcomes + array("H", outcomes).tobytes())[-2 * LABEL_MEMORY :]
+        outcomes = array("H", [2 * code + (each in {y}) for each in predictions])  # `==` could give an array
+        latest = (self.outcomes + outcomes.tobytes())[-2 * LABEL_MEMORY :]
         return {"samples": self.samples + len(outcomes), "labelled_at": time.time(), "outcomes": latest}
 
     def copy(self) -> "Monitor":

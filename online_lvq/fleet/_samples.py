@@ -15,7 +15,7 @@ from online_lvq.fleet._text import from_text, to_text
 
 ROW_BYTES = 120  # beside its values, with its indices
 SAMPLE = "history.id, label, prediction, history.name_list, x"
-_MOST_NAME_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
+_MOST_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
 
 
 class Sample(NamedTuple):
@@ -33,27 +33,38 @@ class Samples:
         self.names = {id: from_text(text) for id, text in store.rows("SELECT * FROM name_lists")}
         self._lists = {tuple(names): id for id, names in self.names.items()}
 
-    def add_reading(self, key: str, x: dict[Any, Any], id: str | None, *answer: Any) -> Sample:
-        """With its prediction and probability. Its time is that of its arrival, in microseconds."""
-        return self.add(key, time.time_ns() // 1000, None, id, (), x, *answer)
+    def add_reading(
+        self, key: str, id: str | None, x: dict[Any, Any], answer: Any, label: int | None
+    ) -> Sample:
+        """Its time is that of its arrival, in microseconds."""
+        return self.add(key, (time.time_ns() // 1000, None, id), (), x, answer, label)
 
     def add(
-        self, key: str, start: Any, end: Any, id: str | None, names: Sequence[Any], x: Any, *answer: Any
+        self,
+        key: str,
+        place: tuple[Any, ...],
+        names: Sequence[Any],
+        x: Any,
+        answer: Any,
+        label: int | None = None,
     ) -> Sample:
-        """`x` is a dict, or the bytes of a float for each of the names."""
+        """With its start, end and id, and its prediction and probability.
+
+        `x` is a dict, or the bytes of a float for each of the names.
+        """
         name_list = None
         if type(x) is bytes:
             name_list = self.name_list(names[: len(x) // 8])
         elif set(map(type, x.values())) == {float} and (
-            tuple(x) in self._lists or len(self.names) < _MOST_NAME_LISTS
+            len(self.names) < _MOST_LISTS or tuple(x) in self._lists
         ):
             name_list, x = self.name_list(x), array("d", x.values()).tobytes()
         else:
             x = to_text(x, "a feature name")
-        sample = Sample(self.next_id, None, to_text(answer[0], "a label"), name_list, x)
+        sample = Sample(self.next_id, label, to_text(answer[0], "a label"), name_list, x)
         self.next_id += ROW_BYTES + len(x)
-        row = sample.id, key, start, end, id, name_list, x, sample.prediction, answer[1]
-        self._store.write("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+        row = sample.id, key, *place, name_list, x, sample.prediction, answer[1], label
+        self._store.write("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
         return sample
 
     def reading(self, key: str, id: str) -> Sample | None:

@@ -61,10 +61,9 @@ def _read(path: Path, has_log: bool) -> list[Any]:
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it indexes the log in its own memory
         version = format_of(connection, path)
-        table, columns = (
-            ("models", ("samples", "prototypes", "outcomes")) if version == 1 else ("stats", COLUMNS)
-        )
-        columns = columns[: N_COLUMNS_IN_FORMAT_2 if version == 2 else None]
+        table, columns = "stats", COLUMNS[: N_COLUMNS_IN_FORMAT_2 if version == 2 else None]
+        if version == 1:
+            table, columns = "models", ("samples", "prototypes", "outcomes")
         waiting = (WAITING if version > 2 else WAITING_READINGS).replace(":key", f"{table}.key")
         return connection.execute(f"SELECT key, {waiting}, {', '.join(columns)} FROM {table}").fetchall()
 

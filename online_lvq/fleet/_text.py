@@ -12,7 +12,9 @@ from online_lvq._storage.part import refusing
 
 
 def to_text(value: Any, role: str) -> str:
-    return json.dumps(tagged.encode(value, role))
+    if type(value) is int and value.bit_length() < 63:
+        return str(value)
+    return json.dumps(value if type(value) is str else tagged.encode(value, role))
 
 
 def from_text(text: str) -> Any:
@@ -21,11 +23,9 @@ def from_text(text: str) -> Any:
 
 
 def identifier(value: Any, role: str) -> str:
-    if type(value) is str:
-        return json.dumps(value)
     if type(value) is int and value.bit_length() < 64:
         return str(value)
-    return to_text(_plain(value, role), role)
+    return to_text(value if type(value) is str else _plain(value, role), role)
 
 
 def plain_time(t: Any) -> Any:

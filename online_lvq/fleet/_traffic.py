@@ -37,7 +37,9 @@ class Traffic:
         readings = self._models.checked(member, x)
         if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
             return self._repeat(member, readings, from_text(seen.prediction))
-        answer = self._arrive(member, readings, id)[0]
+        answer = self._arrive(member, readings)
+        if self._history.bound and not member.is_signal:  # of a signal, only the windows are recorded
+            self._samples.add_reading(member.name, id, readings, answer, None)
         if id is not None:
             self._remember(
                 member, id, answer.prediction, to_text(readings, "a feature name"), fingerprint(readings)
@@ -52,7 +54,7 @@ class Traffic:
             x, prediction = from_text(seen.x), seen.prediction
         else:
             return False
-        self._learn(self._models.keys.get(name), x, y, from_text(prediction), id, sample)
+        self._learn(self._models.keys.get(name), x, y, (from_text(prediction), None), id, sample)
         self._store.mark_learned(name, id)
         return True
 
@@ -61,12 +63,13 @@ class Traffic:
         if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
             if seen.x is None or self._records:
                 return seen.x is not None and self.label(member.name, id, y)
-            self._learn(member, readings, y, from_text(seen.prediction), id, None)
+            self._learn(member, readings, y, (from_text(seen.prediction), None), id, None)
             self._store.mark_learned(member.name, id)
             return True
-        self._models.learner(member).model.check_label(y)
-        answer, sample = self._arrive(member, readings, id)
-        self._learn(member, readings, y, answer.prediction, id, sample)
+        if member.is_signal:  # or the reading would be observed, and only then its label refused
+            self._models.learner(member).model.check_label(y)
+        answer = self._arrive(member, readings)
+        self._learn(member, readings, y, answer, id, None)
         if id is not None:
             self._remember(member, id, answer.prediction, None, fingerprint(readings))
         member.watch(answer)
@@ -116,16 +119,14 @@ class Traffic:
     def _recorded(self, name: str, id: str) -> Sample | None:
         return self._samples.reading(name, id) if self._history.bound else None
 
-    def _arrive(self, member: Member, x: dict[Any, Any], id: str | None) -> tuple[Assessment, Sample | None]:
-        """Answer a new reading, and record it. Of a signal, only the windows are recorded."""
+    def _arrive(self, member: Member, x: dict[Any, Any]) -> Assessment:
+        """Answer a reading that is no repeat."""
         self._models.keys.enrol(member)
-        if self._models.shared and not member.is_signal:
-            member.tracker.see(x)
-        answer = self._models.assess(member, x)
-        if member.is_signal or not self._history.bound:
-            return answer, None
-        self._history.trim()
-        return answer, self._samples.add_reading(member.name, x, id, answer.prediction, answer.probability)
+        if self._records and not member.is_signal:
+            self._history.trim()
+            if self._models.shared:
+                member.tracker.see(x)
+        return self._models.assess(member, x)
 
     def _repeat(self, member: Member, x: dict[Any, Any], first: Any) -> Assessment:
         answer = self._models.assess(member, x, probabilities=True)
@@ -134,28 +135,30 @@ class Traffic:
         return answer._replace(prediction=first, probability=trust * chances.get(first, 0.0))
 
     def _learn(
-        self, member: Member, x: Any, y: Any, prediction: Any, id: str | None, sample: Sample | None
+        self, member: Member, x: Any, y: Any, answer: Any, id: str | None, sample: Sample | None
     ) -> None:
-        if member.is_signal and self._records:
+        """`answer` begins with the prediction and the probability that the reading was given."""
+        if not self._records:
+            self._models.keys.change(member, ("learn", x, y))
+        elif member.is_signal:
             window, labelled = self._observe(member, ("labelled", x, y))
             for _, recorded in self._take_windows(member, [window] if window else []):
                 if labelled:
                     self._teach(member, window.features, y, [recorded])
-        elif self._records:
-            if self._history.bound and (
-                sample is None or sample.label is not None
-            ):  # it predates the history
-                sample = self._samples.add_reading(member.name, x, id, prediction, None)
-            self._teach(member, x, y, [sample] if sample else [])
+        elif self._history.bound:
+            label = self._history.new_label(member.name, y, self._models.baseline(member), [])
+            if sample is None or sample.label is not None:
+                sample = self._samples.add_reading(member.name, id, x, answer, label.id)
+            label.samples.append(sample)
+            self._history.record(self._models.learner(member), label)
+            self._models.teach(member, x, y)
         else:
-            self._models.keys.change(member, ("learn", x, y))
-        self._score(member, [prediction], y)
+            self._models.teach(member, x, y)
+        self._score(member, [answer[0]], y)
 
-    def _teach(self, member: Member, contents: Any, y: Any, samples: list[Sample]) -> None:
-        if samples:
-            learner = self._models.learner(member)
-            label = self._history.new_label(member.name, y, self._models.baseline(member), samples)
-            self._history.record(learner.name, learner.model, label)
+    def _teach(self, member: Member, contents: Any, y: Any, windows: list[Sample]) -> None:
+        label = self._history.new_label(member.name, y, self._models.baseline(member), windows)
+        self._history.record(self._models.learner(member), label)
         self._models.teach(member, contents, y)
 
     def _score(self, member: Member, predictions: list[Any], y: Any) -> None:
@@ -182,8 +185,10 @@ class Traffic:
                 window.prediction, window.probability, window._lone = *answer[:2], answer.lone
             if self._records:
                 start, end = times.as_number(window.start)[1], times.as_number(window.end)[1]
-                values = window._names, window._values, window.prediction, window.probability
-                sample = self._samples.add(member.name, start, end, None, *values)
+                told = window.prediction, window.probability
+                sample = self._samples.add(
+                    member.name, (start, end, None), window._names, window._values, told
+                )
             taken.append((answer, sample))
         if windows and self._records and not self._history.bound:
             self._samples.keep_latest(member.name, member.engine.settings["max_waiting"])
@@ -191,12 +196,10 @@ class Traffic:
 
     def _adopt_windows(self, member: Member) -> None:
         """Those that the engine held before the fleet began to record them."""
-        waiting = member.engine.waiting
+        waiting, names = member.engine.waiting, member.engine.feature_names
         self._release(member)
         for start, end, values, prediction in waiting:
-            self._samples.add(
-                member.name, start, end, None, member.engine.feature_names, values, prediction, None
-            )
+            self._samples.add(member.name, (start, end, None), names, values, (prediction, None))
 
     def _release(self, member: Member) -> None:
         if member.engine.reset_to is not None:

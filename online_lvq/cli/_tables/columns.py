@@ -20,7 +20,7 @@ from online_lvq.cli._output import notice
 from online_lvq.cli._tables import cells
 from online_lvq.cli._tables.table import HEAD, Table
 
-Kind = enum.Enum("Kind", "NUMBER TEXT CODES MOMENT IGNORED")  # among CODES, numbers too are categories
+Kind = enum.Enum("Kind", "NUMBER TEXT CODES MOMENT KEY IGNORED")  # among CODES, numbers too are categories
 
 
 def find_column(table: Table, wanted: str, flag: str) -> str:
@@ -55,7 +55,8 @@ class Columns:
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self._table.names if self.kinds.get(name) not in (Kind.MOMENT, Kind.IGNORED)]
+        others = Kind.MOMENT, Kind.KEY, Kind.IGNORED
+        return [name for name in self._table.names if self.kinds.get(name) not in others]
 
     def __iter__(self) -> Iterator[Batch]:
         style = {"unit": " rows", "unit_scale": True, "disable": None, "leave": False, "delay": 0.5}
@@ -84,6 +85,13 @@ class Columns:
             if len(set(values)) > MOST_CATEGORIES:
                 self._notice(f"{name!r} has too many categories; if they are ids, pass {_flag('drop', name)}")
             return np.fromiter(values, object)
+        if kind is Kind.KEY:  # as it is written, so that the devices "1.1" and "1.10" stay apart
+            keys = self._each(name, column, lambda _, cell: str(cell))
+            if None in keys:
+                raise ValueError(
+                    f"{self._table.unit} {self._numbers[keys.index(None)]} has no {name!r} for --key"
+                )
+            return np.fromiter(keys, object)
         if kind is Kind.MOMENT:  # a row of totals shows itself here
             words = [cell if type(cell) is str and cell.isalpha() else None for cell in column]
             self._each(name, words, self._refuse_word)
