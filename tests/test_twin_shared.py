@@ -20,9 +20,9 @@ class View:
         self.scatter, self.labels = np.zeros((n_features, n_features)), np.zeros(n_classes)
 
     def learn(self, x, y, width, middle, share):
-        absurd = np.sqrt(np.diag(self.scatter) / self.counts.sum(0).clip(1)) >= 10 * width
+        absurd = np.sqrt(np.diag(self.scatter) / self.counts.sum(0).clip(1)) >= 1e3 * width
         self.scatter[absurd] = self.scatter[:, absurd] = 0
-        self.counts[absurd & (abs(self.centres - middle) > 10 * width) & (width > 0)] = 0
+        self.counts[absurd & (abs(self.centres - middle) > 1e3 * width) & (width > 0)] = 0
         seen, counts, centre = np.isfinite(x), self.counts[y], self.centres[y]
         afresh = seen & ((counts == 0) | ((counts < 8) & (abs(x - centre) > 3 * width)))
         centre[afresh], counts[afresh] = x[afresh], 0
@@ -44,8 +44,8 @@ class View:
         within = self.scatter / np.outer(*[self.deviation * np.sqrt(n)] * 2)
         linked = np.arange(len(n)) < 256
         within *= np.outer(linked, linked) | np.eye(len(n), dtype=bool)
-        ridge = 0.1 * np.trace(within) / max(self.useful.sum(), 1) + 1 / (self.counts.sum(0).max() + 1)
-        self.precision = np.linalg.inv(0.9 * within + ridge * np.eye(len(n)))
+        ridge = 0.015 * np.trace(within) / max(self.useful.sum(), 1) + 1 / (self.counts.sum(0).max() + 1)
+        self.precision = np.linalg.inv(0.7 * within + np.diag(0.285 * np.diag(within) + ridge))
         self.means = np.where(self.counts, self.standardised(self.centres), 0)
 
     def standardised(self, x):
@@ -75,7 +75,7 @@ class Twin:
         figures *= raw.labels.sum() / (raw.labels.sum() + 30)
         odds = np.exp(self.weights @ figures - (self.weights @ figures).max())
         far = [(10 + d[odds.argmax()]) / (10 + size) for d, size in zip(distances, sizes, strict=True)]
-        doubt = (far[0] * min(far[1] / far[0], 1) ** variety / 6) ** 3 + (taught == 1)
+        doubt = (far[0] * min(far[1] / far[0], 1) ** variety / 5) ** 3 + (taught == 1)
         return odds / odds.sum(), doubt, figures
 
     def fit(self, chances, figures, y, share):
@@ -116,7 +116,7 @@ def devices(n, n_features):
     y = np.array([*map([*dict.fromkeys(y.tolist())].index, y.tolist())])
     X += rng.normal(size=(3, n_features))[keys]
     X[5:][rng.random(X[5:].shape) < 0.03] = np.nan
-    X[[2, 3], 0], X[n // 2, 1] = (1e5, 2e5), 1e9
+    X[[2, 3], 0], X[n // 2, 1] = (1e7, 2e7), 1e9
     return zip(keys, X, y.tolist(), strict=True)
 
 

@@ -17,11 +17,12 @@ from online_lvq._native.jit import inlined, kernel
 
 RAW, RELATIVE, N_VIEWS = range(3)
 LEVEL, SPREAD, WEIGHT, N_BASELINE_ROWS = range(4)  # a feature with no weight has no baseline
-SHRINKAGE = 0.1  # of the covariance, towards its mean variance
+SHRINKAGE = 0.3  # of the covariances, towards 0
+LEVELLING = 0.015  # of the variances, towards their mean
 REACH = 3.0  # in widths of a range; a spike moves a centre no further
 YOUNG = 8  # a centre of fewer samples may itself be a spike, so a sample beyond its reach starts it again
 WIDEST = 50.0  # in deviations
-ABSURD = 10.0  # a deviation of this many widths comes from readings that the range has since disowned
+ABSURD = 1e3  # a deviation of this many widths comes from readings that the range has since disowned
 FARTHEST_CENTRE = 1e6  # in widths
 
 
@@ -194,9 +195,9 @@ def solve_view(m: Discriminants, view: int) -> None:
         variances[j] = m.view_squares[view, j] * factors[j] * factors[j]
         within, n_varying = within + variances[j], n_varying + (factors[j] > 0.0)
         most = max(most, _count(m, view, j))
-    ridge = SHRINKAGE * within / max(n_varying, 1.0) + 1.0 / (most + 1.0)  # a few samples show no spread
+    ridge = LEVELLING * within / max(n_varying, 1.0) + 1.0 / (most + 1.0)  # a few samples show no spread
     for i in range(n):
-        variances[i] = (1.0 - SHRINKAGE) * variances[i] + ridge
+        variances[i] = (1.0 - LEVELLING) * variances[i] + ridge
         if i >= MOST_LINKED:
             variances[i] = 1.0 / math.sqrt(variances[i])
         for j in range(i if i < MOST_LINKED else 0):

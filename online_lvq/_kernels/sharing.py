@@ -31,7 +31,7 @@ SOFTENING = 10.0
 LEAST_CHANCE = 0.01  # so that the prototypes cannot veto a class
 WIDENING = 0.4  # a class with n labels counts as (1 + 1/n) to this power wider, since its centre is unsure
 CAUTION = 30.0  # labels at which the vote has half its strength
-STRANGE = 6.0  # this many times the usual squared distance, an untaught class is as likely as a taught one
+STRANGE = 5.0  # this many times the usual squared distance, an untaught class is as likely as a taught one
 YOUNG_CLASS = 16  # labels, after each of which the views are solved again
 SOLVING_SHARE, SOLVING_FOR_A_FEATURE = 16, 8  # later that waits for 1 sample in 16 of all, or for 8 a feature
 
