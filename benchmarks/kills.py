@@ -98,18 +98,25 @@ def check(path, n_labels):
             assert fleet[str(device)].to_bytes() == twin.to_bytes(), f"device {device} differs"
 
 
-def main(stack, folder, kills):
+def check_shared(path, n_readings):
+    """Each key's model must equal, byte for byte, that of a fleet that heard each message once."""
+    twin = Fleet(GLVQClassifier(), shared=True)
+    for i in range(n_readings):
+        twin.predict_one(str(i % DEVICES), sample(i)[0], id=i)
+        if i >= DEVICES:
+            twin.label_one(str(i % DEVICES), i - DEVICES, sample(i - DEVICES)[1])
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        assert all(fleet[key].to_bytes() == twin[key].to_bytes() for key in twin)
+        assert sum(fleet.stats(key).samples for key in twin) == n_readings - DEVICES
+        for y in ("wrong", sample(0)[1]):  # this learns all again, so the history must be right too
+            assert fleet.relabel_one("0", 0, y)
+        assert fleet["0"].to_bytes() == twin["0"].to_bytes()
+
+
+def main(stack, folder, kills, shared):
     port = start_broker(stack, folder)
-    command = [
-        sys.executable,
-        "-m",
-        "online_lvq",
-        "serve",
-        "--port",
-        str(port),
-        "--database",
-        folder / "fleet.db",
-    ]
+    command = [sys.executable, "-m", "online_lvq", "serve", "--port", str(port), *["--shared"] * shared]
+    command += ["--database", folder / "fleet.db"]
     service, devices, rows = start(stack, command, "listening"), Devices(port), []
     devices.run(10 * DEVICES)
     for name, options in (("As fast as it answers", {}), ("1,000 messages a second", {"pause": 0.002})):
@@ -132,13 +139,18 @@ def main(stack, folder, kills):
     devices.drain()
     service.terminate()
     service.wait()
-    check(folder / "fleet.db", devices.labelled)
+    if shared:
+        check_shared(folder / "fleet.db", devices.labelled + DEVICES)
+    else:
+        check(folder / "fleet.db", devices.labelled)
     print(f"{kills} kills: all readings were answered, and {devices.labelled:,} labels learned once each.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--shared", action="store_true", help="with one model, and history")
+    options = parser.parse_args()
     begin()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        main(stack, Path(folder), parser.parse_args().kills)
+        main(stack, Path(folder), options.kills, options.shared)

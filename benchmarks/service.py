@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from common import as_stream, begin, blobs, print_table, test_then_train
 
-from online_lvq import Fleet, GLVQClassifier
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier
 
 FIRST_ANSWER = (
     "from online_lvq import *; m = GLVQClassifier(); m.learn_one({'a': 1}, 1); m.predict_one({'a': 1})"
 )
-FLEET_RATE = "import service; service.fleet_rate(sys.argv[1], int(sys.argv[2]))"
+FLEET_RATE = "import service; service.fleet_rate(sys.argv[1], int(sys.argv[2]), *sys.argv[3:])"
 REPORT_PEAK = """
 import atexit, sys
 atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
@@ -51,7 +51,7 @@ def checkpoints(folder):
     print_table(["Prototypes x features", "Checkpoint KB"], rows)
 
 
-def fleet_rate(path, n_keys):
+def fleet_rate(path, n_keys, *switches):
     """Labelled readings a second, taken from the keys in turn, with a commit after each 10,000.
 
     The first 30,000 include starting each key.
@@ -59,7 +59,7 @@ def fleet_rate(path, n_keys):
     stream = as_stream(*blobs(30_000, 8))
     template, rates = GLVQClassifier(), []
     test_then_train(template, stream[:5000])
-    with Fleet(template, path=path) as fleet:
+    with Fleet(template, path=path, **dict.fromkeys(switches, True)) as fleet:
         for _ in range(3):
             start = time.perf_counter()
             for i, (x, y) in enumerate(stream, 1):
@@ -72,16 +72,41 @@ def fleet_rate(path, n_keys):
 
 def fleets(folder):
     rows, usual = [], None
-    for n in (100, 257, 1000, 10_000):
-        _, peak, printed = measure(FLEET_RATE, folder / f"{n}.db", n, PYTHONPATH=str(Path(__file__).parent))
+    settings = [((), n) for n in (100, 257, 1000, 10_000)]
+    settings += [
+        (each, n) for each in (("history",), ("shared",), ("shared", "history")) for n in (100, 10_000)
+    ]
+    for i, (switches, n) in enumerate(settings):
+        arguments = folder / f"{i}.db", n, *switches
+        _, peak, printed = measure(FLEET_RATE, *arguments, PYTHONPATH=str(Path(__file__).parent))
         rates = np.array(printed, float)
-        usual = rates if usual is None else usual
-        rows.append(
-            [f"{n:,}", f"{peak:.0f}", f"{rates[1]:,.0f}", *(f"{ratio:.2f}" for ratio in rates / usual)]
-        )
+        for file in folder.glob(f"{i}.db*"):
+            file.unlink()
+        usual = rates if n == 100 else usual
+        ratios = (f"{ratio:.2f}" for ratio in rates / usual)
+        rows.append([", ".join(switches) or "default", f"{n:,}", f"{peak:.0f}", f"{rates[1]:,.0f}", *ratios])
     print_table(
-        ["Fleet keys", "Peak MB", "Readings a second", "÷ 100 keys, at first", "÷ 100 keys, later"], rows
+        ["Fleet", "Keys", "Peak MB", "Readings a second", "÷ 100 keys, at first", "÷ 100 keys, later"], rows
     )
+
+
+def correction(folder):
+    """Among 20,000 labelled windows of six channels, which 10 keys gave in intervals of 20."""
+    template, rng, rows = SignalClassifier(GLVQClassifier(), window=128, hop=32), np.random.default_rng(0), []
+    with Fleet(template, path=folder / "corrected.db", shared=True, history=True) as fleet:
+        spans = []
+        for i in range(1000):
+            fleet.restart(i % 10)
+            windows = fleet.observe_many(i % 10, rng.normal(scale=1 + i % 7 / 50, size=(128 + 19 * 32, 6)))
+            spans.append((i % 10, windows[0].start, windows[-1].end))
+            fleet.label_between(*spans[-1], i % 7)
+        fleet.commit()
+        for name, span in (("The first", spans[0]), ("The latest", spans[-1])):
+            start = time.perf_counter()
+            assert fleet.relabel_between(*span, None) == 20
+            fleet.commit()
+            rows.append([name, f"{time.perf_counter() - start:.1f}"])
+    print_table(["Label taken back", "Seconds"], rows)
 
 
 def files(folder):
@@ -102,5 +127,5 @@ def files(folder):
 if __name__ == "__main__":
     begin()
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up, checkpoints, fleets, files):
+        for part in (start_up, checkpoints, fleets, correction, files):
             part(Path(folder))

@@ -54,7 +54,7 @@ CREATE INDEX history_by_label ON history (label);
 CREATE TABLE labels (id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, key TEXT,
                      y TEXT NOT NULL, size INTEGER NOT NULL, name_list INTEGER, baseline BLOB);
 CREATE INDEX labels_in_order ON labels (model, place, size);
-CREATE TABLE snapshots (model TEXT, place INTEGER, renames TEXT NOT NULL, checkpoint BLOB NOT NULL,
+CREATE TABLE snapshots (model TEXT, place INTEGER, renames TEXT NOT NULL, template TEXT, checkpoint BLOB,
                         UNIQUE (model, place));
 CREATE TABLE horizons (key TEXT PRIMARY KEY, time NOT NULL);
 """

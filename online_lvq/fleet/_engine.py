@@ -126,7 +126,7 @@ class FleetEngine:
         self._require_history()
         member = self.signal(key)
         first, last = self.traffic.interval(member, start, end)
-        if (horizon := self.history.horizon(member.name)) is not None and first < horizon:
+        if (horizon := self.history.horizon(member.name)) is not None and first <= horizon:
             moment = member.engine.as_time(horizon)
             raise ValueError(f"the labels of {key!r} up to {moment} have left the history; start after that")
         if not (windows := self.history.samples.windows(member.name, first, last)):

@@ -3,6 +3,7 @@
 A model that keeps history is always one of its snapshots, plus the labels from that snapshot's place on.
 """
 
+import hashlib
 import itertools
 import json
 import operator
@@ -101,12 +102,16 @@ class History:
 
     def put_snapshot(self, name: str, place: int, model: PrototypeEngine) -> None:
         checkpoint = archive.pack(model.to_part())
-        self._store.write("INSERT INTO snapshots VALUES (?, ?, '[]', ?)", name, place, checkpoint)
-        self._add_labelled(len(checkpoint))
+        digest = hashlib.sha256(checkpoint).hexdigest()
+        is_template = self._store.row("SELECT 1 FROM templates WHERE digest = ?", digest)
+        stored = (digest, None) if is_template else (None, checkpoint)
+        self._store.write("INSERT INTO snapshots VALUES (?, ?, '[]', ?, ?)", name, place, *stored)
+        self._add_labelled(len(stored[1] or b""))
 
     def rewind(self, name: str, place: int, present: PrototypeEngine) -> tuple[int, PrototypeEngine]:
         """Drop the snapshots after this place. Returns the place of the last one left, and its model."""
-        query = "SELECT place, renames, checkpoint FROM snapshots WHERE model = ? AND place <= ?"
+        checkpoint = "ifnull(checkpoint, (SELECT checkpoint FROM templates WHERE digest = template))"
+        query = f"SELECT place, renames, {checkpoint} FROM snapshots WHERE model = ? AND place <= ?"
         if (row := self._store.row(f"{query} ORDER BY place DESC LIMIT 1", name, place)) is None:
             self.put_snapshot(name, FIRST_PLACE, present)
             row = FIRST_PLACE, "[]", archive.pack(present.to_part())
@@ -142,20 +147,19 @@ class History:
         """Now and then, drop the oldest of what does not fit. Each drop is a change of its own."""
         if not self.bound or self.samples.next_id - self._trimmed_at < min(TRIM_GAP, TRIM_SHARE * self.bound):
             return
-        if self._count_labelled() > LABELLED_SHARE * self.bound:
+        if (labelled := self._count_labelled()) > LABELLED_SHARE * self.bound:
             self._labelled = None  # a change that did not go through may have been counted
-        while (labelled := self._count_labelled()) > LABELLED_SHARE * self.bound:
-            self._store.atomically(
-                self.settle, self._store.row("SELECT model FROM snapshots ORDER BY rowid")[0]
-            )
+            labelled, goal = self._count_labelled(), LABELLED_SHARE * self.bound - self._snapshot_gap
+            while labelled > goal and (row := self._store.row("SELECT model FROM snapshots ORDER BY rowid")):
+                labelled -= self._store.atomically(self.settle, row[0])
         oldest = self.samples.next_id - (self.bound - labelled)
         self._store.atomically(
             self._store.write, "DELETE FROM history WHERE label IS NULL AND id < ?", oldest
         )
         self._trimmed_at = self.samples.next_id
 
-    def settle(self, name: str, *, everything: bool = False) -> None:
-        """Drop the model's oldest snapshot, with the labels that follow it. They stay learned for good."""
+    def settle(self, name: str, *, everything: bool = False) -> float:
+        """Drop the model's oldest snapshot and the labels after it, which stay learned. Counts the bytes."""
         second = self._store.row(
             "SELECT place FROM snapshots WHERE model = ? ORDER BY 1 LIMIT 1 OFFSET 1", name
         )
@@ -173,6 +177,7 @@ class History:
             self._store.write(f"DELETE {rows}", *old)
         self._store.write("UPDATE snapshots SET place = ? WHERE model = ? AND place = ?", FIRST_PLACE, *old)
         self._recount(name)
+        return self._size(where, *old)
 
     def delete(self, key: str) -> None:
         """What the key has taught a group stays with the group."""
@@ -192,6 +197,9 @@ class History:
 
     def _count_labelled(self) -> float:
         if self._labelled is None:
-            sizes = "(SELECT total(size) FROM labels) + (SELECT total(length(checkpoint)) FROM snapshots)"
-            self._labelled = self._store.row(f"SELECT {sizes}")[0]
+            self._labelled = self._size("")
         return self._labelled
+
+    def _size(self, where: str, *arguments: Any) -> float:
+        totals = "total(size) FROM labels", "total(length(checkpoint)) FROM snapshots"
+        return sum(self._store.row(f"SELECT {total} {where}", *arguments)[0] for total in totals)

@@ -134,9 +134,10 @@ class Store:
 
     def commit(self) -> None:
         if self._shrinkable:
-            self._db.execute(
-                "DELETE FROM templates WHERE digest NOT IN (SELECT ifnull(template, '') FROM models)"
+            used = (
+                f"SELECT template FROM {table} WHERE template NOT NULL" for table in ("models", "snapshots")
             )
+            self._db.execute(f"DELETE FROM templates WHERE digest NOT IN ({' UNION '.join(used)})")
         self.database.commit()
         if self._shrinkable:
             self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
