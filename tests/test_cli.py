@@ -406,3 +406,76 @@ def test_far_down_a_file_rows_are_read_and_numbered_alike(run, oddity):
 def test_no_label_starts_a_formula(run, label):
     trained(GLVQClassifier(), [({"a": 1.0}, label)]).save("m.lvq")
     assert f",'{label}," in run("a\n1\n", "predict", "m.lvq", "new.csv")[1]
+
+
+def many_devices(order):
+    """Eight devices. The last has readings but no label."""
+    X, y = blobs(480, 3, seed=3)
+    frame = pd.DataFrame(X.round(3), columns=list("abc")).assign(
+        device=[f"1.{i % 8}0" for i in range(480)], state=y
+    )
+    frame["state"] = frame.state.astype(str).where(frame.device != "1.70", "")
+    return frame.sort_values("device", kind="stable") if order == "sorted" else frame
+
+
+def report_of(run, frame, *flags):
+    arguments = "evaluate", "log.csv", "--target", "state", "--key", "device", "--json", *flags
+    status, out, err = run(frame.to_csv(index=False), *arguments)
+    assert status == 0, err
+    return json.loads(out)
+
+
+@pytest.mark.parametrize("order", ["sorted", "mixed"])
+@pytest.mark.parametrize("delay", ["0", "5"])
+def test_each_key_scores_as_its_rows_would_alone(run, order, delay):
+    frame = many_devices(order)
+    report = report_of(run, frame, "--delay", delay)
+    alone = frame[frame.device == "1.10"].drop(columns="device").to_csv(index=False)
+    alone = json.loads(run(alone, "evaluate", "log.csv", "--target", "state", "--json", "--delay", delay)[1])
+    assert report["keys"][1] == {"key": "1.10", "samples": 60, "accuracy": alone["accuracy"], "withheld": 0.0}
+    assert report["keys"][7] == {"key": "1.70", "samples": 0, "accuracy": None, "withheld": None}
+    assert (report["features"], report["samples"], report["withheld"]) == (["a", "b", "c"], 420, 0.0)
+
+
+@pytest.mark.parametrize("order", ["sorted", "mixed"])
+def test_the_withheld_score_is_that_of_a_device_never_taught(run, order):
+    frame = many_devices(order)
+    frame.loc[frame.device == "1.00", "state"] = "its own"
+    report = report_of(run, frame, "--shared", "--save", "m.lvq")
+    first, *others, _ = report["keys"]
+    assert first["withheld"] == 0.0
+    assert min(key["withheld"] for key in others) > 0.8
+    assert set(load("m.lvq").labels) == {0, 1, 2, "its own"}
+    printed = run(None, "evaluate", "log.csv", "--target", "state", "--key", "device", "--shared")[1]
+    assert f"never saw gets {report['withheld']:.2%}" in printed
+
+
+@pytest.mark.parametrize("shared", [[], ["--shared"]])
+def test_the_signals_of_many_devices_may_be_interleaved(run, shared):
+    runs = [machine(i % 2, 200, i).assign(state=i % 2, device=i // 4) for i in range(16)]
+    devices = [pd.concat(runs[i : i + 4], ignore_index=True) for i in range(0, 16, 4)]
+    report = report_of(run, pd.concat(devices).sort_index(kind="stable"), "--window", "64", *shared)
+    assert report["withheld"] > 0.95 if shared else report["withheld"] == 0
+    if not shared:
+        alone = evaluate(run, devices[1].drop(columns="device").to_csv(index=False), "--window", "64")
+        assert (report["keys"][1]["samples"], report["keys"][1]["accuracy"]) == (
+            alone["windows"],
+            alone["accuracy"],
+        )
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--shared"], "needs --key"),
+        (["--key", "state"], "different columns"),
+        (["--key", "unit"], "--key 'unit' is not among"),
+        (["--key", "device", "--save", "m.lvq"], "only if --shared"),
+        (["--key", "device"], "line 3 has no 'device'"),
+    ],
+)
+def test_a_wrong_use_of_key_is_named(run, flags, cause):
+    status, _, err = run(
+        "device,a,state\np,1.5,0\n,2.5,1\n", "evaluate", "log.csv", "--target", "state", *flags
+    )
+    assert (status, cause in err) == (1, True), err

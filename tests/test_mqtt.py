@@ -264,3 +264,18 @@ def test_the_commands_in_the_docs_run(rig, monkeypatch):
     with rig.stop(service) as fleet:
         assert fleet.stats("pump-7").samples == 1
     assert main(re.search(r"^online-lvq (inspect .*)", page, re.M)[1].split()) == 0
+
+
+def test_a_label_on_one_sensor_answers_for_another_and_can_be_corrected(rig):
+    rig.start_broker("")
+    service = rig.start_service("--shared")
+    for i, (value, y) in enumerate([(20.0, "ok"), (21.0, "ok"), (90.0, "hot"), (91.0, "hot")]):
+        rig.send("taught", "reading", {"id": i, "x": {"celsius": value}})
+        rig.send("taught", "label", {"id": i, "y": y})
+    rig.send("new", "reading", {"id": "new", "x": {"celsius": 89.0}})
+    wait_until(lambda: "new" in rig.predictions)
+    assert [(answer["y"], answer["unsure"]) for answer in rig.answers[1::3]] == [("ok", True), ("hot", False)]
+    assert main(["inspect", str(rig.folder / "fleet.db")]) == 0
+    with rig.stop(service) as fleet:
+        assert fleet.relabel_one("taught", 2, None) and fleet.relabel_one("taught", 3, None)
+        assert fleet["new"].labels == ["ok"]

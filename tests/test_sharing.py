@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import as_stream, blobs, chessboard, machine, messy_stream, state_of, trained
+from helpers import as_a_service, as_stream, blobs, chessboard, machine, messy_stream, state_of, trained
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
 from online_lvq.fleet._survey import survey
@@ -211,6 +211,14 @@ def test_without_history_only_the_latest_windows_wait():
     windows = fleet.observe_many("k", machine(0))
     assert fleet.label_between("k", 0, windows[-6].end, 0) == 0
     assert fleet.label_between("k", 0, 640, 0) == 5
+
+
+def test_an_early_interval_reaches_a_shared_signal():
+    fleet = Fleet(signal(), shared=True, history=True)
+    assert as_a_service(fleet, "label_between_or_wait", "k", 0, 639, "ok") == "early"
+    for _ in range(2):
+        answers = as_a_service(fleet, "answer_block", "k", machine(0), None, 1, mark=0, restart=False)
+        assert len(answers) == fleet.stats("k").samples == 37
 
 
 def test_rivers_calls_reach_a_shared_signal():
