@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,10 @@ class Refitted:
             self.X.append(matrix(inside))
             self.y += [y] * len(inside)
         if inside and 1 < len(set(self.y)) < len(self.y):
-            self.model = LinearDiscriminantAnalysis("lsqr", shrinkage="auto").fit(np.vstack(self.X), self.y)
+            with warnings.catch_warnings(action="ignore"):  # of classes with one window
+                self.model = LinearDiscriminantAnalysis("lsqr", shrinkage="auto").fit(
+                    np.vstack(self.X), self.y
+                )
 
 
 def matrix(windows):
@@ -78,10 +82,8 @@ def devices(folder):
         rows = pd.read_csv(folder / f"{name}.csv.gz", dtype={"device": str, "label": str}).fillna(
             {"label": ""}
         )
-        each, template = (
-            dict([*rows.groupby("device")]),
-            SignalClassifier(GLVQClassifier(), window=window, hop=hop),
-        )
+        each = dict([*rows.groupby("device")])
+        template = SignalClassifier(GLVQClassifier(), window=window, hop=hop)
         makers = (lambda t: Fleet(t, shared=True)), Fleet, Refitted
         shared, own, peer = (
             np.mean(

@@ -123,6 +123,22 @@ def test_an_early_interval_of_format_2_still_labels_its_windows(journals):
         assert fleet.stats("killed").samples - before == sum(start >= 950 for start, *_ in answers) > 10
 
 
+def test_a_fleet_of_format_3(tmp_path):
+    """It shares and keeps history. It is a backup, whose journals have every new kind of entry."""
+    path, expected = shutil.copy(FOLDER / "fleet-3.db", tmp_path), EXPECTED["fleet-3.db"]
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        with zipfile.ZipFile(FOLDER / "fleet-3.zip") as models:
+            for key in ("pump", "fan", "meter"):
+                assert_same_part(
+                    engine_of(fleet[key]).to_part(), engine_of(from_bytes(models.read(key))).to_part()
+                )
+        answers = [[w.prediction, w.probability] for w in fleet.observe_many("pump", machine(1, 16, seed=9))]
+        assert answers == [pytest.approx(each, abs=1e-4) for each in expected["answers"]]
+        assert fleet.relabel_between("pump", 0, 199, None) == expected["taken_back"]
+        assert fleet["fan"].labels == expected["labels"]
+        assert (fleet.label_one("meter", "waiting", 0), fleet.stats("meter").group) == (True, "meters")
+
+
 def test_a_journal_from_a_newer_rule_is_refused_and_kept(journals):
     Fleet(GLVQClassifier(), path=journals).__exit__(InterruptedError)
     with contextlib.closing(sqlite3.connect(journals)) as database, database:

@@ -86,6 +86,14 @@ def test_the_prototypes_take_over_where_centres_say_nothing():
     assert accuracy(Fleet(trained(GLVQClassifier(), stream[:1500]), shared=True), "new", stream[1500:]) > 0.9
 
 
+def test_categories_alone_are_enough():
+    fleet = Fleet(GLVQClassifier(), shared=True)
+    stream = [({"mode": "abc"[i % 3], "site": "pq"[i % 2]}, i % 3 == 2) for i in range(60)]
+    for x, y in stream:
+        fleet.learn_one("taught", x, y)
+    assert accuracy(fleet, "new", stream) == 1
+
+
 @pytest.mark.parametrize("shared", [False, True])
 def test_one_class_is_never_a_sure_answer(shared):
     fleet, windows = Fleet(GLVQClassifier(), shared=shared), Fleet(signal(), shared=shared)

@@ -19,7 +19,7 @@ class View:
         self.counts, self.centres = np.zeros((2, n_classes, n_features))
         self.scatter, self.labels = np.zeros((n_features, n_features)), np.zeros(n_classes)
 
-    def learn(self, x, y, width, middle, share):
+    def learn(self, x, y, width, middle, share, always):
         absurd = np.sqrt(np.diag(self.scatter) / self.counts.sum(0).clip(1)) >= 1e3 * width
         self.scatter[absurd] = self.scatter[:, absurd] = 0
         self.counts[absurd & (abs(self.centres - middle) > 1e3 * width) & (width > 0)] = 0
@@ -31,7 +31,7 @@ class View:
         centre += gap / counts.clip(1)
         residual = gap * np.sqrt(1 - 1 / counts.clip(1))
         self.scatter += np.outer(residual, residual)
-        self.labels[y] += share * seen.any()
+        self.labels[y] += share * (always or seen.any())
 
     def solve(self):
         n = self.counts.sum(0).clip(1)
@@ -67,8 +67,8 @@ class Twin:
         shown = np.minimum((baseline[1] / raw.deviation) ** 2, raw.separation).sum()
         variety = shown / raw.separation.sum() if sizes[1] and raw.separation.any() else 0.0
         first, second = (
-            0.4 * np.log(1 + 1 / view.labels.clip(1)) - np.log(10 + d)
-            for view, d in zip(self.views, distances, strict=True)
+            (0.4 * np.log(1 + 1 / view.labels.clip(1)) - np.log(10 + d)) * (size > 0)
+            for view, d, size in zip(self.views, distances, sizes, strict=True)
         )
         second = np.where(self.views[1].labels, second, first) * variety
         figures = np.array([6 * first[:taught], 6 * second[:taught], 0.4 * np.log(by_prototypes + 0.01)])
@@ -89,7 +89,7 @@ class Twin:
             for view, seen, middle in zip(
                 self.views, seen_as(x, baseline), (state.anchor[:n], 0), strict=True
             ):
-                view.learn(seen, y, state.width[:n], middle, 1 / len(X))
+                view.learn(seen, y, state.width[:n], middle, 1 / len(X), view is self.views[0])
         self.unsolved += len(X)
         if self.views[0].labels[y] < 16 or self.unsolved >= min((state.clock - 1) // 16, 8 * n):
             self.unsolved = 0

@@ -156,9 +156,8 @@ def _describe_feature(m: Discriminants, view: int, j: int) -> float:
     for label in range(m.n_classes):
         origin += counts[label, j] / count * centres[label, j]
     for label in range(m.n_classes if unit else 0):
-        between += (
-            counts[label, j] / count * min(abs(centres[label, j] - origin) / unit, FARTHEST_CENTRE) ** 2
-        )
+        gap = min(abs(centres[label, j] - origin) / unit, FARTHEST_CENTRE)
+        between += counts[label, j] / count * gap**2
     variance = between + m.view_squares[view, j] / count
     m.view_origin[view, j], m.view_deviation[view, j] = origin, min(math.sqrt(variance) * unit, LARGEST)
     m.separation[view, j] = between / variance if variance else 0.0

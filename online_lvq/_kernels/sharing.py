@@ -70,7 +70,7 @@ def _view_figure(m: Sharing, view: int, label: int) -> float:
     """The raw view stands in for a class that only devices without a baseline have taught."""
     view = view if m.view_labels[view, label] else RAW
     widening = WIDENING * math.log(1.0 + 1.0 / max(m.view_labels[view, label], 1.0))
-    return widening - math.log(SOFTENING + m.view_distances[view, label])
+    return widening - math.log(SOFTENING + m.view_distances[view, label]) if m.view_sizes[view] else 0.0
 
 
 @kernel
@@ -132,7 +132,8 @@ def solve_views(m: Sharing) -> None:
 @kernel
 def teach_views(m: Sharing, label: int) -> None:
     for view in range(m.n_views):
-        m.view_labels[view, label] += learn_view(m, view, label) / max(m.interval_length, 1)
+        if learn_view(m, view, label) or view == RAW:
+            m.view_labels[view, label] += 1.0 / max(m.interval_length, 1)
     m.n_unsolved += 1
     m.interval_learned += 1
     if m.interval_learned >= m.interval_length:

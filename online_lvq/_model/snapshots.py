@@ -20,16 +20,8 @@ from online_lvq._native.fields import corner
 from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
-_SIZES = (
-    "scale",
-    "width",
-    "relevance",
-    "typical",
-    "error_rates",
-    "view_counts",
-    "view_squares",
-    "view_labels",
-)
+_SIZES = ("scale", "width", "relevance", "typical", "error_rates")
+_SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels")
 STORED_TABLES = {name: table for name, table in State.tables.items() if table.role.is_stored}
 _STORED_NUMBERS = [name for name, number in State.numbers.items() if number.role.is_stored]
 
@@ -129,7 +121,7 @@ def _check_contents(state: State) -> None:
     wins, error = histories["wins"], histories["error"]
     sound = (wins >= 1) & (wins <= MOST_WINS) & (error >= 0) & (error <= 1)
     require((sound & (histories["last_used"] <= state.clock)).all(), "a history is impossible")
-    require(all((getattr(state, name) >= 0).all() for name in _SIZES), "a size is negative")
+    require(all((getattr(state, name) >= 0).all() for name in _SIZES + _SIZES_OF_VIEWS), "a size is negative")
     require((state.ranges["low"] <= state.ranges["high"]).all(), "a range is upside down")
     kept = np.bincount(state.kept_labels[: state.n_kept].clip(max=state.n_classes), minlength=state.n_classes)
     require(np.array_equal(kept, state.shares["kept"][: state.n_classes]), "the reservoir's counts are wrong")

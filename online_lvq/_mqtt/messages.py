@@ -62,14 +62,7 @@ class Handler:
         times, id = self._times(key, body.get("t"), len(rows)), _field(body, "id")
         mark = zlib.crc32(payload)
         windows = self.engine.run(self.engine.answer_block, key, rows, times, id, mark=mark, restart=restart)
-        names = (
-            "start",
-            "end",
-            "y",
-            "probability",
-            "novelty",
-            "unsure",
-        )  # a repeat from format 2 lacks the last
+        names = "start", "end", "y", "probability", "novelty", "unsure"  # format 2 did not store the last
         return [{"id": id} | dict(zip(names, window, strict=False)) for window in windows]
 
     def _times(self, key: str, t: Any, n: int) -> list[Any] | None:

@@ -90,13 +90,8 @@ class FleetTrial:
             Fleet(model, shared=shared, max_waiting=delay + 1) for _ in range(1 + FOLDS)
         )
         self._kind = SignalDevice if isinstance(model, SignalClassifier) else Device
-        self._column, self._labels, self._delay, self._shared, self._spool = (
-            column,
-            labels,
-            delay,
-            shared,
-            spool,
-        )
+        self._column, self._labels, self._spool = column, labels, spool
+        self._delay, self._shared = delay, shared
         self._devices: dict[Any, list[Device]] = {}  # in the whole fleet, and then in each fold that has it
         self.scores, self.rivals = Scores(), {"last_label": Scores(), "majority": Scores()}
         self._by_key: dict[Any, _KeyScores] = {}

@@ -62,7 +62,5 @@ class BaselineTracker:
         weight = np.minimum(weight + seen, MEMORY)
         gap, share = np.where(seen, medians - level, 0.0), seen / np.maximum(weight, 1.0)
         spread = np.sqrt(1.0 - share) * np.hypot(spread, gap * np.sqrt(share))
-        self.baseline, self._batch = (
-            Baseline(names, np.array([level + share * gap, spread, weight])),
-            array("d"),
-        )
+        table = np.array([level + share * gap, spread, weight])
+        self.baseline, self._batch = Baseline(names, table), array("d")

@@ -49,12 +49,8 @@ class Corrections:
 
     def set_group(self, member: Member, group: str) -> int:
         """Returns how many labelled samples moved with the key."""
-        old, new, key, labels = (
-            self._models.learner_name(member),
-            GROUP + group,
-            member.name,
-            self._history.labels,
-        )
+        old, new = self._models.learner_name(member), GROUP + group
+        key, labels = member.name, self._history.labels
         own = "FROM history JOIN labels ON label = labels.id WHERE history.key = ?"
         n_moved, first = self._store.row(f"SELECT count(*), min(place) {own}", key) if old != new else (0, 0)
         if n_moved:

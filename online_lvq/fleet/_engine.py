@@ -119,7 +119,7 @@ class FleetEngine:
             return Monitor.from_row(row).stats(self.store.count_waiting(name))
         member = self.models.keys.get(name)
         member.summarise()
-        self.models.model(member)
+        self.models.model(member)  # which brings the count of a group's prototypes up to date
         return member.monitor.stats(self.store.count_waiting(name))
 
     def relabel_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
@@ -136,10 +136,8 @@ class FleetEngine:
     def relabel_one(self, key: Any, id: Any, y: Any) -> bool:
         self._require_history()
         member, ticket = self.member(key), identifier(id, "an id")
-        sample, seen = (
-            self.history.samples.reading(member.name, ticket),
-            self.store.reading(member.name, ticket),
-        )
+        sample = self.history.samples.reading(member.name, ticket)
+        seen = self.store.reading(member.name, ticket)
         if sample is None or (sample.label is None and seen is not None and seen.x is None):
             raise ValueError(f"the history has no reading of {key!r} with the id {id!r}")
         x = to_text(self.history.samples.as_dict(sample), "a feature name") if y is None else None
@@ -177,11 +175,9 @@ class FleetEngine:
     def _switch_on(self, shared: bool, history: bool, megabytes: Any) -> None:
         """The file remembers both, since a fleet opened without them would leave its history incomplete."""
         store, report = self.store, None
-        if megabytes := megabytes or store.setting("history_mb") or DEFAULT_MEGABYTES * history:
-            store.atomically(store.put_setting, "history_mb", megabytes)
+        megabytes = megabytes or store.setting("history_mb") or DEFAULT_MEGABYTES * history
         if shared and not store.setting("shared"):
             if store.count_keys() and self.database.path:
-                store.commit()
                 backup = f"{self.database.path}.unshared"
                 self.database.copy_to(backup)
                 separate, together = (self._models(each) for each in (False, True))
@@ -189,6 +185,8 @@ class FleetEngine:
                 report += f", but {backup} has them"
                 separate.close()
             store.atomically(store.put_setting, "shared", True)
+        if megabytes:
+            store.atomically(store.put_setting, "history_mb", megabytes)
         self._start()
         if report:
             warnings.warn(report, stacklevel=4)  # before the commit, since a warning may be set to raise

@@ -24,6 +24,7 @@ DEFAULT_MEGABYTES = 1000.0
 LABELLED_SHARE = 0.75  # of the bound, past which the oldest labels can no longer be corrected
 SNAPSHOT_GAP, TRIM_GAP = 8e6, 2e6  # in bytes, or under a small bound these shares of it:
 SNAPSHOT_SHARE, TRIM_SHARE = 1 / 16, 1 / 64
+_INSERT = "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 FIRST_PLACE, LAST_PLACE = -(1 << 62), 1 << 62
 
 
@@ -38,7 +39,7 @@ class Label(NamedTuple):
     @property
     def size(self) -> int:
         own = ROW_BYTES + (self.baseline.table.nbytes if self.baseline else 0)
-        return own + sum(ROW_BYTES + len(sample.x) for sample in self.samples)
+        return own + sum([ROW_BYTES + len(sample.x) for sample in self.samples])
 
 
 class History:
@@ -46,7 +47,8 @@ class History:
 
     def __init__(self, store: Store, bound: float) -> None:
         self._store, self.bound, self.samples = store, bound, Samples(store)
-        self._snapshot_gap, self._trimmed_at = min(SNAPSHOT_GAP, SNAPSHOT_SHARE * bound), FIRST_PLACE
+        self._snapshot_gap = min(SNAPSHOT_GAP, SNAPSHOT_SHARE * bound)
+        self._trim_at: float = 0 if bound else LAST_PLACE
         latest = store.row("SELECT (SELECT max(id) FROM labels), (SELECT max(place) FROM snapshots)")
         self._label_ids = itertools.count(1 + max(0, *(each or 0 for each in latest)))
         self._since_snapshot: dict[str, int] = {}
@@ -70,17 +72,21 @@ class History:
         if since is None or since > self._snapshot_gap:
             self.put_snapshot(name, FIRST_PLACE if since is None else label.place, learner.model)
             since = 0
-        self._store.later(self._since_snapshot.__setitem__, name, since + self.put_label(name, label))
+        size = self.put_label(name, label, is_new=True)
+        self._store.later(self._since_snapshot.__setitem__, name, since + size)
 
-    def put_label(self, name: str, label: Label) -> int:
+    def put_label(self, name: str, label: Label, *, is_new: bool = False) -> int:
         """Returns its size."""
         size, baseline = label.size, label.baseline
         stored = (
             (self.samples.name_list(baseline.names), baseline.table.tobytes()) if baseline else (None, None)
         )
         row = label.id, name, label.place, label.key, to_text(label.y, "a label"), size, *stored
-        self._store.write("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
-        self.mark([sample for sample in label.samples if sample.label != label.id], label.id)
+        if label.samples[0].label == label.id and is_new:  # the sample came with it
+            self._store.append(_INSERT, row)
+        else:
+            self._store.write(_INSERT, *row)
+            self.mark(label.samples, label.id)
         self._add_labelled(size)
         return size
 
@@ -145,7 +151,7 @@ class History:
 
     def trim(self) -> None:
         """Now and then, drop the oldest of what does not fit. Each drop is a change of its own."""
-        if not self.bound or self.samples.next_id - self._trimmed_at < min(TRIM_GAP, TRIM_SHARE * self.bound):
+        if self.samples.next_id < self._trim_at:
             return
         if (labelled := self._count_labelled()) > LABELLED_SHARE * self.bound:
             self._labelled = None  # a change that did not go through may have been counted
@@ -156,17 +162,15 @@ class History:
         self._store.atomically(
             self._store.write, "DELETE FROM history WHERE label IS NULL AND id < ?", oldest
         )
-        self._trimmed_at = self.samples.next_id
+        self._trim_at = self.samples.next_id + min(TRIM_GAP, TRIM_SHARE * self.bound)
 
     def settle(self, name: str, *, everything: bool = False) -> float:
         """Drop the model's oldest snapshot and the labels after it, which stay learned. Counts the bytes."""
         second = self._store.row(
             "SELECT place FROM snapshots WHERE model = ? ORDER BY 1 LIMIT 1 OFFSET 1", name
         )
-        old, where = (
-            (name, LAST_PLACE if everything or not second else second[0]),
-            "WHERE model = ? AND place < ?",
-        )
+        old = name, LAST_PLACE if everything or not second else second[0]
+        where = "WHERE model = ? AND place < ?"
         samples = f"FROM history WHERE label IN (SELECT id FROM labels {where})"
         self._store.write(
             f"INSERT INTO horizons SELECT key, max(end) {samples} AND key NOT NULL AND end NOT NULL "

@@ -68,7 +68,10 @@ class Models:
         return self.model(member).assess(features, probabilities=probabilities)
 
     def teach(self, member: Member, samples: Rows | dict[Any, Any], y: Any) -> None:
-        self.learners.change(self.learner(member), ("teach", samples, y, self.baseline(member)))
+        if self.shared or member.is_signal:
+            self.learners.change(self.learner(member), ("teach", samples, y, self.baseline(member)))
+        else:
+            self.keys.change(member, ("learn", samples, y))  # the same, but quicker to store
         self.keys.enrol(member)
 
     def to_part(self, member: Member) -> Part:

@@ -15,6 +15,7 @@ from online_lvq.fleet._text import from_text, to_text
 
 ROW_BYTES = 120  # beside its values, with its indices
 SAMPLE = "history.id, label, prediction, history.name_list, x"
+_INSERT = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _MOST_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
 
 
@@ -64,7 +65,10 @@ class Samples:
         sample = Sample(self.next_id, label, to_text(answer[0], "a label"), name_list, x)
         self.next_id += ROW_BYTES + len(x)
         row = sample.id, key, *place, name_list, x, sample.prediction, answer[1], label
-        self._store.write("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        if place[1] is None and place[0] is not None:  # a plain reading
+            self._store.append(_INSERT, row)
+        else:
+            self._store.write(_INSERT, *row)
         return sample
 
     def reading(self, key: str, id: str) -> Sample | None:

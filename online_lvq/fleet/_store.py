@@ -4,9 +4,12 @@ A call of the fleet's does not write at once. It notes its writes and its change
 then makes them all in one step.
 """
 
+import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+import re
+import sqlite3
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from online_lvq._kernels.model import RULE
@@ -16,10 +19,13 @@ from online_lvq.fleet._monitor import COLUMNS
 T = TypeVar("T")
 _KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons")
 WAITING_READINGS = "(SELECT count(x) FROM readings WHERE readings.key = :key)"
-WAITING = f"{WAITING_READINGS} + (SELECT count(end) FROM history WHERE history.key = :key AND label IS NULL)"
+# The plus keeps SQLite from searching by label, among the samples of all keys.
+WAITING = f"{WAITING_READINGS} + (SELECT count(end) FROM history WHERE history.key = :key AND +label IS NULL)"
 _STATS, _MARKS = ", ".join(COLUMNS), ", ".join("?" * len(COLUMNS))
 _INSERT_STATS = f"INSERT OR REPLACE INTO stats ({_STATS}, key) VALUES ({_MARKS}, ?)"
 _UPDATE_STATS = f"UPDATE stats SET ({_STATS}) = ({_MARKS}) WHERE key = ?"
+_uses_history = functools.cache(re.compile(r"(FROM|INTO|UPDATE|JOIN) (history|labels)\b").search)
+_MOST_BUFFERED = 1000
 
 
 class Seen(NamedTuple):
@@ -34,6 +40,7 @@ class Store:
         self._shrinkable = False
         self.outdates_ram = False  # the file has changed behind all that the fleet holds in RAM
         self._steps: list[tuple[Any, ...]] = []
+        self._buffers: dict[str, list[tuple[Any, ...]]] = {}
 
     def atomically(self, work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Make all the changes that `work` notes, or if it raises none. It does not see its own writes."""
@@ -53,15 +60,34 @@ class Store:
         self._steps.append((vars(owner).update, attributes))
 
     def write(self, statement: str, *arguments: Any) -> None:
+        self._prepare(statement)
         self._steps.append((self._db.execute, statement, arguments))
 
+    def append(self, statement: str, row: tuple[Any, ...]) -> None:
+        """Write a new row of the history that nothing else in this change refers to.
+
+        Such rows wait until the history is next used, since many at once take half the time.
+        """
+        if len(rows := self._buffers.setdefault(statement, [])) >= _MOST_BUFFERED:
+            self.atomically(self._flush)
+        self._steps.append((rows.append, row))
+
+    def _prepare(self, statement: str) -> None:
+        if _uses_history(statement) and any(self._buffers.values()):
+            self.atomically(self._flush)
+
+    def _flush(self) -> None:
+        for statement, rows in self._buffers.items():
+            self._steps += [(self._db.executemany, statement, rows), (rows.clear,)] * bool(rows)
+
     def row(self, query: str, *arguments: Any) -> Any:
-        return self._db.execute(query, arguments).fetchone()
+        return self.stream(query, *arguments).fetchone()
 
     def rows(self, query: str, *arguments: Any) -> list[Any]:
-        return self._db.execute(query, arguments).fetchall()
+        return self.stream(query, *arguments).fetchall()
 
-    def stream(self, query: str, *arguments: Any) -> Iterator[Any]:
+    def stream(self, query: str, *arguments: Any) -> sqlite3.Cursor:
+        self._prepare(query)
         return self._db.execute(query, arguments)
 
     def setting(self, name: str) -> Any:
@@ -119,7 +145,7 @@ class Store:
         self.write("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
 
     def count_waiting(self, key: str) -> int:
-        return self._db.execute(f"SELECT {WAITING}", {"key": key}).fetchone()[0]
+        return self.row(f"SELECT {WAITING.replace(':key', '?')}", key, key)[0]
 
     def count_keys(self) -> int:
         return self.row("SELECT count(*) FROM stats")[0]
@@ -133,6 +159,7 @@ class Store:
             self.write(f"DELETE FROM {table} WHERE key = ?", key)
 
     def commit(self) -> None:
+        self.atomically(self._flush)
         if self._shrinkable:
             used = (
                 f"SELECT template FROM {table} WHERE template NOT NULL" for table in ("models", "snapshots")
@@ -144,4 +171,5 @@ class Store:
             self._shrinkable = False
 
     def rollback(self) -> None:
+        self._buffers.clear()
         self._db.rollback()

@@ -27,23 +27,21 @@ class Traffic:
     ) -> None:
         self._store, self._models, self._history, self._samples = store, models, history, history.samples
         self._max_waiting, self._reuse_ids = max_waiting, reuse_ids
-        self._records = bool(
-            models.shared or history.bound
-        )  # then windows wait in the file, not in an engine
+        self._records = models.shared or history.bound > 0  # then windows wait in the file
 
     def answer(self, member: Member, x: Any, id: str | None) -> Assessment:
         if id is None and not self._records:
             return member.watch(self._models.assess(member, x))
         readings = self._models.checked(member, x)
-        if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
+        mark = 0 if id is None else fingerprint(readings)
+        if id is not None and (seen := self._recognise(member, id, mark)):
             return self._repeat(member, readings, from_text(seen.prediction))
         answer = self._arrive(member, readings)
         if self._history.bound and not member.is_signal:  # of a signal, only the windows are recorded
             self._samples.add_reading(member.name, id, readings, answer, None)
         if id is not None:
-            self._remember(
-                member, id, answer.prediction, to_text(readings, "a feature name"), fingerprint(readings)
-            )
+            text = to_text(readings, "a feature name")
+            self._remember(member, id, answer.prediction, text, mark)
         return member.watch(answer)
 
     def label(self, name: str, id: str, y: Any) -> bool:
@@ -60,7 +58,8 @@ class Traffic:
 
     def learn(self, member: Member, x: Any, y: Any, id: str | None) -> bool:
         readings = self._models.checked(member, x)
-        if id is not None and (seen := self._recognise(member, id, fingerprint(readings))):
+        mark = 0 if id is None else fingerprint(readings)
+        if id is not None and (seen := self._recognise(member, id, mark)):
             if seen.x is None or self._records:
                 return seen.x is not None and self.label(member.name, id, y)
             self._learn(member, readings, y, (from_text(seen.prediction), None), id, None)
@@ -71,7 +70,7 @@ class Traffic:
         answer = self._arrive(member, readings)
         self._learn(member, readings, y, answer, id, None)
         if id is not None:
-            self._remember(member, id, answer.prediction, None, fingerprint(readings))
+            self._remember(member, id, answer.prediction, None, mark)
         member.watch(answer)
         return True
 
