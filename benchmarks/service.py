@@ -5,10 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import as_stream, begin, blobs, print_table, test_then_train
+from common import as_stream, begin, best_times, blobs, print_table, test_then_train
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
 
@@ -73,9 +74,7 @@ def fleet_rate(path, n_keys, *switches):
 def fleets(folder):
     rows, usual = [], None
     settings = [((), n) for n in (100, 257, 1000, 10_000)]
-    settings += [
-        (each, n) for each in (("history",), ("shared",), ("shared", "history")) for n in (100, 10_000)
-    ]
+    settings += [(each, n) for each in (("shared",), ("shared", "history")) for n in (100, 10_000)]
     for i, (switches, n) in enumerate(settings):
         arguments = folder / f"{i}.db", n, *switches
         _, peak, printed = measure(FLEET_RATE, *arguments, PYTHONPATH=str(Path(__file__).parent))
@@ -88,6 +87,30 @@ def fleets(folder):
     print_table(
         ["Fleet", "Keys", "Peak MB", "Readings a second", "÷ 100 keys, at first", "÷ 100 keys, later"], rows
     )
+
+
+def history_cost(folder):
+    """The fleets take turns, so that a busy spell of the machine hits them alike."""
+    stream, template, rows = as_stream(*blobs(10_000, 8)), GLVQClassifier(), []
+    test_then_train(template, stream[:5000])
+
+    def turn(fleet, n_keys):
+        for i, (x, y) in enumerate(stream):
+            fleet.learn_one(i % n_keys, x, y)
+        fleet.commit()
+
+    for shared, n in ((False, 100), (True, 100), (True, 10_000)):
+        paths = {history: folder / f"{shared}-{n}-{history}.db" for history in (False, True)}
+        fleets = {
+            each: Fleet(template, path=path, shared=shared, history=each) for each, path in paths.items()
+        }
+        times = best_times(
+            {each: partial(turn, fleet, n) for each, fleet in fleets.items()}, 7, time.perf_counter
+        )
+        rows.append(["shared" if shared else "default", f"{n:,}", f"{times[False] / times[True]:.2f}"])
+        for fleet in fleets.values():
+            fleet.close()
+    print_table(["Fleet", "Keys", "Rate with history ÷ without"], rows)
 
 
 def correction(folder):
@@ -127,5 +150,5 @@ def files(folder):
 if __name__ == "__main__":
     begin()
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up, checkpoints, fleets, correction, files):
+        for part in (start_up, checkpoints, fleets, history_cost, correction, files):
             part(Path(folder))

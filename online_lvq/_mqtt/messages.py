@@ -48,8 +48,12 @@ class Handler:
 
     def _reading(self, key: str, body: Body) -> list[Body]:
         id = _field(body, "id")
-        answer = vars(self.fleet.answer_one(key, flattened(_field(body, "x")), id=id)).copy()
-        return [{"id": id, "y": answer.pop("prediction"), **answer}]
+        answer = self.fleet.answer_one(key, flattened(_field(body, "x")), id=id)
+        return [self._body(id, [answer.prediction, answer.probability, answer.novelty, answer.unsure])]
+
+    def _body(self, id: Any, answer: Any) -> Body:
+        names = ["y", "probability", "novelty", *["unsure"] * self.engine.models.shared]
+        return {"id": id} | dict(zip(names, answer, strict=False))  # an answer stored in format 2 is shorter
 
     def _label(self, key: str, body: Body) -> str:
         if "start" in body or self._signal_settings(key):
@@ -62,8 +66,9 @@ class Handler:
         times, id = self._times(key, body.get("t"), len(rows)), _field(body, "id")
         mark = zlib.crc32(payload)
         windows = self.engine.run(self.engine.answer_block, key, rows, times, id, mark=mark, restart=restart)
-        names = "start", "end", "y", "probability", "novelty", "unsure"  # format 2 did not store the last
-        return [{"id": id} | dict(zip(names, window, strict=False)) for window in windows]
+        return [
+            {"id": id, "start": start, "end": end} | self._body(id, rest) for start, end, *rest in windows
+        ]
 
     def _times(self, key: str, t: Any, n: int) -> list[Any] | None:
         if t is None or isinstance(t, list):

@@ -15,7 +15,7 @@ def notice(message: str) -> None:
 
 def announce_compilation() -> None:
     if not is_cached():
-        notice("compiling the kernels; this happens once, and takes about 20 seconds")
+        notice("compiling the kernels; this happens once, and takes about half a minute")
 
 
 def percent(share: float | None, decimals: int = 2) -> str:
