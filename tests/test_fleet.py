@@ -460,6 +460,16 @@ def test_a_running_fleet_is_inspected_as_of_some_commit(path):
     assert len(seen) > 1
 
 
+def test_inspect_leaves_a_log_that_holds_no_commit_yet(path):
+    with Fleet(GLVQClassifier(), path=path) as fleet:
+        fleet["k"] = GLVQClassifier()
+        fleet.commit()
+        header = _locks.log_of(path).read_bytes()[:32]
+    _locks.log_of(path).write_bytes(header)
+    assert [key for key, _ in survey(path)] == ["k"]
+    assert _locks.log_of(path).read_bytes() == header
+
+
 def test_a_reader_holds_the_log_back_only_while_it_reads(path):
     with Fleet(GLVQClassifier(), path=path) as fleet:
         size = path.stat().st_size

@@ -1,8 +1,9 @@
 """Every key's statistics, read from a fleet's file without changing it, even while it is in use."""
 
 import contextlib
+import shutil
 import sqlite3
-import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,6 @@ from online_lvq.fleet._text import from_text
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
 _PATIENCE = 30.0  # seconds
 _LOG_HEADER = 32  # bytes, which change whenever the log starts again
-_NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
 
 def is_database(path: Path) -> bool:
@@ -34,19 +34,28 @@ def survey(path: Path) -> list[tuple[Any, KeyStats]]:
 
 
 def _read_steadily(path: Path) -> list[Any]:
-    """The owner has SQLite's locks, so read without them, and again if it moved its log into the file."""
-    with _locks.reading(path):
+    """Again, if meanwhile the owner has moved its log into the file."""
+    with _locks.reading(path), tempfile.TemporaryDirectory() as folder:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
             before = _signature(path)
             try:
-                rows = _read(path, has_log=bool(before[-1]))
+                rows = _read(
+                    path, _copy(path, Path(folder)) if before[-1] else f"{path.as_uri()}?immutable=1"
+                )
                 if _signature(path) == before:
                     return rows
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, FileNotFoundError) as error:
                 if _signature(path) == before:
                     raise CheckpointError(f"{path} is damaged: {error}") from error
     raise OSError(f"{path} keeps changing; inspect a backup instead")
+
+
+def _copy(path: Path, folder: Path) -> str:
+    """SQLite must never open the owner's log: without the owner's locks, even a reader may delete it."""
+    copy = folder / "fleet.db"
+    shutil.copyfile(_locks.log_of(path), _locks.log_of(copy))
+    return shutil.copyfile(path, copy).as_uri()
 
 
 def _signature(path: Path) -> tuple[int, int, bytes]:
@@ -56,10 +65,8 @@ def _signature(path: Path) -> tuple[int, int, bytes]:
     return path.stat().st_mtime_ns, path.stat().st_size, header
 
 
-def _read(path: Path, has_log: bool) -> list[Any]:
-    address = f"{path.as_uri()}?mode=ro&{f'vfs={_NO_LOCKS}' if has_log else 'immutable=1'}"
+def _read(path: Path, address: str) -> list[Any]:
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it indexes the log in its own memory
         version = format_of(connection, path)
         table, columns = "stats", COLUMNS[: N_COLUMNS_IN_FORMAT_2 if version == 2 else None]
         if version == 1:
