@@ -2,6 +2,7 @@
 
 from online_lvq._native.cache import warmup
 from online_lvq.checkpoint import CheckpointError, from_bytes, load
+from online_lvq.detector import AnomalyExplanation, LVQDetector
 from online_lvq.explain import Explanation, Prototype
 from online_lvq.fleet import Answer, Fleet, KeyStats
 from online_lvq.glvq import GLVQClassifier
@@ -10,6 +11,7 @@ from online_lvq.signals import SignalClassifier, Window
 
 __version__ = "0.2.0"
 __all__ = [
+    "AnomalyExplanation",
     "Answer",
     "CheckpointError",
     "Explanation",
@@ -17,6 +19,7 @@ __all__ = [
     "GLVQClassifier",
     "KeyStats",
     "LMLVQClassifier",
+    "LVQDetector",
     "Prototype",
     "SignalClassifier",
     "Window",

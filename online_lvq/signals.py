@@ -1,6 +1,5 @@
 """Classifying raw signals, window by window, with labels given as intervals of time."""
 
-import copy
 from datetime import timedelta
 from typing import Any, Self
 
@@ -152,8 +151,7 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
                 twin.model = self.model.clone(include_attributes=True)
             if all(getattr(twin, name) == getattr(self, name) for name in ("window", "hop", "sampling_rate")):
                 twin._start(self._lvq_engine.to_part())
-        theirs = {n: v for n, v in self._users_attributes().items() if n not in twin._get_params()}
-        twin.__dict__.update(copy.deepcopy(theirs))
+        twin._copy_users_attributes(self)
         return twin
 
     def __setattr__(self, name: str, value: Any) -> None:

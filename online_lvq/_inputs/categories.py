@@ -4,9 +4,7 @@ import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any, NoReturn
 
-from online_lvq._kernels.model import FIRST_CATEGORY, OTHER_CATEGORY
-
-MOST_CATEGORIES = 256  # of one feature. Any further ones share one code, and so say nothing.
+from online_lvq._kernels.model import FIRST_CATEGORY, MOST_CATEGORIES, OTHER_CATEGORY
 
 Vocabularies = dict[Hashable, dict[Any, int]]  # for each nominal feature, the code of each category
 Category = tuple[Hashable, Any]  # a feature's name and a value

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from online_lvq._inputs import categories
-from online_lvq._inputs.categories import MOST_CATEGORIES, Vocabularies
+from online_lvq._inputs.categories import Vocabularies
 from online_lvq._inputs.readings import as_reading, as_text, is_missing, is_number, items_of
+from online_lvq._kernels.model import MOST_CATEGORIES
 
 
 class Reader:

@@ -24,6 +24,7 @@ TINY = 1e-100
 UNRANKED = LARGEST
 # A nominal feature's values are codes. Those of all features' categories are counted together.
 NO_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = range(3)
+MOST_CATEGORIES = 256  # of one feature. Any further ones share one code, and so say nothing.
 
 RANGE = np.dtype(
     [

@@ -1,6 +1,5 @@
 """The class behind both classifiers: River's interface over an engine."""
 
-import copy
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
@@ -163,9 +162,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         if include_attributes:
             settings = checked(type(twin), twin._lvq_engine.state.settings)
             twin._start(PrototypeEngine(type(twin), self._lvq_engine.run(edits.with_settings, settings)))
-            parameters = twin._get_params()
-            theirs = {name: v for name, v in self._users_attributes().items() if name not in parameters}
-            vars(twin).update(copy.deepcopy(theirs))
+            twin._copy_users_attributes(self)
         return twin
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -44,9 +44,16 @@ class Answers(NamedTuple):
     losses: Any = None
 
 
-class Engine(Protocol):
+class Stored(Protocol):
     def to_part(self) -> Part:
         """A copy of its settings and of all that it has learned."""
+
+    def follow_rule(self, rule: int) -> None:
+        """Learn as that version of the learning rule did."""
+
+
+class Engine(Stored, Protocol):
+    """A classifier's."""
 
     def summary(self) -> Summary: ...
 
@@ -69,9 +76,6 @@ class Engine(Protocol):
 
     def rename_class(self, old: Any, new: Any) -> None:
         """If it has that class."""
-
-    def follow_rule(self, rule: int) -> None:
-        """Learn as that version of the learning rule did."""
 
     def template(self) -> Part:
         """What another source of samples should start from."""

@@ -102,15 +102,21 @@ class Explanation:
         for name, strength in self.strengths.items():
             values = (shown(x[name]) for x in (self.x, *self.usual.values()))
             table.append([printable(name), *values, f"{strength:+.2f}"])
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
         parts = ", ".join(f"{part} {odds:+.2f}" for part, odds in self.evidence.items())
-        return "\n".join([headline, *lines, f"Log-odds by part: {parts}."])
+        return "\n".join([headline, *aligned(table), f"Log-odds by part: {parts}."])
 
 
 def printable(value: Any) -> str:
     """Users' text must not reach a terminal or a picture as control codes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def aligned(table: list[list[str]]) -> list[str]:
+    """Its lines, with the first column to the left and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
+    ]
 
 
 def shown(value: Any, digits: int = 6) -> str:

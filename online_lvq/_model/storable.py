@@ -1,6 +1,7 @@
 """What the public classes share: an engine, and being stored."""
 
 import abc
+import copy
 import io
 import os
 import warnings
@@ -8,12 +9,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from river import base
 
-from online_lvq._model.engine import Engine
+from online_lvq._model.engine import Engine, Stored
 from online_lvq._storage import archive
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import CheckpointError, Part, refusing
 
-E = TypeVar("E", bound=Engine)
+E = TypeVar("E", bound=Stored)
 _KINDS: dict[str, type["Storable[Any]"]] = {}
 _DAMAGED = "the checkpoint is damaged or inconsistent"
 
@@ -43,11 +44,18 @@ class Storable(abc.ABC, Generic[E]):
 
     def to_bytes(self) -> bytes:
         """The checkpoint as bytes, for `online_lvq.from_bytes`."""
-        return archive.pack(storable_engine(self).to_part())
+        return archive.pack(plain_engine(self).to_part())
 
     def _users_attributes(self) -> dict[str, Any]:
         ours = self._own_attributes()
         return {name: value for name, value in vars(self).items() if name not in ours}
+
+    def _copy_users_attributes(self, original: "Storable[E]") -> None:
+        parameters = self._get_params()  # type: ignore[attr-defined]
+        theirs = {
+            name: value for name, value in original._users_attributes().items() if name not in parameters
+        }
+        vars(self).update(copy.deepcopy(theirs))
 
     def __getstate__(self) -> dict[str, Any]:
         objects: list[Any] = []
@@ -78,18 +86,26 @@ def with_nominal(model: Any, names: list[str]) -> Any:
 
 
 def storable_engine(model: Any) -> Engine:
-    """What a checkpoint, a fleet or a Spark query keeps of a user's model."""
+    """What a fleet or a Spark query keeps of a user's classifier."""
+    if isinstance(model, base.AnomalyDetector):
+        raise TypeError(f"a {type(model).__name__} is no classifier; a Fleet takes one as detector=")
     if not isinstance(model, Storable):
+        kinds = ", ".join(name for name, kind in _KINDS.items() if issubclass(kind, base.Classifier))
         raise TypeError(
-            f"a {type(model).__name__} cannot be stored; the model must be one of {', '.join(_KINDS)}. "
+            f"a {type(model).__name__} cannot be stored; the model must be one of {kinds}. "
             "They need no scaler. Apply any other step of a pipeline to the readings first."
         )
+    return plain_engine(model)
+
+
+def plain_engine(model: Storable[E]) -> E:
+    """All that a checkpoint keeps."""
     for each in (model, *([model._wrapped_model] if isinstance(model, base.Wrapper) else [])):
         if type(each) is not _KINDS[each._kind]:
             warnings.warn(
                 f"this {type(each).__name__} is stored as a plain {each._kind}, without its own methods and "
                 "attributes; only pickle keeps those",
-                stacklevel=3,
+                stacklevel=4,
             )
     return engine_of(model)
 

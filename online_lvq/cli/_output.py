@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from online_lvq._model.records import printable
+from online_lvq._model.records import aligned, printable
 from online_lvq._native.cache import is_cached
 
 
@@ -35,7 +35,4 @@ def as_json(value: Any) -> str:
 
 
 def print_table(rows: Sequence[Sequence[Any]]) -> None:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for first, *rest in cells:
-        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+    print(*aligned([[printable(cell) for cell in row] for row in rows]), sep="\n")

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._extras import require
-from online_lvq._inputs.categories import MOST_CATEGORIES
-from online_lvq._kernels.model import NOBODY
+from online_lvq._kernels.model import MOST_CATEGORIES, NOBODY
 from online_lvq.cli._batch import Batch
 from online_lvq.cli._output import notice
 from online_lvq.cli._tables import cells

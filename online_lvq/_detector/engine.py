@@ -1,0 +1,83 @@
+"""The engine of `LVQDetector`, for whatever a single compiled call cannot manage alone."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from online_lvq._detector.explaining import AnomalyExplanation, explain
+from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
+from online_lvq._inputs import checks
+from online_lvq._inputs.categories import code_of, new_codes
+from online_lvq._inputs.dicts import CODED, LOCKED
+from online_lvq._inputs.readings import in_canonical_order
+from online_lvq._inputs.schema import Reader
+from online_lvq._kernels.detection import WARM_UP
+from online_lvq._model.guard import exclusive, new_lock
+from online_lvq._storage.part import Part
+
+KIND = "LVQDetector"
+
+
+class DetectorEngine:
+    def __init__(self, sensitivity: Any, nominal_attributes: Any, part: Part | None = None) -> None:
+        self.named = checks.optional(checks.name_list)("nominal_attributes", nominal_attributes)
+        self.state, self.lock = (
+            Profile() if part is None else Profile().resumed(part, self.named or ()),
+            new_lock(),
+        )
+        self.set_sensitivity(sensitivity)
+
+    @property
+    def ready(self) -> bool:
+        return self.state.n_learned >= WARM_UP
+
+    @exclusive
+    def set_sensitivity(self, sensitivity: Any) -> None:
+        self.state.sensitivity = checks.positive("sensitivity", sensitivity)
+
+    def follow_rule(self, rule: int) -> None:
+        self.state.rule = rule
+
+    @exclusive
+    def to_part(self) -> Part:
+        settings = {"sensitivity": self.state.sensitivity, "nominal_attributes": self.named}
+        return self.state.to_part(KIND, settings)
+
+    def reader(self) -> Reader:
+        state = self.state
+        return Reader(
+            state.columns,
+            state.vocabularies,
+            self.named or (),
+            lambda column: bool(state.spreads[column]["n_seen"]),
+            state.check_growth,
+            state.absent_value,
+        )
+
+    def observe_one(self, x: Any) -> float:
+        return self.run(x, OBSERVE)
+
+    def learn_one(self, x: Any) -> float:
+        return self.run(x, LEARN)
+
+    @exclusive
+    def explain(self, x: Any) -> AnomalyExplanation:
+        score = self.run(x, SCORE)
+        return explain(self.state, self.reader().readings(x, only_known=True), score)
+
+    @exclusive
+    def run(self, x: Any, action: int) -> float:
+        state = self.state
+        if (score := detect.call(state.address, x, action, LOCKED)) != UNREAD:
+            return score
+        reader = self.reader()
+        readings = reader.readings(x, only_known=action == SCORE)
+        nominal: list[Hashable] = [
+            n for n, value in readings.items() if value == value and reader.is_nominal(n)
+        ]
+        categories = [(name, readings[name]) for name in in_canonical_order(nominal)]
+        if action != SCORE:
+            codes = new_codes(state.vocabularies, len(state.categories), categories)
+            state = state.grown(readings, codes, self.named or ())
+        coded = readings | {each[0]: code_of(state.vocabularies, each, {}) for each in categories}
+        score, self.state = detect.call(state.address, coded, action, CODED), state
+        return score

@@ -1,0 +1,123 @@
+"""A detector's tables as Python sees them: their features, their compiled calls and their stored form."""
+
+import copy
+import itertools
+import math
+from collections.abc import Collection, Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from online_lvq._inputs.categories import Category, Vocabularies
+from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
+from online_lvq._inputs.readings import check_names, in_canonical_order
+from online_lvq._kernels.detection import Detection, advance, score
+from online_lvq._kernels.forecast import LEAP, ORDER
+from online_lvq._kernels.model import FIRST_CATEGORY, RULE
+from online_lvq._kernels.remoteness import BUDGET
+from online_lvq._native.cache import INT, OBJECT, entry
+from online_lvq._native.fields import opener
+from online_lvq._storage.part import Part, require
+
+MOST_FEATURES = 4096
+SCORE, OBSERVE, LEARN = range(3)
+UNREAD = -1.0  # in place of a score: nothing was done, because Python must look first
+
+
+class _Fields(Detection, DictReader):
+    pass
+
+
+_profile_at = opener(_Fields)
+_NUMBERS = {name: number.kind for name, number in _Fields.numbers.items() if number.role.is_stored}
+_TABLES = [name for name, table in _Fields.tables.items() if table.role.is_stored]
+
+
+@entry(INT, OBJECT, INT, INT)
+def detect(address: int, x: Any, action: int, access: int) -> float:
+    m = _profile_at(address)
+    if not read_dict(m, x, action != SCORE, access):
+        return UNREAD
+    result = score(m, action == LEARN)
+    if action != SCORE:
+        advance(m, action == LEARN)
+    return result
+
+
+class Profile(_Fields):
+    """What is normal. It is never enlarged in place: a larger copy takes over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.absent_value, self.rule = math.nan, RULE
+        self.names: list[Hashable] = []
+        self.categories: list[Category] = []  # in the order of their codes
+        self.vocabularies: Vocabularies = {}
+        self.use_columns({})
+        self._resize()
+
+    def check_growth(self, names: Iterable[Hashable]) -> list[Hashable]:
+        """Those that are new, in order of arrival."""
+        check_names(new := [name for name in names if name not in self.columns])
+        if (count := len(self.names) + len(new)) > MOST_FEATURES:
+            raise ValueError(
+                f"this would make {count:,} features, but a detector's limit is {MOST_FEATURES:,}"
+            )
+        return new
+
+    def grown(
+        self,
+        names: Iterable[Hashable],
+        codes: dict[Category, int],
+        named: Collection[Any],
+        *,
+        sort: bool = True,
+    ) -> Self:
+        """Itself, or a copy that also has these features and categories. The `named` features are nominal."""
+        if not (new := self.check_growth(names)) and not codes:
+            return self
+        twin, added = copy.copy(self), slice(len(self.names), None)
+        twin.copy_fields(self)
+        twin.names = self.names + (in_canonical_order(new) if sort else new)
+        twin.use_columns({name: j for j, name in enumerate(twin.names)})
+        twin.categories, twin.locked, twin.n_features = [*self.categories, *codes], NO_GIL, len(twin.names)
+        twin._resize()
+        twin.positions[added] = np.nan
+        twin.name_address[added], twin.name_column[added] = [*map(id, new)], [*map(twin.columns.get, new)]
+        twin.vocabularies = {name: known.copy() for name, known in self.vocabularies.items()}
+        twin.vocabularies |= {name: {} for name in new if name in named}
+        for (name, value), code in codes.items():
+            twin.vocabularies.setdefault(name, {})[value] = code
+        columns, twin.n_nominal = [twin.columns[name] for name in twin.vocabularies], len(twin.vocabularies)
+        twin.vocabulary_address[columns], twin.is_nominal[columns] = (
+            [*map(id, twin.vocabularies.values())],
+            True,
+        )
+        return twin
+
+    def to_part(self, kind: str, settings: dict[str, Any]) -> Part:
+        values = {"features": self.names.copy(), "categories": self.categories.copy()}
+        arrays = {name: getattr(self, name).copy() for name in _TABLES if getattr(self, name).size}
+        return Part(kind, settings, values | {name: getattr(self, name) for name in _NUMBERS}, arrays)
+
+    def resumed(self, part: Part, named: Collection[Any]) -> Self:
+        """For a blank one."""
+        codes = dict(zip(part.values["categories"], itertools.count(FIRST_CATEGORY)))
+        profile = self.grown(part.values["features"], codes, named, sort=False)
+        require(len(profile.columns) == len(profile.names), "a name repeats")
+        for name, kind in _NUMBERS.items():
+            value = part.values[name]
+            require(type(value) is kind and 0 <= value < 1 << 62, f"the count {name} is wrong")
+            setattr(profile, name, value)
+        for name in _TABLES:
+            if (table := getattr(profile, name)).size:
+                stored = part.arrays[name]
+                require(
+                    (stored.shape, stored.dtype) == (table.shape, table.dtype), f"the table {name} is wrong"
+                )
+                table[...] = stored
+        return profile
+
+    def _resize(self) -> None:
+        fixed = {"prototype": BUDGET, "lag": ORDER + 1, "surprise": LEAP + 1}
+        self.allocate(fixed | {"feature": len(self.names), "category": FIRST_CATEGORY + len(self.categories)})

@@ -1,0 +1,175 @@
+"""A detector's unlabelled prototypes, and how far a reading lies from them.
+
+They learn by online k-means (MacQueen, 1967), under the sum of the absolute gaps in each channel's unit.
+"""
+
+import math
+
+import numpy as np
+
+from online_lvq._kernels.channels import MEMORY, OPENING_STEPS, RATCHET, Channels, allowance
+from online_lvq._kernels.model import LEARNED, SCRATCH, STREAM
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined, kernel
+
+BUDGET = 128
+QUORUM = 10.0  # wins that the nearest prototypes must hold together, so that no stray vouches for the next
+MOST_WINS = 50.0  # so that a prototype can still follow a drift
+GAP_LIMIT = 8.0  # times a channel's usual gap
+HOLD = 1.5  # a channel in alarm must come this much closer before it is normal again
+FINEST_GAP = 0.02  # in units
+LEAST_LIMIT, LIMIT_DEVIATIONS = 2.0, 6.0  # of a distance over the usual one
+SHORTEST_USUAL = 0.05
+RATCHET_SHARE = 0.64  # of a squared gap. The first prototypes fit less well than later ones.
+INSERTION = 1.5  # usual distances from its nearest prototype, at which a reading becomes one
+WIDEST_SPACING, N_PROTECTED, N_TRIES = 3.0, 32, 4
+MATURE = 64  # readings of a channel
+
+GAP = np.dtype([("n", "<i8"), ("square", "<f8"), ("least_square", "<f8")])
+
+
+class Prototypes(Channels):
+    n_inserted = Number(int, LEARNED)
+    n_ratios = Number(int, LEARNED)
+    ratio_variance = Number(float, LEARNED)  # of the distance over the usual one, about 1
+    positions = Table("<f8", LEARNED, "feature", "prototype")  # NaN until it has won with that feature
+    wins = Table("<f8", LEARNED, "prototype")
+    spacing = Table("<f8", LEARNED, "prototype")  # to the nearest other one, when that was last measured
+    born = Table("<i8", LEARNED, "prototype")
+    usual_gaps = Table(GAP, LEARNED, "feature")
+    in_alarm = Table("<i8", STREAM, "feature")
+
+    distances = Table(np.float64, SCRATCH, "prototype")
+    neighbours = Table(np.int64, SCRATCH, "prototype")  # the nearest first
+    votes = Table(np.float64, SCRATCH, "prototype")  # each neighbour's share of the quorum
+    n_neighbours = Number(int, SCRATCH)
+    nearest_distance = Number(float, SCRATCH)
+    usual_distance = Number(float, SCRATCH)
+    ratio = Number(float, SCRATCH)
+    remoteness = Number(float, SCRATCH)
+    gaps = Table(np.float64, SCRATCH, "feature")  # from the neighbours
+    farness = Table(np.float64, SCRATCH, "feature")  # the gap over its limit
+    point = Table(np.float64, SCRATCH, "feature")
+
+
+@inlined
+def _gap(position: float, value: float, nominal: bool) -> float:
+    gap = abs(position - value)
+    return (min(gap, 1.0) if nominal else gap) if gap == gap else 0.0
+
+
+@kernel
+def _measure_distances(m: Prototypes, point: np.ndarray) -> None:
+    distances, positions, n = m.distances, m.positions, min(m.n_inserted, BUDGET)
+    for k in range(BUDGET):
+        distances[k] = 0.0 if k < n else np.inf
+    for j in range(m.n_features):
+        value, scale, nominal = point[j], 1.0 / m.unit[j], m.is_nominal[j] != 0
+        for k in range(BUDGET):
+            distances[k] += _gap(positions[j, k], value, nominal) * scale
+
+
+@inlined
+def _take_nearest(m: Prototypes) -> tuple[int, float]:
+    distances, nearest, least = m.distances, 0, np.inf
+    for k in range(BUDGET):
+        if distances[k] < least:
+            nearest, least = k, distances[k]
+    distances[nearest] = np.inf
+    return nearest, least
+
+
+@kernel
+def _find_neighbours(m: Prototypes) -> None:
+    _measure_distances(m, m.reading)
+    held, m.n_neighbours, m.nearest_distance = 0.0, 0, 0.0
+    while held < QUORUM and m.n_neighbours < min(m.n_inserted, BUDGET):
+        nearest, distance = _take_nearest(m)
+        m.nearest_distance = m.nearest_distance if m.n_neighbours else distance
+        m.neighbours[m.n_neighbours], m.votes[m.n_neighbours] = nearest, min(m.wins[nearest], QUORUM - held)
+        held += m.votes[m.n_neighbours]
+        m.n_neighbours += 1
+    for i in range(m.n_neighbours):
+        m.votes[i] /= held
+
+
+@kernel
+def measure_remoteness(m: Prototypes) -> None:
+    """Of the whole reading, and as `farness` of each channel. Above 1 is an alarm."""
+    _find_neighbours(m)
+    distance = usual_distance = 0.0
+    for j in range(m.n_features):
+        gap, n_seen, usual = 0.0, m.spreads[j].n_seen, m.usual_gaps[j]
+        for i in range(m.n_neighbours):
+            gap += m.votes[i] * _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
+        m.gaps[j], m.farness[j] = gap, 0.0
+        if n_seen >= MATURE and m.reading[j] == m.reading[j]:
+            usual_gap = math.sqrt(max(usual.square, usual.least_square))
+            leeway = m.leeway * allowance(n_seen)
+            limit = GAP_LIMIT * max(usual_gap, max(m.grain[j], FINEST_GAP * m.unit[j])) * leeway
+            m.farness[j] = gap / limit * (HOLD if m.in_alarm[j] else 1.0)
+            distance += gap / m.unit[j]
+            usual_distance += max(usual_gap, FINEST_GAP * m.grain[j]) / m.unit[j]
+    # Channels that rarely change must not make their least change remote.
+    m.usual_distance = max(usual_distance, 1.0 if usual_distance < SHORTEST_USUAL else 0.0)
+    m.ratio = distance / m.usual_distance
+    limit = max(LEAST_LIMIT, 1.0 + LIMIT_DEVIATIONS * math.sqrt(m.ratio_variance))
+    m.remoteness = m.ratio / (limit * allowance(m.n_ratios))
+
+
+@inlined
+def learn_gap(m: Prototypes, j: int) -> None:
+    usual, spread = m.usual_gaps[j], m.spreads[j]
+    if spread.n_steps >= OPENING_STEPS or m.is_nominal[j]:
+        usual.n += 1
+        usual.square += (min(m.gaps[j], spread.reach) ** 2 - usual.square) / min(usual.n, RATCHET)
+        if usual.n % RATCHET == 0:
+            usual.least_square = max(usual.least_square, RATCHET_SHARE * usual.square)
+
+
+@kernel
+def _retire_prototype(m: Prototypes) -> int:
+    """The one with the fewest wins and the closest neighbour, to which it leaves them."""
+    widest, cheapest, heir = WIDEST_SPACING * m.usual_distance, 0, 0
+    for _ in range(N_TRIES):
+        least = np.inf
+        for k in range(BUDGET):
+            cost = min(m.wins[k], QUORUM) * min(m.spacing[k], widest)
+            if cost < least and m.n_inserted - m.born[k] >= N_PROTECTED:
+                cheapest, least = k, cost
+        for j in range(m.n_features):
+            m.point[j] = m.positions[j, cheapest]
+        _measure_distances(m, m.point)
+        m.distances[cheapest], believed = np.inf, m.spacing[cheapest]
+        heir, spacing = _take_nearest(m)
+        m.spacing[cheapest] = spacing
+        if min(spacing, widest) <= 2.0 * believed:
+            break
+    m.wins[heir] = min(m.wins[heir] + m.wins[cheapest], MOST_WINS)
+    return cheapest
+
+
+@kernel
+def learn_prototypes(m: Prototypes, values: np.ndarray, whole: bool) -> None:
+    """`values` is NaN where nothing is to be learned. Only a `whole` reading counts as a win."""
+    if m.ratio:
+        m.n_ratios += 1
+        excess = min(m.ratio - 1.0, max(4.0 * math.sqrt(m.ratio_variance), 1.0))
+        m.ratio_variance += (excess * excess - m.ratio_variance) / min(m.n_ratios, MEMORY)
+    has_room = m.n_inserted < BUDGET
+    if whole and (not m.n_inserted or m.nearest_distance > (not has_room) * INSERTION * m.usual_distance):
+        k = m.n_inserted if has_room else _retire_prototype(m)
+        m.n_inserted += 1
+        m.wins[k], m.spacing[k], m.born[k] = 1.0, m.nearest_distance, m.n_inserted
+        for j in range(m.n_features):
+            m.positions[j, k] = values[j]
+    elif m.n_inserted:
+        k = m.neighbours[0]
+        share = 1.0 / min(m.wins[k] + 1.0, MOST_WINS)
+        m.wins[k] = min(m.wins[k] + whole, MOST_WINS)
+        for j in range(m.n_features):
+            position = m.positions[j, k]
+            if position != position:
+                m.positions[j, k] = values[j]
+            elif values[j] == values[j] and not m.is_nominal[j]:
+                m.positions[j, k] = position + share * (values[j] - position)
