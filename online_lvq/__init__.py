@@ -4,7 +4,7 @@ from online_lvq._native.cache import warmup
 from online_lvq.checkpoint import CheckpointError, from_bytes, load
 from online_lvq.detector import AnomalyExplanation, LVQDetector
 from online_lvq.explain import Explanation, Prototype
-from online_lvq.fleet import Answer, Fleet, KeyStats
+from online_lvq.fleet import Answer, Event, Fleet, KeyStats, Question
 from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 from online_lvq.signals import SignalClassifier, Window
@@ -14,6 +14,7 @@ __all__ = [
     "AnomalyExplanation",
     "Answer",
     "CheckpointError",
+    "Event",
     "Explanation",
     "Fleet",
     "GLVQClassifier",
@@ -21,6 +22,7 @@ __all__ = [
     "LMLVQClassifier",
     "LVQDetector",
     "Prototype",
+    "Question",
     "SignalClassifier",
     "Window",
     "from_bytes",

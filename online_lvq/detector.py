@@ -81,7 +81,7 @@ class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
 
     @property
     def sensitivity(self) -> float:
-        return self._lvq_engine.state.sensitivity
+        return self._lvq_engine.sensitivity
 
     @sensitivity.setter
     def sensitivity(self, value: float) -> None:

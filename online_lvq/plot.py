@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._extras import require
 from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.inspection import Geometry, geometry
 from online_lvq._model.records import printable, shown
 from online_lvq._model.storable import engine_of
+from online_lvq._plots.canvas import axes, class_colours, text
+from online_lvq._plots.timelines import events, scores
 from online_lvq.explain import Explanation
 from online_lvq.signals import SignalClassifier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["explanation", "history", "prototypes", "relevances"]
+__all__ = ["events", "explanation", "history", "prototypes", "relevances", "scores"]
 
-_pyplot = require("matplotlib.pyplot", "plot")
 _GRID = 200  # points along each side of the decision regions
 _MOST_IN_LEGEND, _ROOMY = 20, 10
 _FOR, _AGAINST = "tab:blue", "tab:red"
@@ -64,8 +64,8 @@ def prototypes(
         plane = _learned_plane(space)
     else:
         plane = _feature_plane(space.names, space.names if features is None else features)
-    ax = _axes(ax)
-    colours = _class_colours(len(labels))
+    ax = axes(ax)
+    colours = class_colours(len(labels))
     places = {label: index for index, label in enumerate(labels)}
     markers = points = plane.project(space.positions)
     if X is not None:
@@ -80,14 +80,14 @@ def prototypes(
     for index, label in enumerate(labels):
         own = markers[owners == index]
         style: dict[str, Any] = {"s": 28, "marker": "D", "edgecolors": "black", "linewidths": 0.6}
-        ax.scatter(own[:, 0], own[:, 1], color=colours[index], label=_text(label), **style)
+        ax.scatter(own[:, 0], own[:, 1], color=colours[index], label=text(label), **style)
     _draw_regions(
         ax, model, space.names, plane, colours, points if np.isfinite(points).any(axis=0).all() else markers
     )
     ax.set(xlabel=plane.titles[0], ylabel=plane.titles[1])
     if len(labels) <= _MOST_IN_LEGEND:
         handles = ax.collections[-len(labels) :]
-        ax.legend(handles, [*map(_text, labels)], fontsize="small", loc="upper right")
+        ax.legend(handles, [*map(text, labels)], fontsize="small", loc="upper right")
     return ax
 
 
@@ -106,7 +106,7 @@ def history(
     curves = {name: v for name, v in (("cost", cost), ("accuracy", accuracy)) if v is not None}
     if not curves:
         raise ValueError("pass cost, accuracy or both")
-    ax = _axes(ax)
+    ax = axes(ax)
     for name, values in curves.items():
         series, ones = np.asarray(values, float), np.ones(window)
         if len(series):
@@ -137,10 +137,10 @@ def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None)
     for name, lines in notes.items() if record.usual else ():
         usual = (f"{printable(y)} {shown(x[name], 3)}" for y, x in record.usual.items())
         lines.append(f"(usual: {', '.join(usual)})")
-    ax = _bars(strengths, top, ax, lambda name: "\n".join(map(_text, notes[name])))
+    ax = _bars(strengths, top, ax, lambda name: "\n".join(map(text, notes[name])))
     ax.tick_params(axis="y", labelsize="small" if min(top, len(notes)) <= _ROOMY else "xx-small")
     ax.axvline(0, color="black", linewidth=0.8)
-    own, rival = map(_text, record.usual or (record.prediction, record.nearest_against.label))
+    own, rival = map(text, record.usual or (record.prediction, record.nearest_against.label))
     overruled = ", by vote" if record.overruled else ""
     ax.set(
         title=f"{own} ({record.probability:.0%}{overruled})",
@@ -153,27 +153,13 @@ def _classifier(model: Any) -> Any:
     return model.model if isinstance(model, SignalClassifier) else model
 
 
-def _axes(ax: "Axes | None") -> "Axes":
-    return _pyplot.subplots(layout="constrained")[1] if ax is None else ax
-
-
-def _text(value: Any) -> str:
-    return printable(value).replace("$", r"\$")  # or Matplotlib would read it as a formula
-
-
-def _bars(values: dict[Any, float], top: int, ax: "Axes | None", title: Any = _text) -> "Axes":
+def _bars(values: dict[Any, float], top: int, ax: "Axes | None", title: Any = text) -> "Axes":
     names = sorted(values, key=lambda name: -abs(values[name]))[: whole_number()("top", top)][::-1]
-    ax, widths = _axes(ax), [values[name] for name in names]
+    ax, widths = axes(ax), [values[name] for name in names]
     ax.barh(range(len(names)), widths, color=[_FOR if width >= 0 else _AGAINST for width in widths])
     ax.locator_params(axis="x", nbins=4)
     ax.set_yticks(range(len(names)), [*map(title, names)])
     return ax
-
-
-def _class_colours(n_classes: int) -> Floats:
-    """One row for each class, and a last, grey one for samples of none."""
-    palette = _pyplot.get_cmap("tab10") if n_classes <= 10 else _pyplot.get_cmap("turbo", n_classes)
-    return np.vstack([palette(np.arange(n_classes)), [0.5, 0.5, 0.5, 1.0]])
 
 
 def _in_model_order(model: Any, X: Any, names: list[Hashable]) -> Floats:
@@ -191,7 +177,7 @@ def _feature_plane(names: list[Hashable], features: Sequence[Hashable]) -> _Plan
     onto = np.zeros((len(names), 2))
     onto[[names.index(name) for name in features], [0, 1]] = 1.0
     back = np.where(onto.any(axis=1), onto.T, np.nan)
-    return _Plane(np.zeros(len(names)), onto, back, [_text(name) for name in features])
+    return _Plane(np.zeros(len(names)), onto, back, [text(name) for name in features])
 
 
 def _learned_plane(space: Geometry) -> _Plane:

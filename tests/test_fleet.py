@@ -451,7 +451,7 @@ def test_a_running_fleet_is_inspected_as_of_some_commit(path):
         writer, seen = pool.submit(keep_writing, fleet), set()
         try:
             while max(seen, default=0) < 40 and not writer.done():  # by then the log has started again often
-                counts = [stats.waiting for _, stats in survey(path)]
+                counts = [stats.waiting for _, stats in survey(path).keys]
                 assert len(counts) in (0, 50) and len(set(counts)) <= 1
                 seen.update(counts)
         finally:
@@ -466,7 +466,7 @@ def test_inspect_leaves_a_log_that_holds_no_commit_yet(path):
         fleet.commit()
         header = _locks.log_of(path).read_bytes()[:32]
     _locks.log_of(path).write_bytes(header)
-    assert [key for key, _ in survey(path)] == ["k"]
+    assert [key for key, _ in survey(path).keys] == ["k"]
     assert _locks.log_of(path).read_bytes() == header
 
 
@@ -490,13 +490,13 @@ def test_inspect_needs_no_right_to_write(ending):
         start = "import os, online_lvq as o; fleet = o.Fleet(o.GLVQClassifier(), path='f.db')"
         run_python("-c", f"{start}; fleet['k'] = o.GLVQClassifier(); fleet.commit(); {ending}", cwd=folder)
         before = {file: file.read_bytes() for file in Path(folder).iterdir()}
-        assert [key for key, _ in survey(Path(folder, "f.db"))] == ["k"]
+        assert [key for key, _ in survey(Path(folder, "f.db")).keys] == ["k"]
         for file in (*before, Path(folder)):
             file.chmod(0o555)
         user = os.geteuid()
         try:
             os.seteuid(user or 65534)  # root ignores modes
-            assert [key for key, _ in survey(Path(folder, "f.db"))] == ["k"]
+            assert [key for key, _ in survey(Path(folder, "f.db")).keys] == ["k"]
         finally:
             os.seteuid(user)
         assert {file: file.read_bytes() for file in Path(folder).iterdir()} == before
@@ -514,7 +514,7 @@ def test_a_silent_key_is_listed_first(path, monkeypatch):
         for key, moment in (("quiet", 1e9), ("busy", 1e9 + 7200)):
             monkeypatch.setattr(time, "time", lambda moment=moment: moment)
             fleet.predict_one(key, {"a": 1.0}, id=1)
-    assert [key for key, _ in survey(path)] == ["quiet", "busy"]
+    assert [key for key, _ in survey(path).keys] == ["quiet", "busy"]
 
 
 def test_a_backup_does_not_inherit_the_log_of_the_file_that_it_replaces(path, tmp_path):

@@ -13,6 +13,7 @@ import pytest
 from helpers import ROOT, as_a_service, machine, run_python, state_of
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, from_bytes, load
+from online_lvq._kernels.model import RULE
 from online_lvq._model.storable import engine_of
 from online_lvq.fleet._survey import survey
 
@@ -54,7 +55,7 @@ def test_a_signal_in_mid_window():
 def test_a_fleet_of_format_1(tmp_path):
     key = ("site", 7)
     path = Path(shutil.copy(FOLDER / "fleet-1.db", tmp_path))
-    surveyed = survey(path)
+    surveyed = survey(path).keys
     assert path.read_bytes() == (FOLDER / "fleet-1.db").read_bytes()
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert surveyed == [(key, fleet.stats(key))]
@@ -162,7 +163,10 @@ def test_a_new_setting_table_and_rule_leave_old_models_as_they_were(tmp_path):
             "    step: str = ",
             "    tilt: float = setting(default=5.0, check=checks.at_least_zero, before=0.0, tilt=float)\n",
         ),
-        "_kernels/learning.py": ("    mistaken = _study(", "    weight *= 0.5 if m.rule > 1 else 1.0\n"),
+        "_kernels/learning.py": (
+            "    mistaken = _study(",
+            f"    weight *= 0.5 if m.rule > {RULE} else 1.0\n",
+        ),
         "_kernels/vote.py": (
             "    everyone = 0.0\n",
             "    shares[0] += m.tilt + m.leaning[0]\n",

@@ -28,9 +28,10 @@ LAYERS = [
     {"_storage"},
     {"_model"},
     {"glvq", "lmlvq", "explain", "checkpoint"},
-    {"_signals"},
-    {"signals"},
+    {"_signals", "_detector"},
+    {"signals", "detector"},
     {"fleet"},
+    {"_plots"},
     {"plot", "spark", ""},
     {"_mqtt"},
     {"cli"},
@@ -60,7 +61,7 @@ def test_each_layer_imports_only_those_below():
             if name.startswith("online_lvq"):
                 assert layer(name) == layer(module) or layer(name)[0] < layer(module)[0], (module, name)
             assert "._native" in module or not name.startswith(("numba", "llvmlite")), (module, name)
-        if layer(module) > layer("online_lvq.signals"):
+        if layer(module)[0] > layer("online_lvq.signals")[0]:
             assert not re.search(r"(engine|model|\))\.state\b", path.read_text(encoding="utf-8")), module
     graphlib.TopologicalSorter(imports).prepare()
 

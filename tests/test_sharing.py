@@ -207,7 +207,7 @@ def test_kills_and_evictions_change_nothing(tmp_path, history, raw):
                 raise InterruptedError
     with Fleet(template, path=path) as fleet:
         assert all(fleet[key].to_bytes() == steady[key].to_bytes() for key in range(5))
-        for key, stats in survey(path):
+        for key, stats in survey(path).keys:
             assert (stats.samples, stats.recall, stats.group) == attrgetter("samples", "recall", "group")(
                 steady.stats(key)
             )

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from online_lvq._detector.explaining import AnomalyExplanation, explain
+from online_lvq._detector.explaining import AnomalyExplanation, deviations, explain
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
 from online_lvq._inputs import checks
 from online_lvq._inputs.categories import code_of, new_codes
@@ -53,6 +53,15 @@ class DetectorEngine:
             state.absent_value,
         )
 
+    def is_latest(self, x: dict[Hashable, Any]) -> bool:
+        """Whether the checked reading repeats the last one."""
+        self.run(x, SCORE)
+        reading = self.state.reading
+        return (
+            bool(((reading == self.state.runs["value"]) | (reading != reading)).all())
+            and x.keys() <= self.state.columns.keys()
+        )
+
     def observe_one(self, x: Any) -> float:
         return self.run(x, OBSERVE)
 
@@ -61,8 +70,23 @@ class DetectorEngine:
 
     @exclusive
     def explain(self, x: Any) -> AnomalyExplanation:
-        score = self.run(x, SCORE)
-        return explain(self.state, self.reader().readings(x, only_known=True), score)
+        self.run(x, SCORE)
+        return explain(self.state, self.reader().readings(x, only_known=True))
+
+    def explain_latest(self, x: dict[Hashable, Any], most: int) -> AnomalyExplanation:
+        """For the checked reading that was just observed, in a detector that no other thread uses."""
+        return explain(self.state, x, most)
+
+    def deviations(self) -> tuple[list[Any], Any, Any, Any]:
+        return deviations(self.state)
+
+    @property
+    def sensitivity(self) -> float:
+        return self.state.sensitivity
+
+    @property
+    def in_alarm(self) -> bool:
+        return bool(self.state.in_alarm.any())
 
     @exclusive
     def run(self, x: Any, action: int) -> float:

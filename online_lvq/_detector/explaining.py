@@ -66,10 +66,9 @@ class AnomalyExplanation:
 AnomalyExplanation.__module__ = "online_lvq.detector"
 
 
-def explain(
-    state: Profile, readings: dict[Any, Any], score: float, most: int | None = None
-) -> AnomalyExplanation:
+def explain(state: Profile, readings: dict[Any, Any], most: int | None = None) -> AnomalyExplanation:
     """For the reading that was just scored, with the `most` important features."""
+    score = state.latest_score
     if not (ready := state.n_learned >= WARM_UP) or not np.isfinite(state.reading).any():
         return AnomalyExplanation(score=score, ready=ready, shares={}, x={}, expected={}, reasons={})
     own = state.channel_scores
@@ -88,6 +87,18 @@ def explain(
             reasons[name] = reason
     x = {name: readings[name] for name in shares}
     return AnomalyExplanation(score=score, ready=True, shares=shares, x=x, expected=expected, reasons=reasons)
+
+
+def deviations(state: Profile) -> tuple[list[Any], Any, Any, Any]:
+    """The features, their nearest normal values, their units, and the reading's gaps from those in units."""
+    with np.errstate(invalid="ignore"):
+        positions, votes = (
+            state.positions[:, state.neighbours[: state.n_neighbours]],
+            state.votes[: state.n_neighbours],
+        )
+        normal = np.nan_to_num(positions) @ votes / (np.isfinite(positions) @ votes)
+    normal[state.is_nominal != 0] = np.nan
+    return state.names, normal, state.unit, (state.reading - normal) / state.unit
 
 
 def _verdict(state: Profile, j: int, by_channel: bool) -> tuple[Any, str]:

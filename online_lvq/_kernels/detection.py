@@ -31,6 +31,7 @@ class Detection(Forecasts):
     n_learned = Number(int, LEARNED)
     n_ranked = Number(int, LEARNED)
     worst_power = Number(float, LEARNED)  # that mean, before any widening
+    latest_score = Number(float, SCRATCH)
     channel_scores = Table(np.float64, SCRATCH, "feature")
     accepted = Table(np.float64, SCRATCH, "feature")  # the values that are learned, and NaN for the rest
 
@@ -51,7 +52,8 @@ def score(m: Detection, taught: bool) -> float:
         worst = max(worst, m.channel_scores[j])
     # Below its limit a channel's score is mostly chance, which would blur the ranking by remoteness.
     worst = worst if worst > 1.0 else worst**STEEPNESS
-    return min(max(worst, m.sensitivity * m.remoteness), HIGHEST_SCORE) * (m.n_learned >= WARM_UP)
+    m.latest_score = min(max(worst, m.sensitivity * m.remoteness), HIGHEST_SCORE) * (m.n_learned >= WARM_UP)
+    return m.latest_score
 
 
 @kernel

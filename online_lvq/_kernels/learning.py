@@ -65,7 +65,8 @@ def _study(m: Learner, label: int, weight: float) -> bool:
     else:
         m.tallied = False
     find_winners(m, label)
-    if judged and not m.rehearsing and m.stage != JUDGED:
+    # An interval's windows are measured as they are learned, so that it does not matter how a signal was cut.
+    if judged and not m.rehearsing and m.stage != (JUDGING if m.rule > 1 else JUDGED):
         remember_strangeness(m)
     if m.stage == JUDGING:
         return False

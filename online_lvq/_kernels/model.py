@@ -8,7 +8,7 @@ SETTING, LEARNED, STREAM, SCRATCH = Role
 
 # The version of the learning rule. A change to what a sample does to a stored model raises it, and keeps the
 # older behaviour for a lower `m.rule`, because fleets' journals are replayed (docs/contributing.md).
-RULE = 1
+RULE = 2
 
 GLVQ, LMLVQ = range(2)
 IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)

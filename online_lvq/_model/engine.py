@@ -31,6 +31,7 @@ class Assessment(NamedTuple):
     n_compared: int  # the samples among which its novelty is ranked
     lone: bool = True  # the model has been taught fewer than two classes
     probabilities: dict[Any, float] | None = None  # if they were asked for
+    score: float | None = None  # from a fleet's detector
 
 
 def is_unsure(probability: float, lone: bool) -> bool:

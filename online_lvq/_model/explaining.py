@@ -47,6 +47,30 @@ def explain(state: State, x: Any) -> Explanation:
     )
 
 
+def features_behind(state: State, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """The values that speak most for the class, and those of the nearest prototype of its likeliest rival."""
+    samples.answer(state, x)
+    if state.sketching:
+        state.distances[:] = state.rough_distances
+    first, order = (
+        state.class_indices[label],
+        np.argsort(-state.probabilities[: state.n_classes], kind="stable"),
+    )
+    second = next((int(other) for other in order if other != first and state.probabilities[other]), NOBODY)
+    if second == NOBODY or not (state.informative and state.probabilities[first]):
+        return {}, {}
+    if (strengths := _weigh(state, first, second)[1]) is None:
+        return {}, {}
+    columns = [
+        j
+        for j in np.argsort(-strengths, kind="stable")[:most].tolist()
+        if strengths[j] > 0 and state.present[j]
+    ]
+    rival = state.positions[_nearest(state, state.labels[: state.n_prototypes] == second)]
+    values = {state.names[j]: _reading(state, j, x) for j in columns}
+    return values, {state.names[j]: state.decoded(j, rival[j].item()) for j in columns}
+
+
 def _reading(state: State, j: int, x: Any) -> Any:
     value = state.decoded(j, float(state.sample[j]))
     return x[state.names[j]] if value is None else value

@@ -73,14 +73,16 @@ def columns_among(state: State, names: Sequence[Hashable]) -> NDArray[np.int64]:
     return np.array([place.get(name, NOBODY) for name in state.names], np.int64)
 
 
-def answer_array(state: State, columns: NDArray[Any], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
+def answer_array(
+    state: State, columns: NDArray[Any], values: NDArray[Any]
+) -> tuple[list[Any], list[list[float]]]:
     if not state.n_classes:
-        return [None] * len(values), [0.0] * len(values)
+        return [None] * len(values), [[]] * len(values)
     predictions, probabilities = np.empty(len(values), np.int64), np.empty((len(values), state.n_classes))
     inputs = values, columns, *NO_TRAINING
     entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_TRAINING.weights)
     labels = [*state.class_labels, None]
-    return [labels[i] for i in predictions.tolist()], [*map(max, probabilities.tolist())]
+    return [labels[i] for i in predictions.tolist()], probabilities.tolist()
 
 
 def _run(state: State, rows: Rows, training: Training, results: Results, chunks: Iterator[range]) -> None:

@@ -85,9 +85,17 @@ class PrototypeEngine(Engine):
     def explain(self, x: Any) -> Explanation:
         return self.run(explaining.explain, x)
 
+    def features_behind(self, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        return self.run(explaining.features_behind, x, label, most)
+
+    def class_shifts(self, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:
+        return self.run(sharing.class_shifts, names, normal)
+
     @exclusive
-    def answer_array(self, names: Sequence[Hashable], values: NDArray[Any]) -> tuple[list[Any], list[float]]:
-        """The likeliest labels and their probabilities, for a few rows whose list of names keeps coming."""
+    def answer_array(
+        self, names: Sequence[Hashable], values: NDArray[Any]
+    ) -> tuple[list[Any], list[list[float]]]:
+        """The likeliest labels and all the probabilities, for a few rows whose list of names keeps coming."""
         if self._columns[0] is not names or self._columns[1] is not self.state.names:
             self._columns = names, self.state.names, passes.columns_among(self.state, names)
         return passes.answer_array(self.state, self._columns[2], values)

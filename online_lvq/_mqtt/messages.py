@@ -13,6 +13,7 @@ from online_lvq.fleet._fleet import engine_of_fleet
 TOPICS = ("sensors/+/reading", "sensors/+/label")
 LARGEST_PAYLOAD, LONGEST_KEY = 1 << 20, 200
 REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)
+_ANSWER = ("y", "probability", "novelty", "unsure", "score")
 Body = dict[str, Any]
 log = logging.getLogger("online_lvq.serve")
 
@@ -49,11 +50,16 @@ class Handler:
     def _reading(self, key: str, body: Body) -> list[Body]:
         id = _field(body, "id")
         answer = self.fleet.answer_one(key, flattened(_field(body, "x")), id=id)
-        return [self._body(id, [answer.prediction, answer.probability, answer.novelty, answer.unsure])]
+        return [
+            self._body(
+                id, [answer.prediction, answer.probability, answer.novelty, answer.unsure, answer.score]
+            )
+        ]
 
     def _body(self, id: Any, answer: Any) -> Body:
-        names = ["y", "probability", "novelty", *["unsure"] * self.engine.models.shared]
-        return {"id": id} | dict(zip(names, answer, strict=False))  # an answer stored in format 2 is shorter
+        body = {"id": id} | dict(zip(_ANSWER, answer, strict=False))  # an older format stored fewer
+        unwanted = ["unsure"] * (not self.engine.models.shared) + ["score"] * (not self.engine.alarms.are_on)
+        return {name: value for name, value in body.items() if name not in unwanted}
 
     def _label(self, key: str, body: Body) -> str:
         if "start" in body or self._signal_settings(key):

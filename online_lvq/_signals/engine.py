@@ -176,11 +176,17 @@ class SignalEngine(Engine):
     def feature_names(self) -> list[str]:
         return self.state.names
 
+    @property
+    def time_kind(self) -> int:
+        return self.state.time_kind
+
+    @property
+    def longest_pause(self) -> float:
+        """From the end of one window to the start of the next, in an unbroken signal."""
+        return self.state.max_pause * max(self.state.hop - self.state.window + 1, 1)
+
     def interval(self, start: Any, end: Any) -> tuple[float, float]:
         return times.interval(start, end, self.state.time_kind)
-
-    def as_time(self, number: float) -> Any:
-        return times.as_time(self.state.time_kind, number)
 
     def has_passed(self, t: Any) -> bool:
         return self.state.n_readings > 0 and self.state.last_time() >= times.as_number(t)[1]
@@ -301,16 +307,21 @@ class SignalEngine(Engine):
         ring = self.state
         if not ring.n_described:
             return []
-        lone = self.model.state.n_taught_classes < 2
+        lone, classes = self.model.state.n_taught_classes < 2, self.model.state.class_labels
         if self.passing:
             shares, time = self.model.run(samples.predict_probabilities, self._reading), ring.last_time()
-            label = max(shares, key=shares.__getitem__, default=None)
-            return [Window(time, time, label, shares.get(label, 0.0), (), self._reading, lone)]
+            label, told = (
+                max(shares, key=shares.__getitem__, default=None),
+                (lone, list(shares), list(shares.values())),
+            )
+            return [Window(time, time, label, shares.get(label, 0.0), (), self._reading, *told)]
         (features, ends), names = ring.finish_windows(), ring.names
-        labels, chances = self.model.answer_array(names, features)
-        rows = zip(ends, map(np.ndarray.tobytes, features), labels, chances, strict=True)
+        rows = zip(
+            ends, map(np.ndarray.tobytes, features), *self.model.answer_array(names, features), strict=True
+        )
         return [
-            Window(start, end, label, chance, names, row, lone) for (start, end), row, label, chance in rows
+            Window(start, end, label, max(chances) if chances else 0.0, names, row, lone, classes, chances)
+            for (start, end), row, label, chances in rows
         ]
 
     def _enqueue(self) -> list[Window]:

@@ -42,6 +42,19 @@ class Window:
     _names: Sequence[str] = field(default=(), repr=False, compare=False)
     _values: Any = field(default=b"", repr=False, compare=False)
     _lone: bool = field(default=False, repr=False, compare=False)
+    _classes: Sequence[Any] = field(default=(), repr=False, compare=False)
+    _chances: Sequence[float] = field(default=(), repr=False, compare=False)
+    _score: float | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def probabilities(self) -> dict[Any, float]:
+        """Of every class that the model knew. They add up to 1."""
+        return dict(zip(getattr(self, "_classes", ()), getattr(self, "_chances", ()), strict=False))
+
+    @property
+    def score(self) -> float | None:
+        """From a fleet's detector, once that is ready. Above 1 is an alarm."""
+        return getattr(self, "_score", None)
 
     @property
     def unsure(self) -> bool:

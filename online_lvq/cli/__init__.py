@@ -11,6 +11,8 @@ from online_lvq.cli._output import notice
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     try:
+        if getattr(arguments, "hop", None) and not arguments.window:
+            raise ValueError("--hop needs --window")
         arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # such as into `head`

@@ -9,6 +9,7 @@ from typing import Any
 
 from online_lvq import __version__
 from online_lvq.cli._demo import demo
+from online_lvq.cli._detect import detect
 from online_lvq.cli._evaluate import evaluate
 from online_lvq.cli._inspect import inspect
 from online_lvq.cli._predict import predict
@@ -36,11 +37,15 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
     command(demo)
     _add_evaluation_flags(command(evaluate))
+    _add_detection_flags(command(detect))
     predicting, inspecting = command(predict), command(inspect)
     predicting.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
     inspecting.add_argument("model", type=Path, metavar="FILE", help="a saved model, or a fleet's database")
     _add_service_flags(command(serve))
     predicting.add_argument("--json", action="store_true", help="write JSON Lines in place of CSV")
+    predicting.add_argument(
+        "--events", action="store_true", help="write each stretch of one class, not each row"
+    )
     inspecting.add_argument("--json", action="store_true", help="write JSON, with every detail")
     _add_reading_flags(predicting)
     return parser.parse_args(argv)
@@ -54,24 +59,9 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the labels: a name, or a position (1 is first, -1 last)",
     )
-    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
-    add(
-        "--categorical",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="take a column of numbers as categories",
-    )
-    add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column that looks like a clock")
+    _add_feature_flags(parser)
     add("--key", metavar="COLUMN", help="the device of each row, in a file of many")
     add("--shared", action="store_true", help="let those devices share one model")
-    add("--window", type=_positive, metavar="ROWS", help="classify windows of a raw signal, this long")
-    add(
-        "--hop",
-        type=_positive,
-        metavar="ROWS",
-        help="from one window to the next (default: a quarter of one)",
-    )
     add("--delay", type=_count, default=0, metavar="ROWS", help="reveal each label only this many rows later")
     add("--classifier", choices=["glvq", "lmlvq"], default="glvq", help="(default: glvq)")
     add("--textbook", action="store_true", help="start from the published algorithm's settings")
@@ -90,12 +80,61 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     _add_reading_flags(parser)
 
 
+def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--learn",
+        type=_positive,
+        default=400,
+        metavar="N",
+        help="the rows, or windows, that are normal (default: 400)",
+    )
+    add(
+        "--sensitivity",
+        type=float,
+        default=1.0,
+        metavar="FACTOR",
+        help="higher gives more alarms (default: 1)",
+    )
+    _add_feature_flags(parser)
+    add("--target", metavar="COLUMN", help="labels, against which the alarms are scored")
+    add(
+        "--normal", action="append", default=[], metavar="LABEL", help="one that is no fault (default: found)"
+    )
+    add("--plot", type=Path, metavar="IMAGE", help="draw the scores (needs the extra 'plot')")
+    add("--json", action="store_true", help="write the results as JSON")
+    _add_reading_flags(parser)
+
+
+def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
+    add(
+        "--categorical",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="take a column of numbers as categories",
+    )
+    add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column that looks like a clock")
+    add("--window", type=_positive, metavar="ROWS", help="use windows of a raw signal, this long")
+    add(
+        "--hop",
+        type=_positive,
+        metavar="ROWS",
+        help="from one window to the next (default: a quarter of one)",
+    )
+
+
 def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--database", type=Path, default="fleet.db", metavar="FILE", help="(default: fleet.db)")
     add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
     add("--shared", action="store_true", help="let the sensors share a model, and keep their history")
     add("--history-mb", type=_positive, metavar="N", help="keep this much history (with --shared: 1000)")
+    add("--detect", action="store_true", help="give each sensor a detector, and keep its history")
+    add("--sensitivity", type=float, metavar="FACTOR", help="of the detectors (default: 1)")
+    add("--normal", action="append", metavar="LABEL", help="a class that is no fault; may be repeated")
     add("--max-loaded", type=_positive, default=1024, metavar="N", help="models held in RAM (default: 1024)")
     add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")
     add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")

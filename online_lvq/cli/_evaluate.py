@@ -2,11 +2,9 @@
 
 import contextlib
 import inspect
-import itertools
 import json
 import tempfile
 import unicodedata
-import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -14,13 +12,13 @@ from typing import Any
 from river import forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
-from online_lvq._extras import require
 from online_lvq._model.storable import engine_of, with_nominal
+from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._fleet_trial import FleetTrial
 from online_lvq.cli._layout import save_with_layout
 from online_lvq.cli._output import announce_compilation, notice, percent, print_table
 from online_lvq.cli._scores import LastLabel, Majority, Peer
-from online_lvq.cli._tables.columns import Columns, Kind, find_column
+from online_lvq.cli._tables.columns import Columns, find_column
 from online_lvq.cli._tables.formats import open_table
 from online_lvq.cli._trials import RowTrial, SignalTrial
 
@@ -34,20 +32,10 @@ def evaluate(options: Namespace) -> None:
         named = [] if options.target.lstrip("-").isdecimal() else [options.target]
         table = files.enter_context(open_table(options, named))
         target = find_column(table, options.target, "--target")
-        coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
-        dropped = [target, *(find_column(table, name, "--drop") for name in options.drop)]
-        kinds = dict.fromkeys(coded, Kind.CODES) | dict.fromkeys(dropped, Kind.IGNORED)
         if (key := options.key and find_column(table, options.key, "--key")) == target:
             raise ValueError("--key and --target must be different columns")
-        kinds |= {key: Kind.KEY} if key else {}
-        columns = Columns(
-            table, options, kinds, target, {find_column(table, name, "--keep") for name in options.keep}
-        )
-        batches = iter(columns)
-        first = next(batches)
-        if not columns.features:
-            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
-        codes = [name for name, kind in columns.kinds.items() if kind is Kind.CODES]
+        columns = Columns.chosen(table, options, target, key)
+        batches, codes = columns.started(), columns.codes
         model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
         if (width := len(columns.features)) > model.max_features:
             raise ValueError(f"the file has {width:,} features; to allow them, --set max_features={width}")
@@ -61,7 +49,7 @@ def evaluate(options: Namespace) -> None:
             )
         announce_compilation()
         labelled = rows = 0
-        for batch in itertools.chain([first], batches):
+        for batch in batches:
             if len(beyond := batch.numbers[batch.codes >= model.max_classes]):
                 raise ValueError(
                     f"{table.unit} {beyond[0]}: too many classes; check --target, or --set max_classes"
@@ -102,21 +90,11 @@ def evaluate(options: Namespace) -> None:
 
 def _check_flags(options: Namespace) -> None:
     """Fail before the work, not after it."""
-    if options.hop and not options.window:
-        raise ValueError("--hop needs --window")
     if options.shared and not options.key:
         raise ValueError("--shared needs --key, the column that names each row's device")
     if options.key and (options.plot or options.compare or (options.save and not options.shared)):
         raise ValueError("--key cannot go with --plot or --compare, and goes with --save only if --shared")
-    for flag, path in (("--save", options.save), ("--plot", options.plot)):
-        if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
-            raise ValueError(f"{flag} {path} must name a file in a folder that exists")
-        if path is not None and path.resolve() == options.file.resolve():
-            raise ValueError(f"{flag} would overwrite the file being read")
-    if options.plot:
-        formats = require("matplotlib.backend_bases", "plot").FigureCanvasBase.get_supported_filetypes()
-        if options.plot.suffix[1:].lower() not in formats:
-            raise ValueError(f"--plot {options.plot} must end in an image type, such as .png, .svg or .pdf")
+    check_outputs(options, save=options.save, plot=options.plot)
 
 
 def _build_model(options: Namespace, codes: list[str], *, sparse: bool) -> Any:
@@ -204,14 +182,11 @@ def _draw(trial: RowTrial, path: Path) -> None:
 
     model = trial.classifier
     drawable = len(model.relevances) - len(engine_of(model).nominal_names()) > 1 and bool(model.prototypes)
-    figure = require("matplotlib.figure", "plot").Figure(figsize=(15, 4.5), layout="constrained")
+    figure = new_figure(15, 4.5)
     axes = figure.subplots(1, 2 + drawable)
     plot.history(cost=trial.cost.means or None, accuracy=trial.accuracy.means, ax=axes[0])
     axes[0].set_xlabel(f"answers, in steps of {trial.accuracy.stretch:,}")
     plot.relevances(model, ax=axes[1])
     if drawable:
         plot.prototypes(model, ax=axes[2])
-    with warnings.catch_warnings(record=True) as caught:
-        figure.savefig(path)
-    if any("Glyph" in str(warning.message) for warning in caught):
-        notice("the picture's font lacks some characters of your names; set another in matplotlibrc")
+    save_figure(figure, path)

@@ -6,8 +6,9 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from online_lvq import KeyStats, SignalClassifier, load
+from online_lvq import Event, KeyStats, LVQDetector, SignalClassifier, load
 from online_lvq._model.inspection import geometry
+from online_lvq._model.records import shown
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._output import as_json, percent, print_table
 from online_lvq.fleet._survey import is_database, survey
@@ -16,14 +17,21 @@ from online_lvq.fleet._survey import is_database, survey
 def inspect(options: Namespace) -> None:
     """Describe a stored model, or list the keys of a fleet with the worst first."""
     if is_database(options.model):
-        _show_fleet(survey(options.model), options.json)
+        _show_fleet(*survey(options.model), options.json)
+    elif isinstance(model := load(options.model), LVQDetector):
+        figures = {"detector": type(model).__name__, "ready": model.ready} | model._get_params()
+        figures["features"] = list(engine_of(model).reader().columns)
+        print(as_json(figures)) if options.json else print_table(list(figures.items()))
     else:
-        _show_model(load(options.model), options.json)
+        _show_model(model, options.json)
 
 
-def _show_fleet(keys: list[tuple[Any, KeyStats]], in_json: bool) -> None:
+def _show_fleet(keys: list[tuple[Any, KeyStats]], events: list[Event], in_json: bool) -> None:
     if in_json:
-        print(as_json([{"key": key} | dataclasses.asdict(stats) for key, stats in keys]))
+        own = {key: [dataclasses.asdict(event) for event in events if event.key == key] for key, _ in keys}
+        print(
+            as_json([{"key": key} | dataclasses.asdict(stats) | {"events": own[key]} for key, stats in keys])
+        )
         return
     table = [["Key", "Samples", "Accuracy", "Majority", "Last label", "Worst recall", "Missing", "Novel"]]
     table[0] += ["Seen (UTC)", "Labelled", "Drifted"]
@@ -34,6 +42,22 @@ def _show_fleet(keys: list[tuple[Any, KeyStats]], in_json: bool) -> None:
             [key, f"{s.samples:,}", *(percent(v, 0) for v in (*shares, s.missing, s.novel)), *moments]
         )
     print_table(table)
+    if events:
+        print()
+        print_table(
+            [
+                ["Latest events", "Kind", "Start", "End", "Prediction", "Label", "Feature"],
+                *map(_cells, events),
+            ]
+        )
+
+
+def _cells(event: Event) -> list[Any]:
+    start, end = (
+        f"{t:%Y-%m-%d %H:%M:%S}" if isinstance(t, datetime) else t for t in (event.start, event.end)
+    )
+    names = (shown(each) for each in (event.prediction, event.label, next(iter(event.features), None)))
+    return [event.key, event.kind, start, "ongoing" if event.ongoing else end, *names]
 
 
 def _minute(moment: datetime | None) -> str:

@@ -5,7 +5,7 @@ import os
 import ssl
 from argparse import Namespace
 
-from online_lvq import Fleet, GLVQClassifier, load, warmup
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, load, warmup
 from online_lvq.cli._output import announce_compilation
 
 
@@ -20,12 +20,20 @@ def serve(options: Namespace) -> None:
         raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
     port = options.port or (1883 if tls is None else 8883)
     address = broker.Address(options.host, port, options.client_id, options.username, password, tls)
-    history = options.shared or options.history_mb is not None
+    if not options.detect and (options.sensitivity is not None or options.normal):
+        raise ValueError("--sensitivity and --normal need --detect")
+    history = options.shared or options.detect or options.history_mb is not None
     settings = {"shared": options.shared, "history": history, "history_mb": options.history_mb}
+    if options.detect:
+        settings["detector"] = LVQDetector(
+            sensitivity=1.0 if options.sensitivity is None else options.sensitivity
+        )
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with Fleet(
         template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True, **settings
     ) as fleet:
+        if options.normal:
+            fleet.normal_classes = options.normal
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)

@@ -1,7 +1,9 @@
 """Models for many sensors, in one SQLite file."""
 
 from online_lvq.fleet._answer import Answer
+from online_lvq.fleet._event import Event
 from online_lvq.fleet._fleet import Fleet
 from online_lvq.fleet._monitor import KeyStats
+from online_lvq.fleet._question import Question
 
-__all__ = ["Answer", "Fleet", "KeyStats"]
+__all__ = ["Answer", "Event", "Fleet", "KeyStats", "Question"]

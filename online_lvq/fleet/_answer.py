@@ -19,6 +19,8 @@ class Answer:
         From 0 to 1, as `novelty_one` gives it.
     unsure
         Whether the probability is a half or less, or the model has been taught only one class.
+    score
+        From the key's detector: above 1 is an alarm. It is None without a detector, and until that is ready.
 
     Examples
     --------
@@ -39,6 +41,7 @@ class Answer:
     probability: float
     novelty: float
     unsure: bool
+    score: float | None = None
 
 
 Answer.__module__ = "online_lvq.fleet"

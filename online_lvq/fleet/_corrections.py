@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from online_lvq.fleet._history import History, Label
-from online_lvq.fleet._members import GROUP, Member
+from online_lvq.fleet._members import DETECTOR, GROUP, Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import LABEL_MEMORY, Monitor
 from online_lvq.fleet._samples import Sample
@@ -62,33 +62,38 @@ class Corrections:
         self._store.assign(member.monitor, key_group=group)
         return n_moved
 
-    def rename_class(self, old: Any, new: Any) -> None:
-        """Through each journal, so that no model has to be stored again."""
+    def rename_class(self, old: Any, new: Any) -> bool:
+        """Through each journal, so that no model has to be stored again. Says whether `new` was a class."""
         models, store = self._models, self._store
         models.write_all()
         # Equal labels, such as 1 and 1.0, may be stored as different text.
         stored = store.rows("SELECT y FROM labels UNION SELECT y FROM early_labels")
         spellings = {text for (text,) in stored if from_text(text) in {old}}
-        found = models.rename_in_template(old, new)
-        for (name,) in store.rows("SELECT key FROM models"):
+        found, merged = models.rename_in_template(old, new), False
+        for (name,) in store.rows("SELECT key FROM models WHERE key NOT LIKE ?", f"{DETECTOR}%"):
             members = models.keys if models.keys.owns(name) else models.groups
             member = members.get(name)
-            for label in [each for each in member.engine.summary().labels if each in {old}]:
+            labels = member.engine.summary().labels
+            merged |= new in set(labels) - {old}
+            for label in [each for each in labels if each in {old}]:
                 spellings.add(to_text(label, "a label"))
                 members.note_unloaded(member, ("rename", old, new))
                 found = True
         if not found:
             raise KeyError(f"no model of the fleet has a class {old!r}")
         for (name,) in store.rows("SELECT key FROM stats"):
-            if old in (monitor := Monitor.from_row(store.stats(name) or ())).codes:
-                monitor.rename_class(old, new)
-                store.put_stats(name, monitor.to_row(), new=False)
-        places = ("labels", "y"), ("early_labels", "y"), ("history", "prediction"), ("readings", "prediction")
+            monitor = Monitor.from_row(before := store.stats(name) or ())
+            monitor.rename_class(old, new)
+            if (after := monitor.to_row()) != before:
+                store.put_stats(name, after, new=False)
+        places = [("labels", "y"), ("early_labels", "y")]
+        places += [(table, "prediction") for table in ("history", "readings", "events")]
         for (table, column), text in itertools.product(places, spellings):
             store.write(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", to_text(new, "a label"), text)
         renamed = to_text((old, new), "a label")
         store.write("UPDATE snapshots SET renames = json_insert(renames, '$[#]', ?)", renamed)
         store.assign(store, outdates_ram=True)
+        return merged
 
     def _split(self, name: str, label: Label, changed: set[int], y: Any) -> Iterator[Label]:
         """The samples that keep the label, and in the same place those that get the new one."""

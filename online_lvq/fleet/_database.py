@@ -13,7 +13,7 @@ from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet import _locks
 
 APPLICATION_ID = int.from_bytes(b"oLVQ")
-VERSION = 3
+VERSION = 4
 _CHECKPOINT_PAGES = 1000  # SQLite's default
 _FORMAT_1 = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -58,7 +58,17 @@ CREATE TABLE snapshots (model TEXT, place INTEGER, renames TEXT NOT NULL, templa
                         UNIQUE (model, place));
 CREATE TABLE horizons (key TEXT PRIMARY KEY, time NOT NULL);
 """
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+_FORMAT_4 = """
+ALTER TABLE stats ADD COLUMN timeline TEXT;
+ALTER TABLE history ADD COLUMN score REAL;
+CREATE TABLE events (id INTEGER PRIMARY KEY, key TEXT NOT NULL, kind TEXT NOT NULL, era INTEGER NOT NULL,
+                     time_kind INTEGER NOT NULL, start NOT NULL, end NOT NULL, ongoing INTEGER NOT NULL,
+                     prediction TEXT NOT NULL, confidence REAL NOT NULL, features TEXT NOT NULL);
+CREATE INDEX events_by_key ON events (key, era, start);
+CREATE INDEX events_by_time ON events (start);
+CREATE TABLE dismissed (key TEXT, start, end, PRIMARY KEY (key, start, end)) WITHOUT ROWID;
+"""
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 

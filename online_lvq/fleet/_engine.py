@@ -5,20 +5,28 @@ import os
 import sqlite3
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from online_lvq._model.engine import Assessment, Engine
+from online_lvq._signals import times
+from online_lvq._storage.part import Part
 from online_lvq.fleet import _merging
+from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._corrections import Corrections
 from online_lvq.fleet._database import Database
 from online_lvq.fleet._early import EarlyLabels
+from online_lvq.fleet._event import Event
+from online_lvq.fleet._event_table import EventRow
+from online_lvq.fleet._events import Events
 from online_lvq.fleet._history import DEFAULT_MEGABYTES, History
-from online_lvq.fleet._members import Member
+from online_lvq.fleet._members import DETECTOR, Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import KeyStats, Monitor
+from online_lvq.fleet._samples import Sample
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import check_storable_label, identifier, to_text
+from online_lvq.fleet._text import check_storable_label, identifier
 from online_lvq.fleet._traffic import Traffic
 
 T = TypeVar("T")
@@ -29,6 +37,8 @@ class Options(NamedTuple):
     max_loaded: int
     max_waiting: int
     reuse_ids: bool
+    detector: Part | None
+    on_event: Callable[[Event], Any] | None
 
 
 class FleetEngine:
@@ -41,6 +51,8 @@ class FleetEngine:
         megabytes: Any,
     ) -> None:
         self._options, self._lock, self._closed = options, threading.RLock(), False
+        self._notices: deque[EventRow] = deque()
+        self._announcing = False
         self.database = Database(path)
         self.store = Store(self.database)
         try:
@@ -62,14 +74,10 @@ class FleetEngine:
             held.extend(map(self._lock.acquire, [True]))  # as in `exclusive`, so that no interrupt keeps it
             if self._closed:
                 raise ValueError("the fleet is closed")
-            if self.store.outdates_ram:
-                self.models.close()
-                self._start()
-            return self.store.atomically(work, *arguments, **keywords)
-        except sqlite3.DatabaseError as error:
-            self.store.outdates_ram = True  # SQLite may have dropped the transaction
-            self.store.rollback()
-            raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+            result = self._change(work, arguments, keywords)
+            if self._notices and not self._announcing:
+                self._announce()
+            return result
         finally:
             if held:
                 self._lock.release()
@@ -82,6 +90,10 @@ class FleetEngine:
             kind = self.models.learner(member).model.kind._kind
             raise TypeError(f"the model of {key!r} is a {kind}, not a SignalClassifier")
         return member
+
+    def timed(self, key: Any) -> Member:
+        """A key whose samples can be labelled by their times."""
+        return self.member(key) if self.history.bound else self.signal(key)
 
     def signal_settings(self, key: Any) -> dict[str, Any] | None:
         return member.engine.settings if (member := self.member(key)).is_signal else None
@@ -123,33 +135,49 @@ class FleetEngine:
         return member.monitor.stats(self.store.count_waiting(name))
 
     def relabel_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
-        self._require_history()
-        member = self.signal(key)
+        self.require_history("a label can be corrected")
+        member = self.member(key)
         first, last = self.traffic.interval(member, start, end)
         if (horizon := self.history.horizon(member.name)) is not None and first <= horizon:
-            moment = member.engine.as_time(horizon)
+            moment = times.as_time(member.time_kind, horizon)
             raise ValueError(f"the labels of {key!r} up to {moment} have left the history; start after that")
         if not (windows := self.history.samples.windows(member.name, first, last)):
             raise ValueError(f"the history has no whole window of {key!r} from {start} to {end}")
-        return self.corrections.relabel(member, windows, y)
+        if y is None:
+            self.store.write(
+                "DELETE FROM dismissed WHERE key = ? AND start <= ? AND end >= ?", member.name, last, first
+            )
+        else:  # a label that someone has looked at twice is not doubted again
+            self.traffic.dismiss(member, start, end)
+        return self._relabel(member, windows, y)
 
     def relabel_one(self, key: Any, id: Any, y: Any) -> bool:
-        self._require_history()
+        self.require_history("a label can be corrected")
         member, ticket = self.member(key), identifier(id, "an id")
         sample = self.history.samples.reading(member.name, ticket)
         seen = self.store.reading(member.name, ticket)
         if sample is None or (sample.label is None and seen is not None and seen.x is None):
             raise ValueError(f"the history has no reading of {key!r} with the id {id!r}")
-        x = to_text(self.history.samples.as_dict(sample), "a feature name") if y is None else None
-        self.store.write("UPDATE readings SET x = ? WHERE key = ? AND id = ?", x, member.name, ticket)
-        return self.corrections.relabel(member, [sample], y) > 0
+        return self._relabel(member, [sample], y) > 0
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """A class that is merged into another becomes what that one is."""
+        merged = self.corrections.rename_class(old, new)
+        if old in self.alarms.normal:
+            kept = [label for label in self.alarms.normal if label not in {old}]
+            self.alarms.set_normal(list(dict.fromkeys(kept + [new] * (not merged))))
 
     def assign(self, key: Any, engine: Engine) -> None:
-        self.history.settle(self.models.assign(identifier(key, "a key"), engine), everything=True)
+        name, timeline = identifier(key, "a key"), None
+        if self.history.bound and self.store.stats(name):
+            timeline = self.events.timeline_of(name).copy()
+            self.events.break_off(name, timeline)
+        self.history.settle(self.models.assign(name, engine, timeline), everything=True)
 
     def delete(self, name: str) -> None:
         self.history.delete(name)
         self.models.keys.delete(name)
+        self.models.detectors.delete(DETECTOR + name)
 
     def commit(self) -> None:
         self.models.write_all()
@@ -162,15 +190,41 @@ class FleetEngine:
             if commit and not self._closed:
                 self.run(self.commit)
                 with contextlib.suppress(sqlite3.DatabaseError):  # the journals are safe too
-                    for members in self.models.both if self.database.path else ():
+                    for members in self.models.all if self.database.path else ():
                         members.store_every_model()
             self._closed = True
             self.database.close()
             self.models.close()
 
-    def _require_history(self) -> None:
+    def require_history(self, purpose: str) -> None:
         if not self.history.bound:
-            raise ValueError("a label can be corrected only in a fleet that was opened with history=True")
+            raise ValueError(f"{purpose} only in a fleet that was opened with history=True")
+
+    def _relabel(self, member: Member, samples: list[Sample], y: Any) -> int:
+        self.traffic.mark_readings(member, samples, y)
+        if changed := self.corrections.relabel(member, samples, y):
+            self.traffic.accept(member, samples, y)
+        return changed
+
+    def _change(self, work: Callable[..., T], arguments: Any, keywords: Any) -> T:
+        try:
+            if self.store.outdates_ram:
+                self.models.close()
+                self._start()
+            return self.store.atomically(work, *arguments, **keywords)
+        except sqlite3.DatabaseError as error:
+            self.store.outdates_ram = True  # SQLite may have dropped the transaction
+            self.store.rollback()
+            raise OSError(f"the fleet's file failed ({error}); it is back at its last commit") from error
+
+    def _announce(self) -> None:
+        """The listener may use the fleet. Any events that it causes wait for their turn."""
+        try:
+            self._announcing = True
+            while self._notices and self._options.on_event:
+                self._options.on_event(self._notices.popleft().event())
+        finally:
+            self._announcing = False
 
     def _switch_on(self, shared: bool, history: bool, megabytes: Any) -> None:
         """The file remembers both, since a fleet opened without them would leave its history incomplete."""
@@ -193,14 +247,20 @@ class FleetEngine:
         store.commit()
 
     def _models(self, shared: bool) -> Models:
-        return Models(self.store, self._options.template, self._options.max_loaded, shared)
+        return Models(
+            self.store, self._options.template, self._options.max_loaded, shared, self._options.detector
+        )
 
     def _start(self) -> None:
         """From what the file holds."""
         store, options = self.store, self._options
         self.models = models = self._models(bool(store.setting("shared")))
         self.history = History(store, 1e6 * (store.setting("history_mb") or 0))
-        self.traffic = Traffic(store, models, self.history, options.max_waiting, options.reuse_ids)
+        self.alarms = Alarms(store, models.detectors, options.detector)
+        self.events = Events(
+            store, models, self.alarms, self.history.bound, self._notices if options.on_event else None
+        )
+        self.traffic = Traffic(store, models, self.history, self.alarms, self.events, options)
         self.early = EarlyLabels(store, models, self.traffic)
         self.corrections = Corrections(store, models, self.history)
         store.outdates_ram = False

@@ -3,19 +3,23 @@
 import functools
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, cast
 
 from online_lvq._inputs import checks
 from online_lvq._model.engine import is_unsure
 from online_lvq._model.records import Explanation
-from online_lvq._model.storable import engine_of, from_part, storable_engine
+from online_lvq._model.storable import engine_of, from_part, plain_engine, storable_engine
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
+from online_lvq.detector import LVQDetector
 from online_lvq.fleet._answer import Answer
 from online_lvq.fleet._engine import FleetEngine, Options
+from online_lvq.fleet._event import Event
 from online_lvq.fleet._models import FIRST_GROUP
 from online_lvq.fleet._monitor import KeyStats
+from online_lvq.fleet._question import Question
+from online_lvq.fleet._questions import MOST_QUESTIONS, Questions
 from online_lvq.fleet._text import check_storable_label, from_text, identifier
 from online_lvq.signals import Window
 
@@ -57,6 +61,11 @@ class Fleet:
         come days later, and can be corrected. The file remembers this and `shared`, so both stay on.
     history_mb
         About how many megabytes the history may take. By default, what the file was last given, or 1,000.
+    detector
+        Each key gets a copy of this `LVQDetector`, which observes its readings or its windows. Stored ones
+        take over its sensitivity.
+    on_event
+        A function that is given each `Event` when it starts, and again when it ends. This needs `history`.
 
     Examples
     --------
@@ -85,12 +94,20 @@ class Fleet:
         shared: bool = False,
         history: bool = False,
         history_mb: float | None = None,
+        detector: LVQDetector | None = None,
+        on_event: Callable[[Event], Any] | None = None,
     ) -> None:
+        if not isinstance(detector, LVQDetector | None):
+            raise TypeError(f"detector must be an LVQDetector, not a {type(detector).__name__}")
+        if on_event is not None and not (callable(on_event) and history):
+            raise ValueError("on_event must be a function, and needs history=True")
         options = Options(
             archive.pack(storable_engine(template).template()),
             checks.whole_number()("max_loaded", max_loaded),
             checks.whole_number()("max_waiting", max_waiting),
             checks.flag("reuse_ids", reuse_ids),
+            None if detector is None else plain_engine(detector).to_part(),
+            on_event,
         )
         shared, history = checks.flag("shared", shared), checks.flag("history", history)
         if (megabytes := checks.optional(checks.positive)("history_mb", history_mb)) and not history:
@@ -107,9 +124,12 @@ class Fleet:
     def answer_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Answer:
         """As `predict_one`, with how far the label can be trusted."""
         found = self._lvq_engine.run(self._lvq_engine.answer, key, x, id)
-        unsure = is_unsure(found.probability, found.lone)
         return Answer(
-            prediction=found.prediction, probability=found.probability, novelty=found.novelty, unsure=unsure
+            prediction=found.prediction,
+            probability=found.probability,
+            novelty=found.novelty,
+            unsure=is_unsure(found.probability, found.lone),
+            score=found.score,
         )
 
     @guarded
@@ -153,13 +173,14 @@ class Fleet:
 
     @guarded
     def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
+        """As for a `SignalClassifier`. With `history` it also labels plain readings, by when they arrived."""
         check_storable_label(y)
-        return self._lvq_engine.traffic.label_between(self._lvq_engine.signal(key), start, end, y)
+        return self._lvq_engine.traffic.label_between(self._lvq_engine.timed(key), start, end, y)
 
     @guarded
     def restart(self, key: Any) -> None:
         """Mark a break in the key's signal."""
-        self._lvq_engine.models.keys.change(self._lvq_engine.signal(key), ("restart",))
+        self._lvq_engine.traffic.restart(self._lvq_engine.signal(key))
 
     @guarded
     def relabel_one(self, key: Any, id: Any, y: Any) -> bool:
@@ -183,7 +204,7 @@ class Fleet:
         """In every model, statistic and past label. If `new` is a class already, the two are merged."""
         check_storable_label(old)
         check_storable_label(new)
-        self._lvq_engine.corrections.rename_class(old, new)
+        self._lvq_engine.rename_class(old, new)
 
     @guarded
     def set_group(self, key: Any, group: Any) -> int:
@@ -195,6 +216,57 @@ class Fleet:
             raise ValueError("only a fleet that was opened with shared=True has groups")
         name = FIRST_GROUP if group is None else identifier(group, "a group")
         return self._lvq_engine.corrections.set_group(self._lvq_engine.member(key), name)
+
+    @property
+    @guarded
+    def normal_classes(self) -> list[Any]:
+        """The classes that are no faults: such a label also teaches the key's detector. They are stored."""
+        return list(self._lvq_engine.alarms.normal)
+
+    @normal_classes.setter
+    @guarded
+    def normal_classes(self, classes: Iterable[Any]) -> None:
+        self._lvq_engine.require_history("classes can be called normal")
+        self._lvq_engine.alarms.set_normal(checks.label_list("normal_classes", classes))
+
+    @guarded
+    def events(
+        self,
+        key: Any = None,
+        *,
+        start: Any = None,
+        end: Any = None,
+        after: Event | None = None,
+        limit: int | None = None,
+    ) -> list[Event]:
+        """What has happened to the key, or to every key, oldest first. This needs `history`.
+
+        `start` and `end` keep those that reach into that time. For the next page, pass the last as `after`.
+        """
+        self._lvq_engine.require_history("events are recorded")
+        if not isinstance(after, Event | None):
+            raise TypeError(f"after must be an Event, not {after!r}")
+        name, most = (
+            None if key is None else identifier(key, "a key"),
+            checks.optional(checks.whole_number())("limit", limit),
+        )
+        return self._lvq_engine.events.listed(name, start, end, after, most)
+
+    @guarded
+    def questions(self, n: int) -> list[Question]:
+        """The `n` stretches most worth a label in the fleet, or all that it has. This needs `history`."""
+        engine = self._lvq_engine
+        engine.require_history("questions can be asked")
+        asking = Questions(engine.store, engine.models, engine.history.samples, engine.events)
+        return asking.choose(checks.whole_number(MOST_QUESTIONS)("n", n))
+
+    @guarded
+    def dismiss(self, question: Question) -> None:
+        """Never ask about this stretch again."""
+        self._lvq_engine.require_history("questions can be asked")
+        if not isinstance(question, Question):
+            raise TypeError(f"only a Question can be dismissed, not {question!r}")
+        self._lvq_engine.traffic.dismiss(self._lvq_engine.member(question.key), question.start, question.end)
 
     @guarded
     def stats(self, key: Any) -> KeyStats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._inputs.frames import Column, Rows
-from online_lvq._model.engine import Engine
+from online_lvq._model.engine import Stored
 from online_lvq._model.sharing import Baseline
 from online_lvq._signals import times
 from online_lvq._storage import tagged
@@ -23,16 +23,21 @@ _METHODS = {
     "release": "release",
     "teach": "teach",
     "rename": "rename_class",
+    "detect": "observe_one",
+    "accept": "learn_one",
+    "sensitivity": "set_sensitivity",
 }
+_QUICK_FORMS = {"learn": "numbers", "detect": "detect numbers"}  # for a reading of nothing but floats
+_FROM_QUICK_FORM = {form: name for name, form in _QUICK_FORMS.items()}
 _TIMES = {"observe": (2,), "label": (1, 2)}  # their places in a change
 _CELLS_LIKE_A_READING = 64
 
 
-def apply(engine: Engine, change: Change) -> Any:
+def apply(engine: Stored, change: Change) -> Any:
     return getattr(engine, _METHODS[change[0]])(*change[1:])
 
 
-def replay(engine: Engine, changes: list[Change], rule: int) -> None:
+def replay(engine: Stored, changes: list[Change], rule: int) -> None:
     engine.follow_rule(rule)
     for change in changes:
         apply(engine, change)
@@ -48,10 +53,11 @@ def to_text(changes: list[Change]) -> str:
     rows: list[Any] = []
     names: list[Any] = []
     for change in changes:
-        if change[0] == "learn" and set(map(type, change[1].values())) == {float}:  # worth a quicker form
+        if change[0] in _QUICK_FORMS and set(map(type, change[1].values())) == {float}:
             earlier, names = names, list(change[1])
             values = array("d", change[1].values()).tobytes().hex()
-            rows.append(["numbers", None if names == earlier else _encode(names), values, _encode(change[2])])
+            new_names = None if names == earlier else _encode(names)
+            rows.append([_QUICK_FORMS[change[0]], new_names, values, *map(_encode, change[2:])])
         else:
             rows.append([*map(_encode, _flattened(change))])
     return json.dumps(rows)
@@ -62,9 +68,10 @@ def from_text(text: str) -> list[Change]:
     names: list[Any] = []
     for row in json.loads(text):
         parts = [*map(tagged.decode, row)]
-        if parts[0] == "numbers":
+        if parts[0] in _FROM_QUICK_FORM:
             names = parts[1] or names
-            parts = ["learn", dict(zip(names, array("d", bytes.fromhex(parts[2])), strict=True)), parts[3]]
+            x = dict(zip(names, array("d", bytes.fromhex(parts[2])), strict=True))
+            parts = [_FROM_QUICK_FORM[parts[0]], x, *parts[3:]]
         changes.append(_restored(parts))
     return changes
 

@@ -14,6 +14,7 @@ from online_lvq._model.engine import Assessment, Engine
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.storable import engine_of
 from online_lvq._signals.engine import SignalEngine
+from online_lvq._signals.times import AWARE
 from online_lvq._storage import archive
 from online_lvq._storage.part import CheckpointError, refusing
 from online_lvq.checkpoint import from_bytes
@@ -27,7 +28,8 @@ from online_lvq.fleet._store import Store
 # In readings. A longer journal would take too long to replay, so a checkpoint takes its place.
 LONGEST_JOURNAL, MOST_PENDING = 400, 2000
 _MODELS_IN_A_COMMIT = 256
-GROUP = "group "  # begins the name of a group's model. No key's name does, since those are JSON.
+# They begin the names of groups' models and of keys' detectors. No key's name does, since those are JSON.
+GROUP, DETECTOR = "group ", "detector "
 
 
 class Member:
@@ -46,6 +48,11 @@ class Member:
     @property
     def model(self) -> PrototypeEngine:
         return self.engine.model if self.is_signal else self.engine
+
+    @property
+    def time_kind(self) -> int:
+        """Plain readings are dated by their arrival."""
+        return self.engine.time_kind if self.is_signal else AWARE
 
     def summarise(self) -> None:
         if self.tracker:
@@ -123,12 +130,11 @@ class Members:
         self._store.commit()
 
     def owns(self, name: str) -> bool:
-        return not name.startswith(GROUP)
+        return not name.startswith((GROUP, DETECTOR))
 
     def replace(self, name: str, engine: Engine | None, monitor: Monitor) -> None:
         """Its old engine is never opened, so it may be a damaged one."""
         member = Member(name, engine, monitor, True)
-        member.summarise()
         self._put_stats(member, new=True)
         if engine is None:
             self._store.drop_model(name)
@@ -153,6 +159,7 @@ class Members:
         self._store.later(self.loaded.pop, name, None)
 
     def _put_stats(self, member: Member, *, new: bool) -> None:
+        member.summarise()
         self._store.put_stats(member.name, member.monitor.to_row(), new=new)
 
     def _write(self, member: Member, longest: int = LONGEST_JOURNAL) -> None:
@@ -160,7 +167,6 @@ class Members:
         length = member.journalled + sum(map(_journal.weight, member.pending))
         if not member.enrolled or not (member.touched or member.pending or length > longest):
             return
-        member.summarise()
         self._put_stats(member, new=False)
         if length > longest and not member.changing:
             self._store.put_model(member.name, archive.pack(member.engine.to_part()))
@@ -183,11 +189,14 @@ class Members:
             return Member(name, kept, Monitor(row, codes), True, journalled)
         if (monitor := self._stored_monitor(name)) is None:
             engine = self._template and self._cache.copy_of(self._template)
-            return Member(name, engine, Monitor.of(engine.summary() if engine else None, self._group), False)
+            return Member(name, engine, self._new_monitor(engine), False)
         if monitor.key_group and self._store.model(name) is None:
             return Member(name, None, monitor, True)
         engine, journalled = self._rebuild(name, [])
         return Member(name, engine, monitor, True, journalled)
+
+    def _new_monitor(self, engine: Any) -> Monitor:
+        return Monitor.of(engine.summary() if engine else None, self._group)
 
     def _stored_monitor(self, name: str) -> Monitor | None:
         return Monitor.from_row(row) if (row := self._store.stats(name)) else None
@@ -213,11 +222,18 @@ class Members:
         return engine, journal[-1][0] if journal else 0
 
 
-class Groups(Members):
-    """They have no statistics of their own."""
+class Helpers(Members):
+    """Groups' models, or detectors. They have no statistics of their own."""
+
+    def __init__(self, store: Store, template: Any, max_loaded: int, prefix: str) -> None:
+        super().__init__(store, template, max_loaded)
+        self._prefix = prefix
 
     def owns(self, name: str) -> bool:
-        return name.startswith(GROUP)
+        return name.startswith(self._prefix)
+
+    def _new_monitor(self, engine: Any) -> Monitor:
+        return Monitor.of(None)
 
     def _put_stats(self, member: Member, *, new: bool) -> None:
         pass

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+from online_lvq._detector.engine import DetectorEngine
 from online_lvq._inputs.frames import Rows
 from online_lvq._model.engine import Assessment, Engine
 from online_lvq._model.prototype_engine import PrototypeEngine
@@ -12,16 +13,19 @@ from online_lvq._signals.engine import NO_WINDOW, SignalEngine
 from online_lvq._storage import archive, tagged
 from online_lvq._storage.part import Part
 from online_lvq.checkpoint import from_bytes
-from online_lvq.fleet._members import GROUP, Groups, Member, Members
+from online_lvq.fleet._members import DETECTOR, GROUP, Helpers, Member, Members
 from online_lvq.fleet._monitor import Monitor
 from online_lvq.fleet._store import Store
+from online_lvq.fleet._timeline import Timeline
 
 FIRST_GROUP = "null"  # None, as the file's text
 _KEYS_FOR_A_MODEL = 64  # keys without an engine are so small that this many more stay in RAM
 
 
 class Models:
-    def __init__(self, store: Store, template: bytes, max_loaded: int, shared: bool) -> None:
+    def __init__(
+        self, store: Store, template: bytes, max_loaded: int, shared: bool, detector: Part | None
+    ) -> None:
         self.shared, self._store = shared, store
         self._template_name = f"template {hashlib.sha256(template).hexdigest()}"
         self._template = store.setting(self._template_name) or template
@@ -29,8 +33,9 @@ class Models:
         own, common = split(engine) if shared else (engine, None)
         max_keys = max_loaded * (_KEYS_FOR_A_MODEL if own is None else 1)
         self.keys = Members(self._store, own, max_keys, FIRST_GROUP if self.shared else None)
-        self.groups = Groups(self._store, common, max(max_loaded, 2))  # a key that moves needs two at once
-        self.both = self.keys, self.groups
+        self.groups = Helpers(store, common, max(max_loaded, 2), GROUP)  # a key that moves needs two at once
+        self.detectors = Helpers(store, detector and _with_categories(detector, engine), max_loaded, DETECTOR)
+        self.all = self.keys, self.groups, self.detectors
         self.learners = self.groups if self.shared else self.keys
 
     def learner_name(self, member: Member) -> str:
@@ -50,6 +55,21 @@ class Models:
             model.use_baseline(member.tracker.baseline)
             member.monitor.prototypes = model.n_prototypes
         return model
+
+    def monitor_of(self, name: str) -> Monitor:
+        """A known key's statistics, without loading its model."""
+        if (member := self.keys.loaded.get(name)) is not None:
+            return member.monitor
+        return Monitor.from_row(self._store.stats(name) or ())
+
+    def learner_of(self, name: str) -> str:
+        return GROUP + group if (group := self.monitor_of(name).key_group) else name
+
+    def model_of(self, name: str) -> PrototypeEngine:
+        """As `model`. A key that shares is not loaded for it."""
+        if name in self.keys.loaded or not self.shared:
+            return self.model(self.keys.get(name))
+        return self.model(Member(name, None, self.monitor_of(name), True))
 
     def checked(self, member: Member, x: Any) -> dict[Any, Any]:
         is_cut = member.is_signal and not member.engine.passing
@@ -82,13 +102,13 @@ class Models:
             part.parts["model"] = self.model(member).to_part()
         return part
 
-    def assign(self, name: str, engine: Engine) -> str:
+    def assign(self, name: str, engine: Engine, timeline: Timeline | None) -> str:
         """Start the key's statistics afresh, with this model. Returns the name of the model replaced."""
         if not self.shared:
-            self.keys.replace(name, engine, Monitor.of(engine.summary()))
+            self.keys.replace(name, engine, Monitor.of(engine.summary(), timeline=timeline))
             return name
         member, (own, common) = self.keys.get(name), split(engine)
-        monitor = Monitor.of(None, member.monitor.key_group)
+        monitor = Monitor.of(None, member.monitor.key_group, timeline)
         monitor.baseline_names, monitor.baseline = member.tracker.stored()
         self.keys.replace(name, own, monitor)
         self.groups.replace(self.learner_name(member), common, Monitor.of(None))
@@ -103,11 +123,11 @@ class Models:
         return found
 
     def write_all(self) -> None:
-        for members in self.both:
+        for members in self.all:
             members.write_all()
 
     def close(self) -> None:
-        for members in self.both:
+        for members in self.all:
             members.close()
 
 
@@ -116,3 +136,10 @@ def split(engine: Any) -> tuple[SignalEngine | None, PrototypeEngine]:
     if isinstance(engine, SignalEngine):
         return engine.with_model(engine.model.blank()), engine.model.shared()
     return None, engine.shared()
+
+
+def _with_categories(detector: Part, template: Engine) -> DetectorEngine:
+    """It must take as categories whatever the classifier does."""
+    fresh = [name for name in template.nominal_names() if name not in detector.values["features"]]
+    named = [*(detector.settings["nominal_attributes"] or ()), *fresh]
+    return DetectorEngine(detector.settings["sensitivity"], named or None, detector)

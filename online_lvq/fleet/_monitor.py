@@ -1,5 +1,6 @@
 """How each key is doing: its answers against its labels, and the soundness of its readings."""
 
+import functools
 import operator
 import time
 from array import array
@@ -12,6 +13,7 @@ from typing import Any, Self
 from online_lvq._model.engine import Assessment, Summary
 from online_lvq._storage.part import refusing
 from online_lvq.fleet._text import from_text, to_text
+from online_lvq.fleet._timeline import Timeline
 
 LABEL_MEMORY, READING_MEMORY = 1000, 100
 NOVEL = 0.99
@@ -22,11 +24,11 @@ _MOST_LABELS = (1 << 15) - 1
 COLUMNS = (
     *("samples", "prototypes", "windows", "takeover", "reused", "n_seen", "n_ranked", "drifting"),
     *("missing", "novel", "seen_at", "labelled_at", "drifted_at", "labels", "outcomes"),
-    *("key_group", "baseline_names", "baseline"),
+    *("key_group", "baseline_names", "baseline", "timeline"),
 )
-N_COLUMNS_IN_FORMAT_2 = 15
-_BLANK = (*[0] * 13, to_text([], "labels"), b"", None, None, None)
-_figures = operator.attrgetter(*COLUMNS)
+N_COLUMNS_IN_FORMAT = {2: 15, 3: 18}
+_BLANK = (*[0] * 13, to_text([], "labels"), b"", None, None, None, None)
+_figures = operator.attrgetter(*COLUMNS[:-1])
 
 
 def _detail(**default: Any) -> Any:
@@ -110,17 +112,18 @@ class Monitor:
     key_group: str | None  # None unless the fleet shares
     baseline_names: str | None
     baseline: bytes | None
+    stored_timeline: str | None
     outcomes: bytes  # 16 bits each: twice the label's code, or 0 if that is not known, plus 1 if right
 
     def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
-        self.__dict__.update(zip(COLUMNS, row, strict=True))
+        self.__dict__.update(zip(COLUMNS[:-1], row, strict=False), stored_timeline=row[-1])
         self.codes = codes  # of the labels, from 1
 
     @classmethod
-    def of(cls, summary: Summary | None, group: str | None = None) -> Self:
+    def of(cls, summary: Summary | None, group: str | None = None, timeline: Timeline | None = None) -> Self:
         """For a key that starts from this model, or joins this group."""
         monitor = cls(_BLANK, {})
-        monitor.key_group = group
+        monitor.key_group, monitor.stored_timeline = group, timeline.to_text() if timeline else None
         if summary is not None and group is None:
             monitor.takeover = summary.takeover
             monitor.summarise(summary)
@@ -134,8 +137,13 @@ class Monitor:
                 row = (*row[:2], *_BLANK[2:14], outcomes)
             return cls(row + _BLANK[len(row) :], {y: code for code, y in enumerate(from_text(row[13]), 1)})
 
+    @functools.cached_property
+    def timeline(self) -> Timeline:
+        with refusing("a key's events are damaged"):
+            return Timeline.from_text(self.stored_timeline)
+
     def to_row(self) -> tuple[Any, ...]:
-        return _figures(self)
+        return *_figures(self), self.timeline.to_text() if "timeline" in vars(self) else self.stored_timeline
 
     def summarise(self, summary: Summary) -> None:
         self.prototypes, self.windows = summary.prototypes, summary.waiting
@@ -169,6 +177,8 @@ class Monitor:
 
     def rename_class(self, old: Any, new: Any) -> None:
         """If `new` is known too, their outcomes are merged."""
+        if self.stored_timeline:
+            self.timeline = self.timeline.renamed(old, new)
         renamed = [new if y in {old} else y for y in self.codes]
         self.codes = {y: code for code, y in enumerate(dict.fromkeys(renamed), 1)}
         codes = [0, *map(self.codes.__getitem__, renamed)]

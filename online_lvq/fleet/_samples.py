@@ -1,7 +1,6 @@
 """Each key's readings and windows with their answers, in the table `history` (docs/formats.md)."""
 
 import hashlib
-import time
 from array import array
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -14,8 +13,8 @@ from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import from_text, to_text
 
 ROW_BYTES = 120  # beside its values, with its indices
-SAMPLE = "history.id, label, prediction, history.name_list, x"
-_INSERT = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+SAMPLE = "history.id, label, prediction, history.name_list, x, score"
+_INSERT = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _MOST_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
 
 
@@ -25,6 +24,7 @@ class Sample(NamedTuple):
     prediction: str
     name_list: int | None
     x: bytes | str  # floats for the names of that list, or else the text of a dict
+    score: float | None
 
 
 class Samples:
@@ -34,12 +34,6 @@ class Samples:
         self.names = {id: from_text(text) for id, text in store.rows("SELECT * FROM name_lists")}
         self._lists = {tuple(names): id for id, names in self.names.items()}
 
-    def add_reading(
-        self, key: str, id: str | None, x: dict[Any, Any], answer: Any, label: int | None
-    ) -> Sample:
-        """Its time is that of its arrival, in microseconds."""
-        return self.add(key, (time.time_ns() // 1000, None, id), (), x, answer, label)
-
     def add(
         self,
         key: str,
@@ -48,6 +42,7 @@ class Samples:
         x: Any,
         answer: Any,
         label: int | None = None,
+        score: float | None = None,
     ) -> Sample:
         """With its start, end and id, and its prediction and probability.
 
@@ -62,9 +57,9 @@ class Samples:
             name_list, x = self.name_list(x), array("d", x.values()).tobytes()
         else:
             x = to_text(x, "a feature name")
-        sample = Sample(self.next_id, label, to_text(answer[0], "a label"), name_list, x)
+        sample = Sample(self.next_id, label, to_text(answer[0], "a label"), name_list, x, score)
         self.next_id += ROW_BYTES + len(x)
-        row = sample.id, key, *place, name_list, x, sample.prediction, answer[1], label
+        row = sample.id, key, *place, name_list, x, sample.prediction, answer[1], label, score
         if place[1] is None and place[0] is not None:  # a plain reading
             self._store.append(_INSERT, row)
         else:
@@ -76,8 +71,10 @@ class Samples:
         return Sample(*row) if (row := self._store.row(query, key, id)) else None
 
     def windows(self, key: str, first: float, last: float, *, waiting: bool = False) -> list[Sample]:
-        """Those that lie wholly from `first` to `last`."""
-        within = f"key = ? AND start BETWEEN ? AND ? AND end <= ? {'AND +label IS NULL' * waiting}"
+        """The windows, or the plain readings, that lie wholly from `first` to `last`."""
+        within = (
+            f"key = ? AND start BETWEEN ? AND ? AND ifnull(end, start) <= ? {'AND +label IS NULL' * waiting}"
+        )
         query = f"SELECT {SAMPLE} FROM history WHERE {within} ORDER BY start, id"
         return [*map(Sample._make, self._store.rows(query, key, first, last, last))]
 
@@ -103,6 +100,7 @@ class Samples:
             "UPDATE history SET start = NULL, end = NULL WHERE key = ? AND end > ?", key, moment
         )
         self._store.write("DELETE FROM horizons WHERE key = ? AND time > ?", key, moment)
+        self._store.write("DELETE FROM dismissed WHERE key = ? AND end > ?", key, moment)
 
     def keep_latest(self, key: str, most: int) -> None:
         older = "SELECT id FROM history WHERE key = ? ORDER BY start DESC LIMIT -1 OFFSET ?"

@@ -17,7 +17,7 @@ from online_lvq.fleet._database import Database
 from online_lvq.fleet._monitor import COLUMNS
 
 T = TypeVar("T")
-_KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons")
+_KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons", "events", "dismissed")
 WAITING_READINGS = "(SELECT count(x) FROM readings WHERE readings.key = :key)"
 # The plus keeps SQLite from searching by label, among the samples of all keys.
 WAITING = f"{WAITING_READINGS} + (SELECT count(end) FROM history WHERE history.key = :key AND +label IS NULL)"

@@ -1,4 +1,4 @@
-"""Every key's statistics, read from a fleet's file without changing it, even while it is in use."""
+"""Statistics and the latest events, read from a fleet's file without changing it, even while in use."""
 
 import contextlib
 import shutil
@@ -6,16 +6,19 @@ import sqlite3
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet import _locks
 from online_lvq.fleet._database import format_of
-from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT_2, KeyStats, Monitor
+from online_lvq.fleet._event import Event
+from online_lvq.fleet._event_table import EventRow, label_of
+from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT, KeyStats, Monitor
 from online_lvq.fleet._store import WAITING, WAITING_READINGS
 from online_lvq.fleet._text import from_text
 
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
+N_EVENTS = 20
 _PATIENCE = 30.0  # seconds
 _LOG_HEADER = 32  # bytes, which change whenever the log starts again
 
@@ -25,26 +28,29 @@ def is_database(path: Path) -> bool:
         return file.read(15) == b"SQLite format 3"
 
 
-def survey(path: Path) -> list[tuple[Any, KeyStats]]:
-    """The worst first."""
-    rows = _read_steadily(path.resolve())
-    keys = [(from_text(key), Monitor.from_row(tuple(row)).stats(waiting)) for key, waiting, *row in rows]
+class Survey(NamedTuple):
+    keys: list[tuple[Any, KeyStats]]  # the worst first
+    events: list[Event]  # the latest, oldest first
+
+
+def survey(path: Path) -> Survey:
+    keys, events = _read_steadily(path.resolve())
     latest = max((stats.last_seen.timestamp() for _, stats in keys if stats.last_seen), default=0.0)
-    return sorted(keys, key=lambda item: -_trouble(item[1], latest))
+    return Survey(sorted(keys, key=lambda item: -_trouble(item[1], latest)), events)
 
 
-def _read_steadily(path: Path) -> list[Any]:
+def _read_steadily(path: Path) -> Survey:
     """Again, if meanwhile the owner has moved its log into the file."""
     with _locks.reading(path), tempfile.TemporaryDirectory() as folder:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
             before = _signature(path)
             try:
-                rows = _read(
+                found = _read(
                     path, _copy(path, Path(folder)) if before[-1] else f"{path.as_uri()}?immutable=1"
                 )
                 if _signature(path) == before:
-                    return rows
+                    return found
             except (sqlite3.DatabaseError, FileNotFoundError) as error:
                 if _signature(path) == before:
                     raise CheckpointError(f"{path} is damaged: {error}") from error
@@ -65,14 +71,23 @@ def _signature(path: Path) -> tuple[int, int, bytes]:
     return path.stat().st_mtime_ns, path.stat().st_size, header
 
 
-def _read(path: Path, address: str) -> list[Any]:
+def _read(path: Path, address: str) -> Survey:
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
         version = format_of(connection, path)
-        table, columns = "stats", COLUMNS[: N_COLUMNS_IN_FORMAT_2 if version == 2 else None]
+        table, columns = "stats", COLUMNS[: N_COLUMNS_IN_FORMAT.get(version)]
         if version == 1:
             table, columns = "models", ("samples", "prototypes", "outcomes")
         waiting = (WAITING if version > 2 else WAITING_READINGS).replace(":key", f"{table}.key")
-        return connection.execute(f"SELECT key, {waiting}, {', '.join(columns)} FROM {table}").fetchall()
+
+        def rows(query: str, *arguments: Any) -> list[Any]:
+            return connection.execute(query, arguments).fetchall()
+
+        stored = rows(f"SELECT key, {waiting}, {', '.join(columns)} FROM {table}")
+        monitors = {key: Monitor.from_row(tuple(row)) for key, _, *row in stored}
+        latest = rows("SELECT * FROM events ORDER BY id DESC LIMIT ?", N_EVENTS) if version > 3 else []
+        current = [EventRow(*row).up_to_date(lambda key: monitors[key].timeline) for row in reversed(latest)]
+        events = [row.event(label_of(row, monitors[row.key].timeline, rows)) for row in current]
+    return Survey([(from_text(key), monitors[key].stats(n_waiting)) for key, n_waiting, *_ in stored], events)
 
 
 def _trouble(stats: KeyStats, latest: float) -> float:

@@ -37,7 +37,7 @@ def find_column(table: Table, wanted: str, flag: str) -> str:
 
 
 class Columns:
-    """Yields a table as batches. `kinds` settles columns in advance. Without a target, no other is read."""
+    """Yields a table as batches. `kinds` settles columns in advance. If `closed`, no other is read."""
 
     def __init__(
         self,
@@ -46,11 +46,39 @@ class Columns:
         kinds: dict[str, Kind],
         target: str | None = None,
         keep: Collection[str] = (),
+        *,
+        closed: bool = False,
     ) -> None:
+        self._closed = closed
         self._table, self._options, self.kinds, self._target, self._keep = table, options, kinds, target, keep
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
         self._notice = functools.cache(notice)
+
+    @classmethod
+    def chosen(
+        cls, table: Table, options: Namespace, target: str | None, key: str | None = None
+    ) -> "Columns":
+        """As --drop, --categorical and --keep say."""
+        coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
+        dropped = [find_column(table, name, "--drop") for name in options.drop] + [target] * (
+            target is not None
+        )
+        kinds: dict[Any, Kind] = dict.fromkeys(coded, Kind.CODES) | dict.fromkeys(dropped, Kind.IGNORED)
+        kept = {find_column(table, name, "--keep") for name in options.keep}
+        return cls(table, options, kinds | ({key: Kind.KEY} if key else {}), target, kept)
+
+    @property
+    def codes(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind is Kind.CODES]
+
+    def started(self) -> Iterator[Batch]:
+        """Its batches, once the first has shown what the columns hold."""
+        batches = iter(self)
+        first = next(batches)
+        if not self.features:
+            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
+        return itertools.chain([first], batches)
 
     @property
     def features(self) -> list[str]:
@@ -71,7 +99,7 @@ class Columns:
                 bar.update(len(numbers))
 
     def _column(self, name: str, column: Sequence[Any]) -> Any:
-        if name not in self.kinds and self._target is not None:
+        if name not in self.kinds and not self._closed:
             self._settle(name, column)
         kind = self.kinds.get(name)
         if kind is Kind.NUMBER:

@@ -1,0 +1,1 @@
+"""The parts of `online_lvq.plot`."""

@@ -1,0 +1,93 @@
+"""Each key's detector, and what ties it to the classes."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._detector.profile import SCORE
+from online_lvq._model.engine import Assessment
+from online_lvq._model.prototype_engine import PrototypeEngine
+from online_lvq._storage.part import Part
+from online_lvq.fleet._members import DETECTOR, Member, Members
+from online_lvq.fleet._store import Store
+from online_lvq.fleet._text import from_text, to_text
+
+MOST_TAUGHT = 500  # alarms of one interval that its detector learns as normal
+# A class names an anomaly if they lie in nearly the same direction from what is normal, by this cosine.
+ALIKE = 0.6
+CHANCE_GAP, CHANCE_SHIFT = 2.0, 1.0  # in deviations: what one sample, and a class's centre, lie off by chance
+LEAST_CHANCE = 0.05
+
+
+class Alarms:
+    def __init__(self, store: Store, detectors: Members, template: Part | None) -> None:
+        self._store, self._detectors, self.are_on = store, detectors, template is not None
+        self._sensitivity = template and template.settings["sensitivity"]
+        self.normal: dict[Any, None] = dict.fromkeys(
+            from_text(store.setting("normal_classes") or to_text([], ""))
+        )
+
+    def set_normal(self, classes: list[Any]) -> None:
+        self._store.put_setting("normal_classes", to_text(classes, "a label"))
+        self._store.assign(self, normal=dict.fromkeys(classes))
+
+    def detector(self, member: Member) -> Any:
+        """Take it only once in a change, since one with a change under way would be built again."""
+        if not self.are_on:
+            return None
+        detector = self._detectors.get(DETECTOR + member.name)
+        if detector.engine.sensitivity != self._sensitivity:
+            self._detectors.change(detector, ("sensitivity", self._sensitivity))
+        return detector
+
+    def observe(self, detector: Member, x: dict[Hashable, Any], *, normal: bool = False) -> float | None:
+        """The score, or None while the detector is young."""
+        ready, score = (
+            detector.engine.ready,
+            self._detectors.change(detector, ("accept" if normal else "detect", x)),
+        )
+        return score if ready else None
+
+    def score(self, member: Member, x: Any) -> float | None:
+        detector = self.detector(member)
+        return detector.engine.run(x, SCORE) if detector and x is not None and detector.engine.ready else None
+
+    def accept(self, member: Member, samples: list[dict[Hashable, Any]]) -> None:
+        if samples and (detector := self.detector(member)):
+            for x in samples:
+                self.observe(detector, x, normal=True)
+
+    def features_behind(self, detector: Member, x: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """For the alarm just raised: their values, and what was expected."""
+        found = detector.engine.explain_latest(x, most)
+        return {name: found.x[name] for name in found.reasons}, {
+            name: found.expected[name] for name in found.reasons
+        }
+
+    def faults(self, answer: Assessment) -> dict[Any, float]:
+        """The probabilities of the classes that might name an anomaly."""
+        return {
+            label: chance
+            for label, chance in (answer.probabilities or {}).items()
+            if label not in self.normal
+        }
+
+    def name(self, detector: Member, model: PrototypeEngine, x: Any, faults: dict[Any, float]) -> Any:
+        """The likeliest class that departs from normal as the alarm just raised does, or None.
+
+        A classifier answers with some class whatever it is shown, so its word alone would name a new fault.
+        """
+        names, normal, unit, gaps = detector.engine.deviations()
+        own, shifts = _signature(gaps, CHANCE_GAP), model.class_shifts(names, normal)
+        cosines = {label: own @ _signature(shifts[label] / unit, CHANCE_SHIFT) for label in faults}
+        alike = [label for label, cosine in cosines.items() if cosine >= ALIKE]
+        return max(alike, key=lambda label: cosines[label] * (faults[label] + LEAST_CHANCE), default=None)
+
+
+def _signature(gaps: NDArray[np.float64], chance: float) -> NDArray[np.float64]:
+    """A unit vector. The root keeps one wild feature from drowning the rest."""
+    gaps = np.nan_to_num(gaps).clip(-1e6, 1e6)
+    signature = np.sign(gaps) * np.sqrt(np.maximum(abs(gaps) - chance, 0.0))
+    return signature / (np.linalg.norm(signature) or 1.0)

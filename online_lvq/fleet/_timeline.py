@@ -1,0 +1,144 @@
+"""Cutting one key's answers into stretches of one class, and its alarms into anomalies.
+
+A change of class is found as by Page's cumulative sum (1954), over the latest windows only.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from online_lvq.fleet._text import from_text, to_text
+
+PATIENCE = 8  # windows, by the last of which an event is announced. So many quiet ones end an anomaly.
+# Another class takes over once its leads in probability add up to this. It takes five windows at least.
+DECISIVE, WIDEST_LEAD = 0.9, 0.2
+
+Span = tuple[Any, Any]  # a window's first and last time, as numbers
+Chances = dict[Any, float]  # None stands for a normal state that has no class
+
+
+class Stretch(NamedTuple):
+    """An event as it stands."""
+
+    prediction: Any
+    start: Any
+    end: Any
+    n: int = 0  # windows
+    total: float = 0.0  # of their probabilities for the prediction; for an anomaly, its highest score
+    id: int | None = None  # until it is announced
+    features: str = ""
+
+
+@dataclass
+class Timeline:
+    """Its attributes are replaced and never edited, so a shallow copy will do."""
+
+    era: int = 0  # how often the key's clock has gone back
+    time_kind: int = 0
+    latest: Span | None = None
+    pause: float = 0  # before the latest window
+    settled: Span | None = None  # the last window that `current` has for good
+    current: Stretch | None = None
+    doubtful: tuple[tuple[Span, Chances], ...] = ()  # the windows since, which may begin another class
+    anomaly: Stretch | None = None
+    n_quiet: int = 0
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self).copy()
+        return twin
+
+    def to_text(self) -> str:
+        plain = {name: tuple(v) if isinstance(v, Stretch) else v for name, v in vars(self).items()}
+        return to_text(list(plain.values()), "a label")
+
+    @classmethod
+    def from_text(cls, text: str | None) -> Self:
+        timeline = cls(*from_text(text)) if text else cls()
+        timeline.current, timeline.anomaly = (
+            each and Stretch(*each) for each in (timeline.current, timeline.anomaly)
+        )
+        return timeline
+
+    def see_classes(self, span: Span, chances: Chances) -> Stretch | None:
+        """If the window decides a change, `current` is a new stretch, and the old one is returned."""
+        if self.current is None:
+            self.current = Stretch(None, *span)
+        own = chances.get(self.current.prediction, 0.0)
+        if not self.doubtful and own >= max(chances.values(), default=0.0):
+            self._settle([(span, chances)])
+            return None
+        windows = (*self.doubtful, (span, chances))
+        lead, first, rival = self._strongest_rival(windows)
+        if lead < DECISIVE:
+            first = max(first, len(windows) + 1 - PATIENCE) if lead > 0 else len(windows)
+            self._settle(windows[:first])
+            self.doubtful = windows[first:]
+            return None
+        self._settle(windows[:first])
+        end, start = _boundary(self.settled, windows[first][0])
+        ended, self.current, self.doubtful = self.current._replace(end=end), Stretch(rival, start, start), ()
+        self._settle(windows[first:])
+        return ended
+
+    def see_score(self, span: Span, score: float) -> Stretch | None:
+        """Returns the anomaly that this window shows to have ended."""
+        anomaly = self.anomaly
+        if score > 1:
+            anomaly, self.n_quiet = anomaly or Stretch(None, *span), 0
+            self.anomaly = anomaly._replace(end=span[1], n=anomaly.n + 1, total=max(anomaly.total, score))
+        elif anomaly is not None:
+            self.anomaly, self.n_quiet = anomaly._replace(n=anomaly.n + 1), self.n_quiet + 1
+            if self.n_quiet >= PATIENCE:
+                self.anomaly = None
+                return anomaly
+        return None
+
+    def ongoing(self) -> dict[str, Stretch]:
+        """By kind. The class has all the windows that no other has won yet."""
+        twin = self.copy()
+        twin._settle(self.doubtful)
+        return {kind: each for kind, each in (("class", twin.current), ("anomaly", self.anomaly)) if each}
+
+    def broken(self) -> "Timeline":
+        """What follows a break in the signal."""
+        return Timeline(self.era, self.time_kind, self.latest, self.pause)
+
+    def renamed(self, old: Any, new: Any) -> Self:
+        twin = self.copy()
+        twin.current, twin.anomaly = (
+            each._replace(prediction=new) if each and each.prediction in {old} else each
+            for each in (self.current, self.anomaly)
+        )
+        twin._settle(self.doubtful)
+        twin.doubtful = ()
+        return twin
+
+    def _settle(self, windows: Any) -> None:
+        if (current := self.current) is not None and windows:
+            prediction, start, _, n, total, id, features = current
+            for _, chances in windows:
+                total += chances.get(prediction, 0.0)
+            self.settled = windows[-1][0]
+            self.current = Stretch(prediction, start, self.settled[1], n + len(windows), total, id, features)
+
+    def _strongest_rival(self, windows: Any) -> tuple[float, int, Any]:
+        """The greatest sum of leads up to now, the window at which it starts, and whose it is."""
+        own, best = self.current and self.current.prediction, (0.0, len(windows), None)
+        for rival in dict.fromkeys(max(chances, key=chances.get, default=None) for _, chances in windows):
+            lead = 0.0
+            for i in reversed(range(len(windows))):
+                chances = windows[i][1]
+                lead += min(max(chances.get(rival, 0.0) - chances.get(own, 0.0), -WIDEST_LEAD), WIDEST_LEAD)
+                if lead > best[0]:
+                    best = lead, i, rival
+        return best
+
+
+def _boundary(before: Span | None, after: Span) -> Span:
+    """The end of one event and the start of the next. Windows that overlap are parted at their middles."""
+    if before is None or before[1] < after[0]:
+        return before[1] if before else after[0], after[0]
+    if all(type(time) is int for time in (*before, *after)):
+        return (whole := (sum(before) + sum(after)) // 4), min(whole + 1, after[1])
+    return (end := (sum(before) + sum(after)) / 4), min(math.nextafter(end, math.inf), after[1])
