@@ -1,11 +1,14 @@
 import copy
+import itertools
 import math
 import pickle
 import threading
 
 import numpy as np
 import pytest
+from helpers import state_of, strike_at
 from river import anomaly, checks, compose, preprocessing
+from twin_detector import TwinDetector
 
 import online_lvq
 from online_lvq import Fleet, GLVQClassifier, LVQDetector
@@ -184,7 +187,8 @@ def test_units_and_the_order_of_keys_do_not_matter():
 def test_sensitivity_scales_the_score_and_can_be_changed():
     x, detector = readings(1, shift=only("flow", 20))[0], taught()
     score = detector.score_one(x)
-    assert taught(sensitivity=0.5).score_one(x) == pytest.approx(score / 2)
+    assert taught(sensitivity=0.5).score_one(x) == pytest.approx(score / 2, rel=0.2)
+    assert alarms(taught(sensitivity=0.4), readings(3000, shift=only("flow", 4)))[40:].all()
     detector.mutate({"sensitivity": 2})
     assert detector.score_one(x) == pytest.approx(2 * score) and "sensitivity=2" in repr(detector)
     with pytest.raises(ValueError, match="sensitivity must be above 0"):
@@ -295,3 +299,61 @@ def test_it_is_not_taken_for_a_classifier():
         Fleet(LVQDetector())
     with pytest.raises(TypeError, match="must be an LVQDetector"):
         Fleet(GLVQClassifier(), detector=anomaly.HalfSpaceTrees())
+
+
+@pytest.mark.parametrize(("seed", "sensitivity"), [(0, 1.0), (1, 0.7), (2, 1.5)])
+def test_the_kernels_agree_with_their_numpy_twin(seed, sensitivity):
+    """Through spikes, gaps, changes of state, faults of each kind, a stuck channel and a new category."""
+    random = np.random.default_rng(seed)
+    # How long, the shift, the noise, and whether it is taught.
+    script = [(150, 0, 1, 0), (200, 40, 1, 1), (300, 0, 1, 1), (200, 40, 1, 0), (300, 0, 1, 0), (60, 0, 4, 0)]
+    script += [
+        (100, 0, 1, 0),
+        (50, only("flow", -25), 1, 0),
+        (200, 0, 1, 0),
+        (80, only("bar", 3), 1, 1),
+        (300, 0, 1, 0),
+    ]
+    X = np.vstack([shift + noise * random.normal(size=(n, 4)) for n, shift, noise, _ in script])
+    X[:, 1] += 5 * np.sin(np.arange(len(X)) / 20)
+    X = np.c_[X, np.arange(len(X)) // 11 % 3, np.full(len(X), 7.0), (3 * X[:, 2]).round()]
+    X[[3, 120], 0], X[-200:-120, 2], X[-60:-50, 4], X[-30:, 5] = 1e9, 0.25, 9, 8.0
+    X[random.random(X.shape) < 0.03] = np.nan
+    X[:300, 3] = np.nan
+    detector = LVQDetector(sensitivity=sensitivity, nominal_attributes=[4])
+    twin, scores = TwinDetector([j == 4 for j in range(7)], sensitivity), []
+    for row, is_taught in zip(X, np.repeat([s[3] for s in script], [s[0] for s in script]), strict=True):
+        engine, x = detector._lvq_engine, dict(enumerate(row.tolist()))
+        scores.append(engine.learn_one(x) if is_taught else detector.observe_one(x))
+        assert scores[-1] == pytest.approx(twin.step(row, bool(is_taught)), rel=1e-7)
+    assert np.allclose(engine.state.positions[[0, 1, 2, 3]].T, twin.positions[:, :4], equal_nan=True)
+    assert twin.n_inserted > 128 and twin.n_switches and 0.02 < np.mean(np.array(scores) > 1) < 0.6
+
+
+@pytest.mark.parametrize("x", [{"flow": 32.0}, {"flow": 32.0, "new": 1.0, "mode": "idle"}])
+def test_ctrl_c_leaves_a_reading_wholly_observed_or_not_at_all(x):
+    before = taught().to_bytes()
+    (whole := online_lvq.from_bytes(before)).observe_one(x)
+    outcomes = set()
+    for place in itertools.count():
+        detector = online_lvq.from_bytes(before)
+
+        def save_and_interrupt(detector=detector):
+            outcomes.add(detector.to_bytes())
+            raise KeyboardInterrupt
+
+        if not strike_at(place, save_and_interrupt, detector.observe_one, x):
+            break
+        outcomes.add(detector.to_bytes())
+        assert not state_of(detector).locked
+    assert outcomes == {before, whole.to_bytes()}
+
+
+def test_a_counter_that_rises_steadily_is_no_alarm():
+    rows = [x | {"kwh": 5000 + 0.25 * i, "hours": i // 60} for i, x in enumerate(readings(20_000))]
+    assert alarms(taught(rows[:400]), rows[400:]).mean() < 0.005
+
+
+def test_a_new_normal_far_away_does_not_hide_a_fault_just_after_it():
+    detector = taught(readings(150) + readings(20, 1, only("flow", 60)))
+    assert alarms(detector, readings(100, 2, only("flow", -60))).all()

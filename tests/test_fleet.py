@@ -174,7 +174,7 @@ def test_a_newer_file_and_a_second_writer_are_refused(path):
     Fleet(GLVQClassifier(), path=path).close()
     with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
         Fleet(GLVQClassifier(), path=path)
-    execute(path, "PRAGMA user_version = 4")
+    execute(path, "PRAGMA user_version = 1000")
     with pytest.raises(CheckpointError, match="newer"):
         Fleet(GLVQClassifier(), path=path)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, as_a_service, machine, run_python, state_of
 
-from online_lvq import CheckpointError, Fleet, GLVQClassifier, from_bytes, load
+from online_lvq import CheckpointError, Fleet, GLVQClassifier, LVQDetector, from_bytes, load
 from online_lvq._kernels.model import RULE
 from online_lvq._model.storable import engine_of
 from online_lvq.fleet._survey import survey
@@ -186,3 +186,27 @@ assert online_lvq.GLVQClassifier().tilt == 5.0
 sys.exit(pytest.main([{__file__!r}, "-k", "not new_setting"]))
 """
     assert " passed" in run_python("-c", script, cwd=tmp_path).stdout
+
+
+def test_a_detector():
+    detector, expected = load(FOLDER / "detector-2.lvq"), EXPECTED["detector-2.lvq"]
+    assert [*map(detector.observe_one, expected["readings"])] == pytest.approx(expected["scores"], rel=1e-6)
+
+
+def test_a_fleet_of_format_4(tmp_path):
+    """It is a backup from the middle of an anomaly, with journals of rule 2 and of detectors."""
+    path, expected = shutil.copy(FOLDER / "fleet-4.db", tmp_path), EXPECTED["fleet-4.db"]
+    with Fleet(GLVQClassifier(), path=path, detector=LVQDetector(sensitivity=0.9)) as fleet:
+        with zipfile.ZipFile(FOLDER / "fleet-4.zip") as models:
+            for key in ("pump", "meter"):
+                assert_same_part(
+                    engine_of(fleet[key]).to_part(), engine_of(from_bytes(models.read(key))).to_part()
+                )
+        assert fleet.normal_classes == ["idle"]
+        assert [w.score for w in fleet.observe_many("pump", machine(0, 200, seed=9))] == pytest.approx(
+            expected["scores"], rel=1e-4
+        )
+        assert [[e.kind, e.start, e.end, e.prediction, e.label] for e in fleet.events("pump")] == expected[
+            "events"
+        ]
+        assert fleet.answer_one("meter", X).score == pytest.approx(expected["meter"], rel=1e-4)

@@ -279,3 +279,19 @@ def test_a_label_on_one_sensor_answers_for_another_and_can_be_corrected(rig):
     with rig.stop(service) as fleet:
         assert fleet.relabel_one("taught", 2, None) and fleet.relabel_one("taught", 3, None)
         assert fleet["new"].labels == ["ok"]
+
+
+def test_with_detectors_an_answer_has_its_score_and_a_normal_label_stops_the_alarm(rig):
+    rig.start_broker("")
+    service, X = rig.start_service("--detect", "--normal", "ok"), blobs(400, n_classes=1)[0]
+    X[200:, 0] += 30
+    for i, row in enumerate(X.tolist()):
+        rig.send("pump", "reading", {"id": i, "x": dict(zip("abcd", row, strict=True))})
+        for earlier in range(200, 250) if i == 249 else ():
+            rig.send("pump", "label", {"id": earlier, "y": "ok"})
+    wait_until(lambda: len(rig.answers) == len(X))
+    scores = [answer["score"] for answer in rig.answers]
+    assert scores[:100] == [None] * 100
+    assert max(scores[100:200]) < 1 < min(scores[200:250]) and sum(score > 1 for score in scores[250:]) < 8
+    with rig.stop(service) as fleet:
+        assert next(e for e in fleet.events("pump") if e.kind == "anomaly").label == "ok"

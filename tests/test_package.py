@@ -107,6 +107,16 @@ def test_the_late_labels_example():
     )
 
 
+def test_the_story_of_an_alarm(tmp_path):
+    lines = run_python(ROOT / "examples/name_an_alarm.py", cwd=tmp_path).stdout.splitlines()
+    assert [line.split(",")[0] for line in lines if " at " in line] == [
+        "pump-1 at 180 s: an unknown anomaly",
+        "pump-2 at 150 s: cavitation",
+        "pump-2 at 235 s: an unknown anomaly",
+    ]
+    assert (tmp_path / "name_an_alarm.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize(
     ("script", "magic"),
     [
@@ -156,7 +166,7 @@ def test_the_reference_names_everything_public():
     ours = [cls for cls in online_lvq.GLVQClassifier.__mro__ if cls.__module__.startswith("online_lvq")]
     names = {
         name
-        for cls in [*ours, online_lvq.Fleet, online_lvq.SignalClassifier]
+        for cls in [*ours, online_lvq.Fleet, online_lvq.SignalClassifier, online_lvq.LVQDetector]
         for name in vars(cls)
         if not name.startswith("_")
     }

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import METRICS, as_stream, blobs, positions, trained
+from helpers import METRICS, as_stream, blobs, machine, positions, trained
 from matplotlib import pyplot
 
-from online_lvq import GLVQClassifier, plot
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier, plot
 
 X, Y = blobs(200)
 
@@ -69,3 +70,34 @@ def test_what_cannot_be_drawn_says_why():
         plot.prototypes(trained(GLVQClassifier(), as_stream(X, Y)), features=[0, "absent"])
     with pytest.raises(ValueError, match="nothing to draw"):
         plot.explanation(GLVQClassifier().explain_one({}))
+
+
+def test_scores_mark_the_alarms(ax):
+    plot.scores([0.2, 0.9, 30.0, 0.4, 1.5], [10, 20, 30, 40, 50], ax=ax)
+    assert ax.lines[-1].get_xydata().tolist() == [[30, 30.0], [50, 1.5]]
+    with pytest.raises(ValueError, match="2 times for 1 values"):
+        plot.scores([0.2], [1, 2], ax=ax)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_events_are_drawn_above_their_signal(ax, dated):
+    t = pd.date_range("2026-01-01", periods=1280, freq="s", tz="UTC") if dated else np.arange(1280)
+    readings = pd.concat([machine(0), machine(1)])
+    fleet = Fleet(SignalClassifier(GLVQClassifier(), window=32), history=True)
+    for key in ("teacher", "pump"):
+        if key == "pump":
+            fleet[key] = fleet["teacher"]
+            fleet.restart(key)
+        fleet.observe_many(key, readings, t)
+        if key == "teacher":
+            fleet.label_between(key, t[0], t[639], "$ok")
+            fleet.label_between(key, t[640], t[-1], "fault")
+    plot.events(fleet.events("pump"), readings, t, labels=[(t[700], t[900], "rattle")], ax=ax)
+    assert [note.get_text() for note in ax.texts] == [r"\$ok", "fault", "rattle"]
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [
+        "vibration",
+        "current",
+        "class",
+        "anomaly",
+        "label",
+    ]

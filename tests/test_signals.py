@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import machine, state_of
+from helpers import machine
 from river import evaluate, metrics
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
@@ -213,9 +213,15 @@ def test_max_pause_counts_seconds_between_datetimes(pause, n_windows):
     assert len(signal(max_pause=5).observe_many(machine(0, 128), times)) == n_windows
 
 
-def test_an_interval_is_judged_before_any_of_it_is_learned():
-    model = taught(signal(), runs=[0])
-    memory = state_of(model.model).n_remembered
-    taught(model, runs=[1])
-    fresh = state_of(model.model).remembered[memory : state_of(model.model).n_remembered]
-    assert fresh[-10:].mean() > fresh[0] / 2  # or each would lie beside a prototype of the one before
+@pytest.mark.parametrize("cuts", [[0, 12_800], [0, 150, 12_800], range(0, 12_801, 1280)], ids=len)
+def test_novelty_does_not_depend_on_how_a_signal_was_cut(cuts):
+    healthy, later = np.random.default_rng(0).normal(size=(2, 12_800))
+    model = SignalClassifier(GLVQClassifier(), window=64)
+    model.observe_many(healthy)
+    for start, end in itertools.pairwise(cuts):
+        model.label_between(start, end - 1, "ok")
+    novel = [
+        np.mean([model.model.novelty_one(w.features) > 0.99 for w in model.observe_many(k * later)])
+        for k in (1, 3)
+    ]
+    assert novel[0] < 0.05 and novel[1] > 0.95

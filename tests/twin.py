@@ -136,6 +136,8 @@ class Twin(SimpleNamespace):
             usable = ~np.isnan(x) & (self.scale > 0)
             self.remembered[self.n_remembered % 500] = self.distances(x, usable).min() / usable.sum()
             self.n_remembered += 1
+            if (n := self.n_remembered) in (16, 32, 64, 128, 256):
+                self.remembered[: n // 2] = self.remembered[n // 2 : n]
 
     def slopes(self, d, plus, minus):
         """Who moves, the loss's slope by each one's distance, and the bounded rate."""

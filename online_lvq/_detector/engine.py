@@ -32,6 +32,7 @@ class DetectorEngine:
 
     @exclusive
     def set_sensitivity(self, sensitivity: Any) -> None:
+        self.state.measured = False
         self.state.sensitivity = checks.positive("sensitivity", sensitivity)
 
     def follow_rule(self, rule: int) -> None:

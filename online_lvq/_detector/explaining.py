@@ -108,9 +108,9 @@ def _verdict(state: Profile, j: int, by_channel: bool) -> tuple[Any, str]:
     if state.is_nominal[j]:
         code = int(positions[known][0]) - FIRST_CATEGORY if known.any() else -1
         return state.categories[code][1] if 0 <= code < len(state.categories) else None, "unusual"
-    parts = [*state.surprises[j], state.farness[j], state.oddity[j]]
+    parts = [*state.surprises[j], state.farness[j], state.sensitivity * state.oddity[j]]
     cause, value = int(np.argmax(parts)) if by_channel else _FAR, state.reading[j]
-    if cause == NOISE and parts[BIAS] > 1:  # an offset enlarges the errors too
+    if cause == NOISE and parts[BIAS] > 0.5:  # an offset enlarges the errors too
         cause = BIAS
     if (cause == _FAR or parts[_FAR] > 1) and known.any():
         usual = np.average(positions[known], weights=state.votes[: state.n_neighbours][known]).item()

@@ -82,6 +82,7 @@ class Profile(_Fields):
         twin.use_columns({name: j for j, name in enumerate(twin.names)})
         twin.categories, twin.locked, twin.n_features = [*self.categories, *codes], NO_GIL, len(twin.names)
         twin._resize()
+        twin.measured = False
         twin.positions[added] = np.nan
         twin.name_address[added], twin.name_column[added] = [*map(id, new)], [*map(twin.columns.get, new)]
         twin.vocabularies = {name: known.copy() for name, known in self.vocabularies.items()}

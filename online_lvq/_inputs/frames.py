@@ -122,6 +122,7 @@ def _read_array(X: Any, reader: Reader, only_known: bool) -> Rows:
 
 def read_column(name: str, column: Any, n_rows: int) -> Any:
     """An array of numbers where possible, else a list."""
+    column = column.to_series() if type(column).__name__.endswith("Index") else column  # of pandas
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         naive = (

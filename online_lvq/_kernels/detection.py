@@ -30,25 +30,37 @@ class Detection(Forecasts):
     sensitivity = Number(float, SETTING)
     n_learned = Number(int, LEARNED)
     n_ranked = Number(int, LEARNED)
-    worst_power = Number(float, LEARNED)  # that mean, before any widening
+    worst_power = Number(float, LEARNED)  # the mean behind USUAL_WORST, before any widening
+    measured = Number(int, SCRATCH)  # nothing has changed since `reading` was measured
     latest_score = Number(float, SCRATCH)
     channel_scores = Table(np.float64, SCRATCH, "feature")
     accepted = Table(np.float64, SCRATCH, "feature")  # the values that are learned, and NaN for the rest
 
 
 @kernel
+def _is_measured(m: Detection) -> bool:
+    """River scores a reading and then learns it, which should not cost two searches."""
+    for j in range(m.n_features):
+        if m.incoming[j] != m.reading[j] and (m.incoming[j] == m.incoming[j] or m.reading[j] == m.reading[j]):
+            return False
+    return m.measured != 0
+
+
+@kernel
 def score(m: Detection, taught: bool) -> float:
     """The remoteness of the whole reading, or the score of its worst channel. Above 1 is an alarm."""
-    m.leeway = max(math.sqrt(math.sqrt(m.worst_power)) / USUAL_WORST, 1.0)
-    measure_channels(m)
-    measure_remoteness(m)
+    m.leeway = max(math.sqrt(math.sqrt(m.worst_power)) / USUAL_WORST, 1.0) / m.sensitivity
+    if not _is_measured(m):
+        measure_channels(m)
+        measure_remoteness(m)
+        m.measured = True
     measure_surprises(m, taught or m.n_learned < WARM_UP)
     worst = 0.0
     for j in range(m.n_features):
-        own = max(m.farness[j], m.oddity[j])
+        own = max(m.farness[j], m.sensitivity * m.oddity[j])
         for kind in range(LEAP + 1):
             own = max(own, m.surprises[j, kind])
-        m.channel_scores[j] = min(m.sensitivity * own, HIGHEST_SCORE)
+        m.channel_scores[j] = min(own, HIGHEST_SCORE)
         worst = max(worst, m.channel_scores[j])
     # Below its limit a channel's score is mostly chance, which would blur the ranking by remoteness.
     worst = worst if worst > 1.0 else worst**STEEPNESS
@@ -61,7 +73,7 @@ def advance(m: Detection, taught: bool) -> None:
     """Move past the reading just scored. Unless it is `taught`, learn only the channels that look normal."""
     taught = taught or m.n_learned < WARM_UP
     near, n_accepted, whole = taught or m.sensitivity * m.remoteness <= 1.0, 0, True
-    worst = 0.0
+    worst, m.measured = 0.0, False
     for j in range(m.n_features):
         present = m.reading[j] == m.reading[j]
         normal = present and (taught or (near and m.channel_scores[j] <= 1.0))
@@ -70,7 +82,7 @@ def advance(m: Detection, taught: bool) -> None:
         if normal:
             learn_channel(m, j, taught)
             learn_gap(m, j)
-            worst = max(worst, min(m.channel_scores[j] / m.sensitivity, 1.0) * (m.oddity[j] < USUAL_WORST))
+            worst = max(worst, min(m.channel_scores[j], 1.0) * (m.oddity[j] < USUAL_WORST))
         if is_forecast(m, j):
             advance_forecast(m, j, normal)
         if present:

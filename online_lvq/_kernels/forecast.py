@@ -14,15 +14,16 @@ from online_lvq._kernels.remoteness import Prototypes
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 
-ORDER, RIDGE, REFIT = 3, 4.0, 16
+ORDER, RIDGE, REFIT, HEAVIEST = 3, 4.0, 16, 6.0  # the last bounds a weight
 # Counts of learned readings, from which errors are measured, then smoothed, then trusted.
 MEASURED, SMOOTHED, TRUSTED = 16, 32, 64
 BIAS_RATE, NOISE_RATE = 0.05, 0.1
-# The least deviation of each chart, in deviations of one error: 3/4 of, and just, that for Gaussian errors.
+# The least deviation of each chart, in deviations of one error. Gaussian errors would give 1 and 0.6 below.
 LEAST_BIAS, LEAST_NOISE = 0.75 * math.sqrt(BIAS_RATE / 2), 0.6 * math.sqrt(NOISE_RATE / 2)
-CHART_LIMIT = 4.6  # in deviations
+CHART_LIMIT = 5.0  # in deviations
+CHART_REACH = 3.0  # a chart is learned as no further out, or the onset of a fault would raise its own limit
 SPIKE, JUMP, CALM = 10.0, 6.0, 2.5  # in deviations of one error
-WIDEST = 4.0  # and for the noise chart, which one outlier must not trip
+WIDEST = 4.0  # the noise chart's errors are clipped here, so that one outlier cannot trip it
 PERSISTENCE = 3  # readings after which a jump is a step, and a calm is the end of a fault
 WINDUP = 2.0  # a chart stops at this many times its limit, so that an alarm ends soon after its cause
 LOUD, LOUDNESS_RATE = 0.25, 0.15  # the share of errors that jump one way in a fault whose end is plain
@@ -51,7 +52,7 @@ class Forecasts(Prototypes):
     next_charts = Table(CHART, SCRATCH, "feature")
     surprises = Table(np.float64, SCRATCH, "feature", "surprise")  # BIAS, NOISE and LEAP, over their limits
     system = Table(np.float64, SCRATCH, "lag", "lag")
-    switching = Number(int, SCRATCH)  # the machine has changed to another normal state
+    switching = Number(int, SCRATCH)  # 1 plus the channel that shows a change to another normal state
     recovered = Number(int, SCRATCH)  # a loud fault has ended
 
 
@@ -70,9 +71,8 @@ def _chart(m: Forecasts, j: int, familiar: bool, taught: bool) -> None:
     m.errors[j] = clipped(error, JUMP * deviation if trusted else m.spreads[j].reach)
     new.n_jumps = old.n_jumps + 1 if trusted and abs(error) > JUMP * deviation else 0
     new.n_calm = old.n_calm + 1 if abs(error) < CALM * deviation else 0
-    new.loudness = old.loudness + LOUDNESS_RATE * (
-        (new.n_jumps > 0) * (1.0 if error > 0 else -1.0) - old.loudness
-    )
+    direction = 0.0 if not new.n_jumps else 1.0 if error > 0 else -1.0
+    new.loudness = old.loudness + LOUDNESS_RATE * (direction - old.loudness)
     known = familiar and m.gaps[j] < abs(error) / 3  # the prototypes foresaw what the forecast did not
     if new.n_jumps > PERSISTENCE and (known or taught):
         m.switching = j + 1
@@ -127,7 +127,7 @@ def _refit(m: Forecasts, j: int) -> None:
                 system[a, b] -= factor * system[pivot, b]
     for lag in range(ORDER):
         weight = system[lag, ORDER] / system[lag, lag]
-        m.weights[j, lag] = clipped(weight, JUMP) if weight == weight else 0.0
+        m.weights[j, lag] = clipped(weight, HEAVIEST) if weight == weight else 0.0
         fit.intercept -= m.weights[j, lag] * m.means[j, lag]
     fit.usual_size, fit.deviation = fit.size, math.sqrt(fit.square)
     fit.bias_deviation, fit.noise_deviation = math.sqrt(fit.bias_square), math.sqrt(fit.noise_square)
@@ -162,14 +162,17 @@ def _fit_reading(m: Forecasts, j: int) -> None:
             m.covariances[j, a, b] = (1.0 - share) * (m.covariances[j, a, b] + share * gaps[a] * gaps[b])
     if fit.n > MEASURED:
         share = _fading_share(fit.n - MEASURED)
-        fit.size += share * (
-            min(abs(error), WIDEST * fit.deviation if fit.n > TRUSTED else np.inf) - fit.size
-        )
+        widest = WIDEST * fit.deviation if fit.n > TRUSTED else np.inf
+        fit.size += share * (min(abs(error), widest) - fit.size)
         fit.square += share * (error * error - fit.square)
     if fit.n > SMOOTHED:
         share = _fading_share(fit.n - SMOOTHED)
-        fit.bias_square += share * (chart.bias**2 - fit.bias_square)
-        fit.noise_square += share * (chart.noise**2 - fit.noise_square)
+        reach = CHART_REACH if fit.n > TRUSTED else np.inf
+        deviation = max(fit.deviation, m.grain[j])
+        bias = clipped(chart.bias, reach * max(fit.bias_deviation, LEAST_BIAS * deviation))
+        noise = clipped(chart.noise, reach * max(fit.noise_deviation, LEAST_NOISE * deviation))
+        fit.bias_square += share * (bias * bias - fit.bias_square)
+        fit.noise_square += share * (noise * noise - fit.noise_square)
     if fit.n % REFIT == 0:
         _refit(m, j)
 

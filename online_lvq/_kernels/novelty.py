@@ -8,7 +8,7 @@ from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel
 from online_lvq._native.lanes import WIDE, load_wide, store
 
-MEMORY = 500
+MEMORY, YOUNGEST = 500, 16
 STRANGEST = 1e30  # fits the memory's float32
 # Measuring costs a search, so an older model measures ever fewer samples, down to one in a prime number.
 THINNING, LONGEST_STRIDE = 250, 13
@@ -65,3 +65,7 @@ def remember_strangeness(m: Model) -> None:
     if m.epoch or m.clock % min(1 + m.clock // THINNING, LONGEST_STRIDE) == 0:
         m.remembered[m.n_remembered % MEMORY] = strangeness(m)
         m.n_remembered += 1
+        # A young model fits ever better, so each time its memory doubles, the newer half replaces the older.
+        n = m.n_remembered
+        for i in range(n // 2 if m.rule > 1 and YOUNGEST <= n < MEMORY and not n & (n - 1) else 0):
+            m.remembered[i] = m.remembered[n // 2 + i]

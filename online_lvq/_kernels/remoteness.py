@@ -16,6 +16,7 @@ BUDGET = 128
 QUORUM = 10.0  # wins that the nearest prototypes must hold together, so that no stray vouches for the next
 MOST_WINS = 50.0  # so that a prototype can still follow a drift
 GAP_LIMIT = 8.0  # times a channel's usual gap
+GAP_REACH = 5.0  # a gap is learned as no more times that, or a new normal state would hide all faults
 HOLD = 1.5  # a channel in alarm must come this much closer before it is normal again
 FINEST_GAP = 0.02  # in units
 LEAST_LIMIT, LIMIT_DEVIATIONS = 2.0, 6.0  # of a distance over the usual one
@@ -64,9 +65,13 @@ def _measure_distances(m: Prototypes, point: np.ndarray) -> None:
     for k in range(BUDGET):
         distances[k] = 0.0 if k < n else np.inf
     for j in range(m.n_features):
-        value, scale, nominal = point[j], 1.0 / m.unit[j], m.is_nominal[j] != 0
-        for k in range(BUDGET):
-            distances[k] += _gap(positions[j, k], value, nominal) * scale
+        value, scale = point[j], 1.0 / m.unit[j]
+        if m.is_nominal[j]:
+            for k in range(BUDGET):
+                distances[k] += _gap(positions[j, k], value, True) * scale
+        else:  # a loop of its own, which takes vector instructions
+            for k in range(BUDGET):
+                distances[k] += _gap(positions[j, k], value, False) * scale
 
 
 @inlined
@@ -122,7 +127,10 @@ def learn_gap(m: Prototypes, j: int) -> None:
     usual, spread = m.usual_gaps[j], m.spreads[j]
     if spread.n_steps >= OPENING_STEPS or m.is_nominal[j]:
         usual.n += 1
-        usual.square += (min(m.gaps[j], spread.reach) ** 2 - usual.square) / min(usual.n, RATCHET)
+        widest = GAP_REACH * max(math.sqrt(usual.square), m.grain[j]) if usual.n > MATURE else np.inf
+        usual.square += (min(m.gaps[j], min(spread.reach, widest)) ** 2 - usual.square) / min(
+            usual.n, RATCHET
+        )
         if usual.n % RATCHET == 0:
             usual.least_square = max(usual.least_square, RATCHET_SHARE * usual.square)
 

@@ -1,6 +1,6 @@
 """Each key's detector, and what ties it to the classes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,40 @@ MOST_TAUGHT = 500  # alarms of one interval that its detector learns as normal
 ALIKE = 0.6
 CHANCE_GAP, CHANCE_SHIFT = 2.0, 1.0  # in deviations: what one sample, and a class's centre, lie off by chance
 LEAST_CHANCE = 0.05
+FIRMEST = 20  # of a class's leaning, so that most labels need not store it again
 
 
 class Alarms:
     def __init__(self, store: Store, detectors: Members, template: Part | None) -> None:
         self._store, self._detectors, self.are_on = store, detectors, template is not None
         self._sensitivity = template and template.settings["sensitivity"]
-        self.normal: dict[Any, None] = dict.fromkeys(
-            from_text(store.setting("normal_classes") or to_text([], ""))
-        )
+        self.normal: dict[Any, None] = dict.fromkeys(self._stored("normal_classes"))
+        # For each class, how many more of its labels were on alarms than not.
+        self._leanings: dict[Any, int] = dict(self._stored("leanings"))
 
     def set_normal(self, classes: list[Any]) -> None:
         self._store.put_setting("normal_classes", to_text(classes, "a label"))
         self._store.assign(self, normal=dict.fromkeys(classes))
+
+    def note_label(self, y: Any, scores: list[float | None]) -> None:
+        if self.are_on:
+            old = self._leanings.get(y, 0)
+            new = old + sum(1 if (score or 0.0) > 1 else -1 for score in scores)
+            if (new := min(max(new, -FIRMEST), FIRMEST)) != old:
+                self._put_leanings(self._leanings | {y: new})
+
+    def are_all_faults(self, classes: Iterable[Any]) -> bool:
+        """Whether the classes are only names for alarms, so that none describes a healthy machine."""
+        return self.are_on and all(self._leanings.get(y, 0) > 0 and y not in self.normal for y in classes)
+
+    def rename_class(self, old: Any, new: Any, *, merged: bool) -> None:
+        """A class that is merged into another becomes what that one is."""
+        if old in self.normal:
+            kept = [y for y in self.normal if y not in {old}]
+            self.set_normal(list(dict.fromkeys(kept + [new] * (not merged))))
+        if old in (leanings := self._leanings.copy()):
+            leaning = leanings.pop(old)
+            self._put_leanings(leanings if merged else leanings | {new: leaning})
 
     def detector(self, member: Member) -> Any:
         """Take it only once in a change, since one with a change under way would be built again."""
@@ -84,6 +105,13 @@ class Alarms:
         cosines = {label: own @ _signature(shifts[label] / unit, CHANCE_SHIFT) for label in faults}
         alike = [label for label, cosine in cosines.items() if cosine >= ALIKE]
         return max(alike, key=lambda label: cosines[label] * (faults[label] + LEAST_CHANCE), default=None)
+
+    def _stored(self, name: str) -> list[Any]:
+        return from_text(text) if (text := self._store.setting(name)) else []
+
+    def _put_leanings(self, leanings: dict[Any, int]) -> None:
+        self._store.put_setting("leanings", to_text(list(leanings.items()), "a label"))
+        self._store.assign(self, _leanings=leanings)
 
 
 def _signature(gaps: NDArray[np.float64], chance: float) -> NDArray[np.float64]:

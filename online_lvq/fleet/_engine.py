@@ -21,6 +21,7 @@ from online_lvq.fleet._event import Event
 from online_lvq.fleet._event_table import EventRow
 from online_lvq.fleet._events import Events
 from online_lvq.fleet._history import DEFAULT_MEGABYTES, History
+from online_lvq.fleet._intake import Intake
 from online_lvq.fleet._members import DETECTOR, Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import KeyStats, Monitor
@@ -161,11 +162,7 @@ class FleetEngine:
         return self._relabel(member, [sample], y) > 0
 
     def rename_class(self, old: Any, new: Any) -> None:
-        """A class that is merged into another becomes what that one is."""
-        merged = self.corrections.rename_class(old, new)
-        if old in self.alarms.normal:
-            kept = [label for label in self.alarms.normal if label not in {old}]
-            self.alarms.set_normal(list(dict.fromkeys(kept + [new] * (not merged))))
+        self.alarms.rename_class(old, new, merged=self.corrections.rename_class(old, new))
 
     def assign(self, key: Any, engine: Engine) -> None:
         name, timeline = identifier(key, "a key"), None
@@ -258,9 +255,10 @@ class FleetEngine:
         self.history = History(store, 1e6 * (store.setting("history_mb") or 0))
         self.alarms = Alarms(store, models.detectors, options.detector)
         self.events = Events(
-            store, models, self.alarms, self.history.bound, self._notices if options.on_event else None
+            store, models, self.alarms, self.history.most_events, self._notices if options.on_event else None
         )
-        self.traffic = Traffic(store, models, self.history, self.alarms, self.events, options)
+        self.intake = Intake(store, models, self.history, self.alarms, self.events)
+        self.traffic = Traffic(store, models, self.history, self.alarms, self.intake, options)
         self.early = EarlyLabels(store, models, self.traffic)
         self.corrections = Corrections(store, models, self.history)
         store.outdates_ram = False

@@ -13,23 +13,21 @@ from online_lvq.fleet._event import Event
 from online_lvq.fleet._event_table import PUT_EVENT, EventRow, label_of
 from online_lvq.fleet._members import Member
 from online_lvq.fleet._models import Models
-from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import to_text
 from online_lvq.fleet._timeline import PATIENCE, Chances, Span, Stretch, Timeline
 
 N_FEATURES = 5
-_TRIM_GAP = 100  # events
-BYTES_FOR_AN_EVENT, FEWEST_KEPT = 5000, 1000  # of the history's bound; an event itself takes about 400
+_TRIM_GAP = 20  # events
 LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # plain readings break off after an hour that is ten usual pauses
 
 
 class Events:
     """Each method runs inside `Store.atomically`."""
 
-    def __init__(self, store: Store, models: Models, alarms: Alarms, bound: float, notices: Any) -> None:
+    def __init__(self, store: Store, models: Models, alarms: Alarms, most: int, notices: Any) -> None:
         self._store, self._models, self._alarms = store, models, alarms
-        self._most = max(int(bound / BYTES_FOR_AN_EVENT), FEWEST_KEPT)
+        self._most = most
         self._notices: deque[EventRow] | None = notices
         self._ids = itertools.count(1 + (store.row("SELECT max(id) FROM events")[0] or 0))
 
@@ -49,14 +47,14 @@ class Events:
                 self.break_off(member.name, timeline)
             timeline.era, timeline.pause = timeline.era + went_back, span[0] - latest[1]
         timeline.latest, timeline.time_kind = span, member.time_kind
-        if (ended := timeline.see_classes(span, self._chances(answer))) is not None:
+        if timeline.anomaly or (answer.score or 0.0) > 1:
+            self._see_score(member, timeline, span, x, answer, detector)
+        if (ended := timeline.see_classes(span, self._chances(answer, timeline))) is not None:
             self._record(member.name, timeline, "class", ended, ongoing=False)
             if (began := timeline.current) and began.prediction is not None:
                 features = self._models.model(member).features_behind(x, began.prediction, N_FEATURES)
                 began = began._replace(features=to_text(features, "a feature name"))
                 timeline.current = self._record(member.name, timeline, "class", began, ongoing=True)
-        if timeline.anomaly or (answer.score or 0.0) > 1:
-            self._see_score(member, timeline, span, x, answer, detector)
 
     def break_off(self, key: str, timeline: Timeline) -> None:
         for kind, stretch in timeline.ongoing().items():
@@ -94,14 +92,11 @@ class Events:
     def timeline_of(self, key: str) -> Timeline:
         return self._models.monitor_of(key).timeline
 
-    def _chances(self, answer: Assessment) -> Chances:
-        """A machine that its detector finds normal, and that resembles no class, is given none."""
-        chances = answer.probabilities or {}
-        if not self._alarms.are_on or not chances or (answer.score or 0.0) > 1:
-            return chances
-        known = answer.probability * (1 + answer.lone) / max(chances.values())
-        known = min(known, 1.0) if self._models.shared else float(answer.novelty <= NOVEL)
-        return {label: known * chance for label, chance in chances.items()} | {None: 1.0 - known}
+    def _chances(self, answer: Assessment, timeline: Timeline) -> Chances:
+        """A model that knows only faults would call every healthy machine faulty, so the detector decides."""
+        chances, anomaly = answer.probabilities or {}, timeline.anomaly
+        is_named = anomaly and anomaly.prediction is not None and not timeline.n_quiet
+        return {None: 1.0} if not is_named and self._alarms.are_all_faults(chances) else chances
 
     def _see_score(
         self, member: Member, timeline: Timeline, span: Span, x: Any, answer: Assessment, detector: Any

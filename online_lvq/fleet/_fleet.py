@@ -180,7 +180,7 @@ class Fleet:
     @guarded
     def restart(self, key: Any) -> None:
         """Mark a break in the key's signal."""
-        self._lvq_engine.traffic.restart(self._lvq_engine.signal(key))
+        self._lvq_engine.intake.restart(self._lvq_engine.signal(key))
 
     @guarded
     def relabel_one(self, key: Any, id: Any, y: Any) -> bool:

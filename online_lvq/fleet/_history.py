@@ -22,6 +22,7 @@ from online_lvq.fleet._text import from_text, to_text
 
 DEFAULT_MEGABYTES = 1000.0
 LABELLED_SHARE = 0.75  # of the bound, past which the oldest labels can no longer be corrected
+EVENT_SHARE, EVENT_BYTES = 0.1, 750  # past this share of the bound, the oldest events go
 SNAPSHOT_GAP, TRIM_GAP = 8e6, 2e6  # in bytes, or under a small bound these shares of it:
 SNAPSHOT_SHARE, TRIM_SHARE = 1 / 16, 1 / 64
 _INSERT = "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
@@ -48,6 +49,7 @@ class History:
     def __init__(self, store: Store, bound: float) -> None:
         self._store, self.bound, self.samples = store, bound, Samples(store)
         self._snapshot_gap = min(SNAPSHOT_GAP, SNAPSHOT_SHARE * bound)
+        self.most_events = int(EVENT_SHARE * bound / EVENT_BYTES)
         self._trim_at: float = 0 if bound else LAST_PLACE
         latest = store.row("SELECT (SELECT max(id) FROM labels), (SELECT max(place) FROM snapshots)")
         self._label_ids = itertools.count(1 + max(0, *(each or 0 for each in latest)))
@@ -158,7 +160,8 @@ class History:
             labelled, goal = self._count_labelled(), LABELLED_SHARE * self.bound - self._snapshot_gap
             while labelled > goal and (row := self._store.row("SELECT model FROM snapshots ORDER BY rowid")):
                 labelled -= self._store.atomically(self.settle, row[0])
-        oldest = self.samples.next_id - (self.bound - labelled)
+        n_events = min(self._store.row("SELECT max(id) FROM events")[0] or 0, self.most_events)
+        oldest = self.samples.next_id - (self.bound - labelled - n_events * EVENT_BYTES)
         self._store.atomically(
             self._store.write, "DELETE FROM history WHERE label IS NULL AND id < ?", oldest
         )

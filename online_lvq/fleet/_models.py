@@ -88,7 +88,7 @@ class Models:
         return self.model(member).assess(features, probabilities=probabilities)
 
     def teach(self, member: Member, samples: Rows | dict[Any, Any], y: Any) -> None:
-        if self.shared or member.is_signal:
+        if self.shared or member.is_signal or isinstance(samples, Rows):
             self.learners.change(self.learner(member), ("teach", samples, y, self.baseline(member)))
         else:
             self.keys.change(member, ("learn", samples, y))  # the same, but quicker to store

@@ -14,6 +14,7 @@ from online_lvq.fleet._coverage import Space, cover
 from online_lvq.fleet._event_table import EventRow, label_of
 from online_lvq.fleet._events import Events
 from online_lvq.fleet._models import Models
+from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._probes import FURTHEST, PROBE_LENGTH, Probe, Probes
 from online_lvq.fleet._question import Question
 from online_lvq.fleet._samples import Samples
@@ -170,10 +171,12 @@ class _Survey:
         ranked = sorted((answer.probabilities or {}).items(), key=lambda pair: -pair[1])
         if not ranked:
             return "Nothing of this kind has a label yet."
-        if len(ranked) > 1 and ranked[1][1] >= CLOSE_SECOND * ranked[0][1]:
-            return f"It could be {ranked[0][0]!r} or {ranked[1][0]!r}."
-        if not self._models.monitor_of(key).samples:
+        is_torn = len(ranked) > 1 and ranked[1][1] >= CLOSE_SECOND * ranked[0][1]
+        is_strange = answer.novelty > NOVEL or answer.probability < ranked[0][1] / 2
+        if not self._models.monitor_of(key).samples and (is_strange or not is_torn):
             return "This device is unfamiliar: it has no label of its own."
+        if is_torn:
+            return f"It could be {ranked[0][0]!r} or {ranked[1][0]!r}."
         return f"It may be {ranked[0][0]!r}, but little that is like it has a label."
 
 

@@ -14,7 +14,7 @@ PATIENCE = 8  # windows, by the last of which an event is announced. So many qui
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
 
 Span = tuple[Any, Any]  # a window's first and last time, as numbers
-Chances = dict[Any, float]  # None stands for a normal state that has no class
+Chances = dict[Any, float]  # None stands for whatever has no class
 
 
 class Stretch(NamedTuple):

@@ -1,0 +1,130 @@
+"""`detect`, `predict --events`, and the events that `inspect` shows."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import machine
+
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq.cli import main
+
+FAULTY = (np.arange(1500) >= 1000) & (np.arange(1500) < 1200)
+NOISE = np.random.default_rng(0).normal(size=(2, 1500))
+LOG = pd.DataFrame(
+    {
+        "time": pd.date_range("2026-01-01", periods=1500, freq="s"),
+        "celsius": (60 + NOISE[0]).round(3),
+        "$flow$": (32 + 0.5 * NOISE[1] - 10 * FAULTY).round(3),
+        "mode": np.where(np.arange(1500) // 7 % 2, "day", "night"),
+        "state": np.where(FAULTY, "leak", "ok"),
+    }
+)
+FORMS = {
+    "log.csv": lambda path: LOG.to_csv(
+        path, index=False, sep=";", lineterminator="\r\n", encoding="utf-8-sig"
+    ),
+    "log.csv.gz": lambda path: path.write_bytes(gzip.compress(LOG.to_csv(index=False).encode())),
+    "log.jsonl": lambda path: LOG.to_json(path, orient="records", lines=True, date_format="iso"),
+    "log.parquet": LOG.to_parquet,
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    LOG.to_csv("log.csv", index=False)
+    return lambda *arguments: (main(arguments), *capsys.readouterr())
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_detect_finds_the_fault_in_each_format(run, name, tmp_path):
+    FORMS[name](tmp_path / name)
+    report = json.loads(run("detect", name, "--target", "state", "--json")[1])
+    (anomaly,) = report["anomalies"]
+    (channel,) = anomaly["channels"]
+    assert (anomaly["start"], anomaly["end"], channel["name"], channel["reason"]) == (
+        1001,
+        1202,
+        "$flow$",
+        "low",
+    )
+    assert (channel["value"], channel["expected"]) == pytest.approx((22, 32), abs=2.5)
+    assert (report["features"], report["normal"]) == (["celsius", "$flow$", "mode"], ["ok"])
+    assert (report["f1"], report["false_alarms"], report["missed"]) == pytest.approx((400 / 402, 2 / 900, 0))
+    assert report["always_alarm"] == {"f1": pytest.approx(400 / 1300), "false_alarms": 1, "missed": 0}
+
+
+def test_detect_prints_draws_and_takes_windows(run, tmp_path):
+    status, out, _ = run("detect", "log.csv", "--drop", "state", "--plot", "scores.png")
+    assert status == 0 and "Rows 1,001 to 1,202" in out and "$flow$: low" in out and "F1" not in out
+    assert (tmp_path / "scores.png").read_bytes().startswith(b"\x89PNG")
+    flags = "--target", "state", "--drop", "mode", "--window", "16", "--learn", "200", "--json"
+    report = json.loads(run("detect", "log.csv", *flags)[1])
+    anomaly = max(report["anomalies"], key=lambda anomaly: anomaly["score"])
+    assert 985 <= anomaly["start"] <= 1001 and 1200 <= anomaly["end"] <= 1240 and report["f1"] > 0.8
+    assert anomaly["channels"][0]["name"].startswith("$flow$, ")
+    assert "Anomalies: 0" in run("detect", "log.csv", "--drop", "state", "--sensitivity", "0.01")[1]
+
+
+def test_detect_says_when_it_has_learned_a_fault(run):
+    assert "labelled as faults" in run("detect", "log.csv", "--target", "state", "--learn", "1100")[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cure"),
+    [
+        (["--learn", "1500"], "lower --learn"),
+        (["--learn", "10"], "at least 100"),
+        (["--sensitivity", "nan"], "sensitivity"),
+        (["--normal", "ok"], "needs --target"),
+        (["--target", "state", "--normal", "fine"], "not among the labels"),
+        (["--window", "16"], "must be numbers"),
+        (["--hop", "4"], "needs --window"),
+        (["--plot", "log.csv"], "overwrite"),
+    ],
+)
+def test_detect_refuses_with_the_cure(run, flags, cure):
+    status, out, err = run("detect", "log.csv", *flags)
+    assert (status, out) == (1, "") and cure in err
+
+
+def test_predict_writes_the_events_of_rows(run):
+    LOG.replace("leak", "=leak").to_csv("log.csv", index=False)
+    run("evaluate", "log.csv", "--target", "state", "--save", "pump.lvq")
+    header, *rows = (
+        line.split(",") for line in run("predict", "pump.lvq", "log.csv", "--events")[1].splitlines()
+    )
+    assert header == ["start", "end", "prediction", "confidence"]
+    assert [row[:3] for row in rows] == [
+        ["1", "1000", "ok"],
+        ["1001", "1200", "'=leak"],
+        ["1201", "1500", "ok"],
+    ]
+
+
+def test_predict_writes_the_events_of_a_signal(run):
+    pd.concat([machine(i % 2, seed=i).assign(state=i % 2) for i in range(6)]).to_csv("hum.csv", index=False)
+    run("evaluate", "hum.csv", "--target", "state", "--window", "32", "--save", "hum.lvq")
+    events = [*map(json.loads, run("predict", "hum.lvq", "hum.csv", "--events", "--json")[1].splitlines())]
+    assert [event["prediction"] for event in events] == [0, 1] * 3
+    assert [event["end"] for event in events] == pytest.approx(range(640, 3841, 640), abs=16)
+
+
+def test_inspect_shows_the_latest_events(run):
+    template = SignalClassifier(GLVQClassifier(), window=1)
+    with Fleet(template, path="plant.db", history=True, detector=LVQDetector()) as fleet:
+        fleet.observe_many("pump\x1b", LOG[["celsius", "$flow$"]][:1100])
+        fleet.commit()
+        out = run("inspect", "plant.db")[1]
+    assert out.splitlines()[-1].split() == ["pump\\x1b", "anomaly", "1000", "ongoing", "-", "-", "$flow$"]
+    ((event,),) = (key["events"] for key in json.loads(run("inspect", "plant.db", "--json")[1]))
+    assert (event["start"], event["end"], event["ongoing"]) == (1000, 1099, True)
+
+
+def test_a_saved_detector_is_described_and_not_taken_for_a_classifier(run):
+    LVQDetector(sensitivity=2).save("detector.lvq")
+    assert json.loads(run("inspect", "detector.lvq", "--json")[1])["sensitivity"] == 2
+    assert "needs a classifier" in run("predict", "detector.lvq", "log.csv")[2]
