@@ -188,11 +188,15 @@ def test_sensitivity_scales_the_score_and_can_be_changed():
     x, detector = readings(1, shift=only("flow", 20))[0], taught()
     score = detector.score_one(x)
     assert taught(sensitivity=0.5).score_one(x) == pytest.approx(score / 2, rel=0.2)
-    assert alarms(taught(sensitivity=0.4), readings(3000, shift=only("flow", 4)))[40:].all()
     detector.mutate({"sensitivity": 2})
     assert detector.score_one(x) == pytest.approx(2 * score) and "sensitivity=2" in repr(detector)
     with pytest.raises(ValueError, match="sensitivity must be above 0"):
         detector.sensitivity = 0
+
+
+@pytest.mark.parametrize(("sensitivity", "step"), [*itertools.product([0.4, 0.5, 0.7], [4, 5, 6, 8])])
+def test_a_low_sensitivity_does_not_learn_a_step_before_it_alarms(sensitivity, step):
+    assert alarms(taught(sensitivity=sensitivity), readings(3000, shift=only("flow", step)))[40:].all()
 
 
 def test_scoring_and_explaining_change_nothing_and_agree_with_observing():

@@ -344,9 +344,12 @@ def test_a_normal_label_stops_that_keys_alarm(template, tmp_path):
         fleet.rename_class("boots", "boost")
     with watched(template(), path=tmp_path / "fleet.db") as fleet:
         assert fleet.normal_classes == ["boost"]
-        assert suffer(fleet, "pump-1", "boost", 10).id == event.id
-        assert suffer(fleet, "pump-2", "boost", 10).id > event.id + 1
-        assert suffer(fleet, "pump-1", "leak", 20).id > event.id
+        again = suffer(fleet, "pump-1", "boost", 10)
+        # Windows that hold the change itself may still alarm, but not the 240 readings of the state.
+        assert again.id == event.id or (template is signal and again.end - again.start < 2 * WINDOW)
+        assert (other := suffer(fleet, "pump-2", "boost", 10)).id > event.id + 1
+        assert template is not signal or other.end - other.start > 240
+        assert suffer(fleet, "pump-1", "leak", 20).id > other.id
 
 
 def test_a_normal_label_by_id_stops_the_alarm_too():

@@ -171,9 +171,13 @@ class TwinDetector:
         own[live] = np.maximum(own[live], [self.forecasts[j].surprises.max() for j in live])
         own, remoteness = own.clip(max=1e6), self.sensitivity * remoteness
         normal = present & (taught | ((own <= 1) & (remoteness <= 1)))
+        steady = normal.copy()
+        steady[live] &= taught | (
+            np.array([self.forecasts[j].surprises[0] for j in live]) <= self.sensitivity
+        )
         for j in np.flatnonzero(present):
             channel, forecast = self.channels[j], self.forecasts[j]
-            if normal[j]:
+            if steady[j]:
                 channel.learn(x[j], gaps[j], taught)
             forecast.switches += switch == j
             if switch is not None or (forecast.n < 16 and channel.n_steps < 6 and channel.n_seen <= 16):
@@ -182,10 +186,10 @@ class TwinDetector:
                 forecast.advance(x[j], channel, grains[j], normal[j])
             channel.run, channel.run_value = channel.run * (x[j] == channel.run_value) + 1, x[j]
             channel.in_alarm = not taught and own[j] > 1
-        if normal.any():
-            self.learn(np.where(normal, x, np.nan), whole := (normal == present).all())
+        if steady.any():
+            self.learn(np.where(steady, x, np.nan), whole := (steady == present).all())
             if whole and self.n_learned > 64:
-                worst = (own.clip(max=1) * (oddity < 0.5))[normal].max()
+                worst = (own.clip(max=min(self.sensitivity, 1)) * (oddity < 0.5))[steady].max()
                 self.n_ranked += 1
                 self.worst_power += ((worst * leeway) ** 4 - self.worst_power) / min(self.n_ranked, 2000)
         return ready * min(max(own.max() if own.max() > 1 else own.max() ** 16, remoteness), 1e6)
@@ -206,7 +210,10 @@ class TwinDetector:
         self.usual = 1.0 if self.usual < 0.05 else self.usual
         self.ratio = (gaps / self.units)[mature].sum() / self.usual
         limit = max(2, 1 + 6 * self.ratio_variance**0.5) * (1 + 10 / max(self.n_ratios, 1))
-        return self.ratio / limit, mature * gaps / limits * (1 + 0.5 * held), gaps
+        limits /= 1 + 0.5 * held
+        bounded = votes @ all_gaps[self.order].clip(max=2 * limits) / (votes.sum() or 1)
+        farness = np.where((gaps > limits) & (bounded <= limits), bounded, gaps) / limits
+        return self.ratio / limit, mature * farness, gaps
 
     def surprise(self, x, live, gaps, familiar, leeway, taught):
         """The channel that shows a change to another normal state, if any."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from online_lvq._kernels.channels import MEMORY, extend_run, learn_channel, measure_channels
 from online_lvq._kernels.forecast import (
+    BIAS,
     LEAP,
     TRUSTED,
     Forecasts,
@@ -77,9 +78,11 @@ def advance(m: Detection, taught: bool) -> None:
     for j in range(m.n_features):
         present = m.reading[j] == m.reading[j]
         normal = present and (taught or (near and m.channel_scores[j] <= 1.0))
-        m.accepted[j] = m.reading[j] if normal else np.nan
-        n_accepted, whole = n_accepted + normal, whole and normal == present
-        if normal:
+        # At a low sensitivity, the prototypes would learn a step as a known state before it became an alarm.
+        steady = normal and (taught or m.surprises[j, BIAS] <= m.sensitivity)
+        m.accepted[j] = m.reading[j] if steady else np.nan
+        n_accepted, whole = n_accepted + steady, whole and steady == present
+        if steady:
             learn_channel(m, j, taught)
             learn_gap(m, j)
             worst = max(worst, min(m.channel_scores[j], 1.0) * (m.oddity[j] < USUAL_WORST))
@@ -93,4 +96,5 @@ def advance(m: Detection, taught: bool) -> None:
         m.n_learned += 1
     if whole and n_accepted and m.n_learned > TRUSTED:
         m.n_ranked += 1
+        worst = min(worst, m.sensitivity)  # or at a low one, a fault's onset would widen its own limit
         m.worst_power += ((worst * m.leeway) ** 4 - m.worst_power) / min(m.n_ranked, MEMORY)

@@ -18,6 +18,7 @@ MOST_WINS = 50.0  # so that a prototype can still follow a drift
 GAP_LIMIT = 8.0  # times a channel's usual gap
 GAP_REACH = 5.0  # a gap is learned as no more times that, or a new normal state would hide all faults
 HOLD = 1.5  # a channel in alarm must come this much closer before it is normal again
+MINORITY = 2.0  # limits at which one neighbour's gap is cut, so that about half must be far
 FINEST_GAP = 0.02  # in units
 LEAST_LIMIT, LIMIT_DEVIATIONS = 2.0, 6.0  # of a distance over the usual one
 SHORTEST_USUAL = 0.05
@@ -98,21 +99,31 @@ def _find_neighbours(m: Prototypes) -> None:
         m.votes[i] /= held
 
 
+@inlined
+def _mean_gap(m: Prototypes, j: int, widest: float) -> float:
+    total = 0.0
+    for i in range(m.n_neighbours):
+        gap = _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
+        total += m.votes[i] * min(gap, widest)
+    return total
+
+
 @kernel
 def measure_remoteness(m: Prototypes) -> None:
     """Of the whole reading, and as `farness` of each channel. Above 1 is an alarm."""
     _find_neighbours(m)
     distance = usual_distance = 0.0
     for j in range(m.n_features):
-        gap, n_seen, usual = 0.0, m.spreads[j].n_seen, m.usual_gaps[j]
-        for i in range(m.n_neighbours):
-            gap += m.votes[i] * _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
+        gap, n_seen, usual = _mean_gap(m, j, np.inf), m.spreads[j].n_seen, m.usual_gaps[j]
         m.gaps[j], m.farness[j] = gap, 0.0
         if n_seen >= MATURE and m.reading[j] == m.reading[j]:
             usual_gap = math.sqrt(max(usual.square, usual.least_square))
             leeway = m.leeway * allowance(n_seen)
             limit = GAP_LIMIT * max(usual_gap, max(m.grain[j], FINEST_GAP * m.unit[j])) * leeway
-            m.farness[j] = gap / limit * (HOLD if m.in_alarm[j] else 1.0)
+            limit /= HOLD if m.in_alarm[j] else 1.0
+            # A few neighbours from another normal state must not make an alarm by themselves.
+            bounded = _mean_gap(m, j, MINORITY * limit) if gap > limit else gap
+            m.farness[j] = (gap if bounded > limit else bounded) / limit
             distance += gap / m.unit[j]
             usual_distance += max(usual_gap, FINEST_GAP * m.grain[j]) / m.unit[j]
     # Channels that rarely change must not make their least change remote.

@@ -14,7 +14,7 @@ from online_lvq.fleet._members import DETECTOR, Member, Members
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import from_text, to_text
 
-MOST_TAUGHT = 500  # alarms of one interval that its detector learns as normal
+MOST_TAUGHT, MOST_PASSES = 500, 3  # alarms of one interval that its detector learns as normal
 # A class names an anomaly if they lie in nearly the same direction from what is normal, by this cosine.
 ALIKE = 0.6
 CHANCE_GAP, CHANCE_SHIFT = 2.0, 1.0  # in deviations: what one sample, and a class's centre, lie off by chance
@@ -76,9 +76,10 @@ class Alarms:
         return detector.engine.run(x, SCORE) if detector and x is not None and detector.engine.ready else None
 
     def accept(self, member: Member, samples: list[dict[Hashable, Any]]) -> None:
+        """Those that still alarm are taught again, since few windows show the way into a new state."""
         if samples and (detector := self.detector(member)):
-            for x in samples:
-                self.observe(detector, x, normal=True)
+            for _ in range(MOST_PASSES):
+                samples = [x for x in samples if (self.observe(detector, x, normal=True) or 0.0) > 1]
 
     def features_behind(self, detector: Member, x: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """For the alarm just raised: their values, and what was expected."""
