@@ -17,7 +17,7 @@ import numpy as np
 import paho.mqtt.client as mqtt
 from common import as_stream, begin, blobs, print_table
 
-from online_lvq import Fleet, GLVQClassifier
+from online_lvq import Fleet, GLVQClassifier, LVQDetector
 
 DEVICES = 1000
 STREAM = as_stream(*blobs(10_007, 8))
@@ -98,25 +98,30 @@ def check(path, n_labels):
             assert fleet[str(device)].to_bytes() == twin.to_bytes(), f"device {device} differs"
 
 
-def check_shared(path, n_readings):
+def check_shared(path, n_readings, detector):
     """Each key's model must equal, byte for byte, that of a fleet that heard each message once."""
-    twin = Fleet(GLVQClassifier(), shared=True)
+    twin = Fleet(GLVQClassifier(), shared=True, history=True, detector=detector)
     for i in range(n_readings):
         twin.predict_one(str(i % DEVICES), sample(i)[0], id=i)
         if i >= DEVICES:
             twin.label_one(str(i % DEVICES), i - DEVICES, sample(i - DEVICES)[1])
-    with Fleet(GLVQClassifier(), path=path) as fleet:
+    with Fleet(GLVQClassifier(), path=path, detector=detector) as fleet:
         assert all(fleet[key].to_bytes() == twin[key].to_bytes() for key in twin)
         assert sum(fleet.stats(key).samples for key in twin) == n_readings - DEVICES
+        for key in twin:
+            assert [(e.kind, e.prediction) for e in fleet.events(key)] == [
+                (e.kind, e.prediction) for e in twin.events(key)
+            ]
+            assert fleet.answer_one(key, sample(0)[0]).score == twin.answer_one(key, sample(0)[0]).score
         for y in ("wrong", sample(0)[1]):  # this learns all again, so the history must be right too
             assert fleet.relabel_one("0", 0, y)
         assert fleet["0"].to_bytes() == twin["0"].to_bytes()
 
 
-def main(stack, folder, kills, shared):
+def main(stack, folder, kills, shared, detect):
     port = start_broker(stack, folder)
     command = [sys.executable, "-m", "online_lvq", "serve", "--port", str(port), *["--shared"] * shared]
-    command += ["--database", folder / "fleet.db"]
+    command += ["--database", folder / "fleet.db", *["--detect"] * detect]
     service, devices, rows = start(stack, command, "listening"), Devices(port), []
     devices.run(10 * DEVICES)
     for name, options in (("As fast as it answers", {}), ("1,000 messages a second", {"pause": 0.002})):
@@ -140,7 +145,7 @@ def main(stack, folder, kills, shared):
     service.terminate()
     service.wait()
     if shared:
-        check_shared(folder / "fleet.db", devices.labelled + DEVICES)
+        check_shared(folder / "fleet.db", devices.labelled + DEVICES, LVQDetector() if detect else None)
     else:
         check(folder / "fleet.db", devices.labelled)
     print(f"{kills} kills: all readings were answered, and {devices.labelled:,} labels learned once each.")
@@ -150,7 +155,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--shared", action="store_true", help="with one model, and history")
+    parser.add_argument("--detect", action="store_true", help="with those, and detectors")
     options = parser.parse_args()
     begin()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        main(stack, Path(folder), options.kills, options.shared)
+        main(stack, Path(folder), options.kills, options.shared or options.detect, options.detect)

@@ -9,6 +9,7 @@ from online_lvq._inputs import checks
 from online_lvq._model.classifier import LVQClassifier
 from online_lvq._model.records import Explanation
 from online_lvq._model.storable import Storable, engine_of, from_part
+from online_lvq._signals import clock
 from online_lvq._signals.engine import KIND, NO_RUN, SignalEngine
 from online_lvq._signals.ring import LONGEST_WINDOW, observe_one
 from online_lvq._signals.waiting import Window
@@ -96,9 +97,23 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
             return self._lvq_engine.observe_one(x, t)
         return None
 
-    def observe_many(self, X: Any, t: Any = None) -> list[Window]:
-        """As `observe_one`, for consecutive readings in a frame, a list of dicts or an array."""
-        return self._lvq_engine.observe_block(*self._lvq_engine.block(X, t))
+    def observe_many(self, X: Any, t: Any = None, *, mend_clock: bool = False) -> list[Window]:
+        """As `observe_one`, for consecutive readings in a frame, a list of dicts or an array.
+
+        With `mend_clock`, `t` is from a device's clock, which may jitter, start again or jump. It may then
+        also be the time of the first reading alone.
+        """
+        engine = self._lvq_engine
+        if not checks.flag("mend_clock", mend_clock):
+            return engine.observe_block(*engine.block(X, t))
+        with engine.lock:
+            engine.check_block(rows := engine.block(X, None)[0])
+            mended = engine.mend_clock(rows, t)
+            if mended.restart:
+                engine.restart(mended.when.kind)
+            if mended.remark:
+                clock.log.warning("mended the clock of a signal: %.300s", mended.remark)
+            return engine.observe_block(rows, mended.when)
 
     def label_between(self, start: Any, end: Any, y: Any) -> int:
         """Learn the waiting windows that lie wholly from `start` to `end`, and return how many they were."""

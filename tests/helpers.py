@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from online_lvq._model.storable import engine_of
+from online_lvq.fleet._engine import FleetEngine
 from online_lvq.fleet._fleet import engine_of_fleet
 
 ROOT = Path(__file__).parents[1]
@@ -61,9 +62,14 @@ def state_of(model):
     return engine_of(model).state
 
 
-def as_a_service(fleet, method, *arguments, **keywords):
+def as_a_service(fleet, function, *arguments, **keywords):
+    """`function` takes the fleet's engine first."""
     engine = engine_of_fleet(fleet)
-    return engine.run(getattr(engine, method), *arguments, **keywords)
+    return engine.run(function, engine, *arguments, **keywords)
+
+
+def send_block(fleet, key, X, id):
+    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, marks=[0], restart=False)
 
 
 def trained(model, stream):

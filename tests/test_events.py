@@ -313,7 +313,7 @@ def suffer(fleet, key, fault, seed, offset=0.0):
         + readings(240, fault, seed + 1, offset)
         + readings(240, None, seed + 2, offset)
     )
-    is_signal = as_a_service(fleet, "signal_settings", key)
+    is_signal = as_a_service(fleet, lambda engine: engine.member(key).is_signal)
     fleet.observe_many(key, rows) if is_signal else feed(fleet, key, rows)
     return [event for event in anomalies(fleet, key) if event.confidence > 0.4][-1]
 

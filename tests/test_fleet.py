@@ -29,6 +29,7 @@ from helpers import (
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats, SignalClassifier
 from online_lvq.cli import main
 from online_lvq.fleet import _cache, _early, _locks
+from online_lvq.fleet._receipts import label_reading
 from online_lvq.fleet._survey import survey
 
 STREAM = messy_stream(240)
@@ -393,10 +394,10 @@ def test_early_labels_wait_only_so_long(monkeypatch, limit, value):
     fleet, now = Fleet(GLVQClassifier()), time.time()
     for id, age in (("old", 100), ("new", 0)):
         monkeypatch.setattr(time, "time", lambda age=age: now - age)
-        assert as_a_service(fleet, "label_or_wait", "k", id, id) == "early"
-    assert as_a_service(fleet, "expire_early_labels") == 0
+        assert as_a_service(fleet, label_reading, "k", id, id).outcome == "early"
+    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 0
     monkeypatch.setattr(_early, limit, value)
-    assert as_a_service(fleet, "expire_early_labels") == 1
+    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 1
     for id in ("old", "new"):
         fleet.predict_one("k", {"a": 1.0}, id=id)
     assert fleet["k"].labels == ["new"]
@@ -405,7 +406,7 @@ def test_early_labels_wait_only_so_long(monkeypatch, limit, value):
 def test_a_refused_early_label_does_not_cost_its_reading():
     fleet = Fleet(GLVQClassifier(max_classes=1))
     fleet.learn_one("k", {"a": 1.0}, "p")
-    as_a_service(fleet, "label_or_wait", "k", 1, "q")
+    as_a_service(fleet, label_reading, "k", 1, "q")
     assert fleet.predict_one("k", {"a": 1.0}, id=1) == "p"
     assert fleet.label_one("k", 1, "p")
 

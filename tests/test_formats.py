@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, as_a_service, machine, run_python, state_of
+from helpers import ROOT, machine, run_python, send_block, state_of
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, LVQDetector, from_bytes, load
 from online_lvq._kernels.model import RULE
@@ -118,9 +118,7 @@ def test_journals_give_the_models_that_wrote_them(journals):
 def test_an_early_interval_of_format_2_still_labels_its_windows(journals):
     with Fleet(GLVQClassifier(), path=journals) as fleet:
         before = fleet.stats("killed").samples
-        answers = as_a_service(
-            fleet, "answer_block", "killed", machine(1, 200), None, 1, mark=0, restart=False
-        )
+        answers = send_block(fleet, "killed", machine(1, 200), 1)
         assert fleet.stats("killed").samples - before == sum(start >= 950 for start, *_ in answers) > 10
 
 

@@ -7,10 +7,20 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from helpers import as_a_service, as_stream, blobs, machine, messy_stream, state_of, strike_at, trained
+from helpers import (
+    as_a_service,
+    as_stream,
+    blobs,
+    machine,
+    messy_stream,
+    state_of,
+    strike_at,
+    trained,
+)
 from test_sharing import signal, teach
 
 from online_lvq import Fleet, GLVQClassifier
+from online_lvq.fleet._receipts import label_reading
 
 STREAM = [(x | {"mode": "uv"[i % 2]} if i % 5 else x, y) for i, (x, y) in enumerate(messy_stream(240))]
 pytestmark = pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])
@@ -48,7 +58,10 @@ def test_a_label_can_come_long_after_the_buffers_have_moved_on(shared, tmp_path)
     fleet = Fleet(GLVQClassifier(), shared=shared, history=True, max_waiting=3)
     for i, (x, _) in enumerate(STREAM):
         fleet.predict_one("k", x, id=i)
-    assert [as_a_service(fleet, "label_or_wait", "k", 1, "ok") for _ in range(2)] == ["learned", "repeated"]
+    assert [as_a_service(fleet, label_reading, "k", 1, "ok").outcome for _ in range(2)] == [
+        "learned",
+        "repeated",
+    ]
 
 
 @pytest.mark.parametrize("right", [None, "class 1"])

@@ -9,9 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import as_a_service, as_stream, blobs, chessboard, machine, messy_stream, state_of, trained
+from helpers import (
+    as_a_service,
+    as_stream,
+    blobs,
+    chessboard,
+    machine,
+    messy_stream,
+    send_block,
+    state_of,
+    trained,
+)
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
+from online_lvq.fleet._receipts import label_interval
 from online_lvq.fleet._survey import survey
 
 STREAM, LATER = as_stream(*blobs(300, spread=0.8)), as_stream(*blobs(200, spread=0.8, seed=1))
@@ -223,9 +234,9 @@ def test_without_history_only_the_latest_windows_wait():
 
 def test_an_early_interval_reaches_a_shared_signal():
     fleet = Fleet(signal(), shared=True, history=True)
-    assert as_a_service(fleet, "label_between_or_wait", "k", 0, 639, "ok") == "early"
+    assert as_a_service(fleet, label_interval, "k", 0, 639, "ok").outcome == "early"
     for _ in range(2):
-        answers = as_a_service(fleet, "answer_block", "k", machine(0), None, 1, mark=0, restart=False)
+        answers = send_block(fleet, "k", machine(0), 1)
         assert len(answers) == fleet.stats("k").samples == 37
 
 

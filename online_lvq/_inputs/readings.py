@@ -11,6 +11,7 @@ import numpy as np
 
 from online_lvq._kernels.model import FARTHEST, LARGEST
 
+LONGEST_NAME = 1000  # characters, in JSON
 # The types that a kernel converts by itself, without running Python code.
 NUMBER_TYPES = dict.fromkeys([int, bool, Decimal, *(np.dtype(code).type for code in "?bBhHiIlLqQefd")], 0)
 
@@ -52,16 +53,22 @@ def items_of(x: Any) -> Iterable[tuple[Hashable, Any]]:
 def flattened(x: Any) -> dict[Any, Any]:
     """From JSON: {"pump": {"celsius": 21}} becomes {"pump.celsius": 21}."""
     flat: dict[Any, Any] = {}
-    for name, value in items_of(x):
-        inner = (
-            {f"{name}.{n}": v for n, v in flattened(value).items()} if type(value) is dict else {name: value}
-        )
-        if clashes := inner.keys() & flat.keys():
-            raise ValueError(
-                f"two values are both named {clashes.pop()!r}, once nested names are joined by dots"
-            )
-        flat |= inner
+    _flatten(x, "", flat)
     return flat
+
+
+def _flatten(x: Any, prefix: str, flat: dict[Any, Any]) -> None:
+    for name, value in items_of(x):
+        if (
+            len(name := f"{prefix}{name}") > LONGEST_NAME
+        ):  # or one long name is copied for each value within it
+            raise ValueError(f"the name {name[:40]!r}... has more than {LONGEST_NAME:,} characters")
+        if type(value) is dict:
+            _flatten(value, f"{name}.", flat)
+        elif name in flat:
+            raise ValueError(f"two values are both named {name!r}, once nested names are joined by dots")
+        else:
+            flat[name] = value
 
 
 def as_text(value: str) -> str:

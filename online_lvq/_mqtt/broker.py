@@ -2,17 +2,20 @@
 
 import socket
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from online_lvq._extras import require
-from online_lvq._mqtt.messages import TOPICS, log
+from online_lvq._mqtt.logs import log
 from online_lvq._mqtt.metrics import Metrics
+from online_lvq._mqtt.topics import Topics
 
 _mqtt = require("paho.mqtt.client", "mqtt")
 
-POLL = 0.2  # seconds
+POLL, FAREWELL = 0.2, 5.0  # seconds
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # between two attempts to connect
-BATCH = 1000
+BATCH, FULLEST, MOST_BYTES = 1000, 5000, 64 << 20  # of the inbox
+MOST_UNACKNOWLEDGED = 5000  # MQTT can number only 65,535, and one message may be answered by many
 
 
 class Address(NamedTuple):
@@ -25,44 +28,61 @@ class Address(NamedTuple):
 
 
 class Broker:
-    def __init__(self, address: Address, metrics: Metrics) -> None:
-        self._address, self._metrics = address, metrics
-        self._inbox: list[Any] = []
+    def __init__(self, address: Address, topics: Topics, metrics: Metrics) -> None:
+        self._address, self._topics, self._metrics, self._qos = address, topics, metrics, 1
+        self.inbox: list[Any] = []
+        # Told whether the broker has kept our session, it says to what we subscribed before.
+        self.on_session: Callable[[bool], list[str]]
         self._refusal: str | None = None
-        self._has_listened = False
+        self._setback: str | None = None
+        self._has_listened = self._resumed = False
         self._attempted, self._pause, self._retry_at = 0.0, SHORTEST_PAUSE, 0.0
         # A lasting session: while we are down, the broker keeps what we have not acknowledged.
         version = _mqtt.CallbackAPIVersion.VERSION2
         client = self._client = _mqtt.Client(version, address.client_id, clean_session=False, manual_ack=True)
         client.max_inflight_messages_set(0)
         client.username_pw_set(address.username, address.password)
+        if topics.availability:
+            client.will_set(topics.availability, "offline", retain=True)
         if address.tls is not None:
             client.tls_set_context(address.tls)
         client.on_socket_open = lambda _c, _d, opened: opened.setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
         )
-        client.on_message = lambda _c, _d, message: self._inbox.append(message)
+        client.on_message = lambda _c, _d, message: self.inbox.append(message)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_disconnect = self._on_disconnect
         client.connect_async(address.host, address.port)
 
-    def receive(self) -> list[Any]:
-        """Whatever has come. Waiting for a full batch would stall at the broker's in-flight limit."""
-        self._inbox = []
+    @property
+    def is_behind(self) -> bool:
+        """Whether the broker must acknowledge what we have published, before we publish more."""
+        return self._unacknowledged > MOST_UNACKNOWLEDGED
+
+    def receive(self) -> None:
+        """Add whatever has come to the inbox. Waiting for a full batch would stall at the broker's limit."""
         if self._client.socket() is None:
+            # The broker sends the others again, and would not know our acknowledgements of these.
+            self.inbox = [message for message in self.inbox if not message.qos]
             self._connect()
-            return []
-        self._client.loop(POLL)
-        count = 0
-        while count < len(self._inbox) < BATCH and self._client.socket() is not None:
-            count = len(self._inbox)
+            return
+        self._client.loop(0 if self.inbox and not self.is_behind else POLL)
+        count, most = -1, len(self.inbox) + BATCH
+        while count < len(self.inbox) < most and self._client.socket() is not None and not self._is_full():
+            count = len(self.inbox)
             self._client.loop(0)
         if self._refusal and not self._has_listened:  # a wrong setting, which waiting would not mend
             raise PermissionError(self._refusal)
-        return self._inbox
 
-    def publish(self, topic: str, payload: str) -> None:
-        if self._client.publish(topic, payload, qos=1).rc == _mqtt.MQTT_ERR_QUEUE_SIZE:
+    def shed(self, is_dispensable: Callable[[Any], bool]) -> int:
+        """If the inbox is full, drop those messages that were sent with no promise, and count them."""
+        before = len(self.inbox)
+        if self._is_full():
+            self.inbox = [message for message in self.inbox if message.qos or not is_dispensable(message)]
+        return before - len(self.inbox)
+
+    def publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
+        if self._client.publish(topic, payload, self._qos, retain).rc == _mqtt.MQTT_ERR_QUEUE_SIZE:
             log.error("dropped an answer on %r, because the broker has not acknowledged earlier ones", topic)
 
     def acknowledge(self, messages: list[Any]) -> None:
@@ -71,42 +91,62 @@ class Broker:
 
     def close(self) -> None:
         self._client.on_disconnect = None
+        if self._topics.availability:
+            self.publish(self._topics.availability, "offline", retain=True)
+        deadline = time.monotonic() + FAREWELL
+        while self._unacknowledged and self._client.socket() is not None and time.monotonic() < deadline:
+            self._client.loop(POLL)
         self._client.disconnect()
+
+    @property
+    def _unacknowledged(self) -> int:
+        return len(self._client._out_messages)  # paho has no public count
+
+    def _is_full(self) -> bool:
+        return len(self.inbox) > FULLEST or sum(len(message.payload) for message in self.inbox) > MOST_BYTES
 
     def _connect(self) -> None:
         if time.monotonic() < self._retry_at:
             time.sleep(POLL)
             return
-        self._attempted, self._refusal = time.monotonic(), None
+        self._attempted, self._refusal, self._setback = time.monotonic(), None, None
         try:
             self._client.reconnect()
         except OSError as error:
             self._fail(f"cannot connect to the broker at {self._address.host}:{self._address.port}: {error}")
 
     def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
+        if reason == "Server unavailable":
+            self._setback = f"the broker refused the connection for now: {reason}"
+            return
         if reason.is_failure:
             self._refusal = (
                 f"the broker refused the login: {reason}; check --username and ONLINE_LVQ_MQTT_PASSWORD"
             )
             return
-        if self._has_listened and not flags.session_present:
-            log.warning("the broker has lost our session, and with it any messages that were queued")
-        client.subscribe([(topic, 1) for topic in TOPICS])
+        self._resumed = flags.session_present
+        client.subscribe([(topic, 1) for topic in self._topics.filters])
 
     def _on_subscribe(self, client: Any, _data: Any, _mid: int, reasons: list[Any], _properties: Any) -> None:
         if any(reason.is_failure for reason in reasons):
-            self._refusal = f"the broker refused the subscription to {' and '.join(TOPICS)}"
+            self._refusal = f"the broker refused the subscription to {' and '.join(self._topics.filters)}"
             client.disconnect()
             return
-        self._has_listened = True
+        self._has_listened, self._qos = True, min(reason.value for reason in reasons)
+        if not self._qos:
+            log.warning("the broker grants only QoS 0, so messages are lost whenever the service is down")
+        if unwanted := set(self.on_session(self._resumed)) - set(self._topics.filters):
+            client.unsubscribe(sorted(unwanted))
+        if self._topics.availability:
+            self.publish(self._topics.availability, "online", retain=True)
         self._metrics.connected.set(1)
-        log.info("listening at %s:%s as %r", *self._address[:3])
+        log.info("listening at %s:%s as %r, to %s", *self._address[:3], ", ".join(self._topics.filters))
 
     def _on_disconnect(self, *_: Any) -> None:
         causes = (
             f"it may be down, expect --tls, or have another client with the id {self._address.client_id!r}"
         )
-        self._fail(self._refusal or f"lost the connection to the broker; {causes}")
+        self._fail(self._refusal or self._setback or f"lost the connection to the broker; {causes}")
 
     def _fail(self, problem: str) -> None:
         lasted = time.monotonic() - self._attempted > LONGEST_PAUSE

@@ -1,68 +1,153 @@
 """The service's loop: answer, commit, and only then acknowledge."""
 
-import json
 import signal
 import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from online_lvq._mqtt.broker import Broker
-from online_lvq._mqtt.messages import REFUSALS, Handler, log
+from online_lvq._mqtt.conditions import Conditions
+from online_lvq._mqtt.fields import Fields
+from online_lvq._mqtt.handler import REFUSALS, Handler
+from online_lvq._mqtt.logs import log
 from online_lvq._mqtt.metrics import Metrics
+from online_lvq._mqtt.payloads import Body, encoded
+from online_lvq._mqtt.topics import Route, Topics, output
+from online_lvq.fleet import Fleet
 from online_lvq.fleet._monitor import NOVEL
+from online_lvq.fleet._notes import Notes
 
-SWEEP = 10.0  # seconds between two looks for labels that have waited too long
-
-
-def run(handler: Handler, broker: Broker, metrics: Metrics, backup: Path) -> None:
-    """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
-    signals: set[str] = set()
-    for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
-        signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
-    fleet, swept = handler.fleet, 0.0
-    while not signals & {"SIGTERM", "SIGINT"}:
-        if batch := broker.receive():
-            with metrics.batches.time():
-                for message in batch:
-                    _handle(message, handler, broker, metrics)
-                fleet.commit()
-            broker.acknowledge(batch)
-        metrics.keys.set(handler.n_keys)
-        if time.monotonic() > swept + SWEEP:
-            swept, expired = time.monotonic(), handler.engine.run(handler.engine.expire_early_labels)
-            metrics.expired.inc(expired)
-            if expired:
-                log.warning("gave up on %d labels whose readings never came", expired)
-        if "SIGUSR1" in signals:
-            signals.discard("SIGUSR1")
-            fleet.commit()
-            try:
-                fleet.backup(backup)
-                log.info("wrote the backup %s", backup)
-            except (OSError, ValueError) as error:
-                log.error("no backup was written: %s", error)
-    broker.close()
-    log.info("stopped")
+SWEEP = 10.0  # seconds between two looks for labels that have waited too long, and at most between commits
+LONGEST_BATCH, KEYS_TURN = 2.0, 0.25  # seconds: for all, and for one key while others wait
+FEWEST_IN_A_TURN = 3  # messages, so that one slow moment reorders nothing
 
 
-def _handle(message: Any, handler: Handler, broker: Broker, metrics: Metrics) -> None:
-    kind = "other"
-    try:
-        _, key, last = message.topic.split("/")
-        if last not in ("reading", "label"):  # an older subscription of the same client id
-            raise ValueError("the topic must end in reading or label")
-        kind = last
-        outcome, answers = handler.handle(key, kind, message.payload)
-    except REFUSALS as error:
-        outcome, answers = "skipped", []
-        log.warning("skipped a message on %.300r: %.300r", message.topic, error)
-    metrics.messages.labels(kind, outcome).inc()
-    for answer in answers:
-        broker.publish(f"sensors/{key}/prediction", json.dumps(answer, default=_plain))
-        metrics.answers.inc()
-        metrics.novel.inc(answer["novelty"] > NOVEL)
+class Service:
+    def __init__(
+        self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
+    ) -> None:
+        self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
+        self._handler, self._conditions = (
+            Handler(fleet, max_keys, fields, self._send),
+            Conditions(fleet, topics, broker),
+        )
+        self._engine, self._takes_retained = self._handler.engine, False
 
+    def run(self, backup: Path) -> None:
+        """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
+        signals: set[str] = set()
+        for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
+            signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
+        swept, self._broker.on_session = 0.0, self._begin_session
+        while not signals & {"SIGTERM", "SIGINT"}:
+            self._broker.receive()
+            if self._broker.inbox and not self._broker.is_behind:
+                with self._metrics.batches.time():
+                    self._take_batch()
+            if not self._broker.is_behind:
+                self._finish_readings(everything=False)
+            if time.monotonic() > swept + SWEEP:
+                swept = time.monotonic()
+                self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
+                self._fleet.commit()
+            self._metrics.keys.set(self._handler.n_keys)
+            if "SIGUSR1" in signals:
+                signals.discard("SIGUSR1")
+                self._back_up(backup)
+        self._finish_readings(everything=True)
+        self._broker.close()
+        log.info("stopped")
 
-def _plain(label: Any) -> Any:
-    """A template's labels may be NumPy scalars or bytes."""
-    return label.item() if hasattr(label, "item") else str(label)
+    def _begin_session(self, resumed: bool) -> list[str]:
+        """Returns the topics to which we subscribed before."""
+        before = Notes(self._engine).swap_session(self._topics.client_id, self._topics.filters)
+        self._fleet.commit()
+        if before is not None and not resumed:
+            log.warning("the broker has lost our session, and with it any messages that were queued")
+        # The broker sends what it retains again at each connection.
+        self._takes_retained = before is None and not resumed
+        self._conditions.start_again()
+        return before or []
+
+    def _take_batch(self) -> None:
+        """A key that has had its turn waits for the next batch, so that it cannot hold up the rest."""
+        broker, n_events, durable = self._broker, self._conditions.n_events, False
+        handled, deferred, busy, counts, spent = [], [], set(), Counter[str](), defaultdict[str, float](float)
+        began = now = time.monotonic()
+        for message in broker.inbox:
+            route = self._route(message)
+            key = route.key if route else ""
+            if counts[key] >= FEWEST_IN_A_TURN and spent[key] > KEYS_TURN:
+                busy.add(id(message))
+            if id(message) in busy or now > began + LONGEST_BATCH or broker.is_behind:
+                deferred.append(message)
+                continue
+            if route is not None:
+                self._take(message, route)
+                durable = durable or message.qos or route.is_ours
+            handled.append(message)
+            counts[key], spent[key] = counts[key] + 1, spent[key] - now + (now := time.monotonic())
+        broker.inbox = deferred
+        if n_shed := broker.shed(lambda message: id(message) in busy):
+            log.warning("dropped %d messages of QoS 0 from keys that send more than can be handled", n_shed)
+            self._metrics.count("reading", "skipped", n_shed)
+        # Readings that the broker would not send again can wait for the sweep, which spares a flash card.
+        if durable or self._conditions.n_events > n_events:
+            self._fleet.commit()
+        broker.acknowledge(handled)
+
+    def _route(self, message: Any) -> Route | None:
+        try:
+            return self._topics.route(message.topic)
+        except UnicodeDecodeError:
+            return Route("other")
+
+    def _take(self, message: Any, route: Route) -> None:
+        if route.kind == "birth":
+            if message.payload == b"online" and not message.retain:
+                self._conditions.start_again()
+            return
+        if route.kind == "other":  # an older subscription of the same client id
+            outcome = "skipped"
+            log.warning("skipped a message on a topic that matches no pattern")
+        elif message.retain and not self._takes_retained:
+            outcome = "repeated"
+        else:
+            outcome = self._guarded(message.topic, self._handler.handle, route, message.payload)
+        self._metrics.count(route.kind, outcome)
+        self._handler.send_late_receipts()
+
+    def _finish_readings(self, *, everything: bool) -> None:
+        for reading in self._handler.channels.due(everything=everything):
+            self._guarded(reading.key, self._handler.answer, reading)
+        self._handler.send_late_receipts()
+        self._conditions.publish()
+
+    def _guarded(self, source: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return work(*arguments)
+        except OSError:  # the file has failed, and has undone messages that the broker must send again
+            raise
+        except Exception as error:
+            log.warning(
+                "skipped a message on %.300r: %.300r", source, error, exc_info=not isinstance(error, REFUSALS)
+            )
+            return "skipped"
+
+    def _send(self, key: str, kind: str, body: Body) -> None:
+        self._broker.publish(output(key, kind), encoded(body))
+        if kind == "prediction":
+            self._metrics.answers.inc()
+            if body["novelty"] > NOVEL:
+                self._metrics.novel.inc()
+            self._conditions.note_reading(key)
+
+    def _back_up(self, path: Path) -> None:
+        self._fleet.commit()
+        try:
+            self._fleet.backup(path)
+            log.info("wrote the backup %s", path)
+        except (OSError, ValueError) as error:
+            log.error("no backup was written: %s", error)

@@ -17,7 +17,7 @@ from online_lvq._model.engine import Answers, Assessment, Engine, Summary
 from online_lvq._model.guard import Savepoint, atomically, exclusive, new_lock, settled
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.records import Explanation
-from online_lvq._signals import times, waiting
+from online_lvq._signals import clock, times, waiting
 from online_lvq._signals.ring import UNREAD, Ring, observe_one
 from online_lvq._signals.times import NO_TIMES, Times
 from online_lvq._signals.waiting import Waiting, Window, as_matrix
@@ -131,6 +131,11 @@ class SignalEngine(Engine):
         rows = self.rows(X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
         return rows, NO_TIMES if t is None else times.read_times(t, rows.n)
 
+    def check_block(self, rows: Rows) -> None:
+        if rows.nominal and not self.passing:
+            raise TypeError(f"the channel {next(iter(rows.nominal))!r} is text; a signal must be numbers")
+        self.state.check_channels(() if self.passing else rows.names)
+
     @exclusive
     def observe_one(self, x: Any, t: Any = None) -> Window | None:
         kind, number = (times.NUMBER, None) if t is None else times.as_number(t)
@@ -147,8 +152,7 @@ class SignalEngine(Engine):
     def observe_block(self, rows: Rows, when: Times) -> list[Window]:
         if (row := times.first_step_back(when)) is not None:
             raise ValueError(f"time goes backwards at row {row}; nothing was observed")
-        if rows.nominal and not self.passing:
-            raise TypeError(f"the channel {next(iter(rows.nominal))!r} is text; a signal must be numbers")
+        self.check_block(rows)
         if not rows.n:
             return []
         first = when.at(0) if len(when.wholes) else self.state.n_readings
@@ -169,12 +173,18 @@ class SignalEngine(Engine):
         return windows
 
     @exclusive
-    def restart(self) -> None:
+    def restart(self, time_kind: int | None = None) -> None:
+        """The times that follow may be of another kind."""
         self.state.n_unbroken = 0
+        self._use_times(time_kind or self.state.time_kind)
 
     @property
     def feature_names(self) -> list[str]:
         return self.state.names
+
+    @property
+    def hop(self) -> int:
+        return self.state.hop
 
     @property
     def time_kind(self) -> int:
@@ -188,8 +198,12 @@ class SignalEngine(Engine):
     def interval(self, start: Any, end: Any) -> tuple[float, float]:
         return times.interval(start, end, self.state.time_kind)
 
-    def has_passed(self, t: Any) -> bool:
-        return self.state.n_readings > 0 and self.state.last_time() >= times.as_number(t)[1]
+    @property
+    def last_time(self) -> float | None:
+        return self.state.last_time() if self.state.n_readings else None
+
+    def mend_clock(self, rows: Rows, t: Any, *, broken: bool = False) -> clock.Mended:
+        return clock.mend(self.state, t, rows.n, broken=broken)
 
     @exclusive
     def between(self, start: Any, end: Any) -> list[Waiting]:

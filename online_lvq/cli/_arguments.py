@@ -3,6 +3,7 @@
 import argparse
 import ast
 import codecs
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -135,6 +136,22 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add("--detect", action="store_true", help="give each sensor a detector, and keep its history")
     add("--sensitivity", type=float, metavar="FACTOR", help="of the detectors (default: 1)")
     add("--normal", action="append", metavar="LABEL", help="a class that is no fault; may be repeated")
+    many = functools.partial(add, action="append", default=[])
+    many(
+        "--readings",
+        metavar="PATTERN",
+        help="also read these topics, such as 'tele/{key}/SENSOR'; may be repeated",
+    )
+    many("--time", metavar="FIELD", help="holds the device's time there (default: the time of arrival)")
+    many("--ignore", metavar="FIELD", help="leave out a field; may have a *, and be repeated")
+    many("--keep", metavar="FIELD", help="learn a field that looks like a time, a counter or link quality")
+    add(
+        "--home-assistant",
+        nargs="?",
+        const="homeassistant",
+        metavar="PREFIX",
+        help="show each key in Home Assistant",
+    )
     add("--max-loaded", type=_positive, default=1024, metavar="N", help="models held in RAM (default: 1024)")
     add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")
     add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")

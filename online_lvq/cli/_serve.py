@@ -4,34 +4,34 @@ import logging
 import os
 import ssl
 from argparse import Namespace
+from typing import Any
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, load, warmup
+from online_lvq._mqtt.topics import Topics
 from online_lvq.cli._output import announce_compilation
 
 
 def serve(options: Namespace) -> None:
     """Answer and learn sensors' messages from an MQTT broker."""
-    from online_lvq._mqtt import broker, messages, metrics, service  # these need the extra
+    from online_lvq._mqtt import broker, fields, logs, metrics, service  # these need the extra
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    for name in ("online_lvq", logs.log.name):
+        logging.getLogger(name).addFilter(logs.Throttle())
     template = GLVQClassifier() if options.template is None else load(options.template)
     password, tls = os.environ.get("ONLINE_LVQ_MQTT_PASSWORD"), _tls_context(options)
     if password and not options.username:
         raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
     port = options.port or (1883 if tls is None else 8883)
     address = broker.Address(options.host, port, options.client_id, options.username, password, tls)
-    if not options.detect and (options.sensitivity is not None or options.normal):
-        raise ValueError("--sensitivity and --normal need --detect")
-    history = options.shared or options.detect or options.history_mb is not None
-    settings = {"shared": options.shared, "history": history, "history_mb": options.history_mb}
-    if options.detect:
-        settings["detector"] = LVQDetector(
-            sensitivity=1.0 if options.sensitivity is None else options.sensitivity
-        )
+    topics = Topics(options.readings, options.client_id, options.home_assistant)
+    if topics.has_groups and not options.shared:
+        raise ValueError("a pattern with {group} needs --shared")
+    if (options.time or options.keep) and not options.readings:
+        raise ValueError("--time and --keep need --readings")
+    settings = _fleet_settings(options)
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
-    with Fleet(
-        template, path=options.database, max_loaded=options.max_loaded, reuse_ids=True, **settings
-    ) as fleet:
+    with Fleet(template, path=options.database, reuse_ids=True, **settings) as fleet:
         if options.normal:
             fleet.normal_classes = options.normal
         figures = metrics.Metrics()
@@ -39,10 +39,26 @@ def serve(options: Namespace) -> None:
             figures.listen(options.metrics_host, options.metrics_port)
         announce_compilation()
         warmup()
-        backup = options.database.with_name(f"{options.database.name}.backup")
-        service.run(
-            messages.Handler(fleet, options.max_keys), broker.Broker(address, figures), figures, backup
+        chosen, link = (
+            fields.Fields(options.time, options.ignore, options.keep),
+            broker.Broker(address, topics, figures),
         )
+        backup = options.database.with_name(f"{options.database.name}.backup")
+        service.Service(fleet, topics, chosen, options.max_keys, link, figures).run(backup)
+
+
+def _fleet_settings(options: Namespace) -> dict[str, Any]:
+    if options.sensitivity is not None and not options.detect:
+        raise ValueError("--sensitivity needs --detect")
+    sensitivity = 1.0 if options.sensitivity is None else options.sensitivity
+    needs_history = (options.shared, options.detect, options.normal, options.readings, options.home_assistant)
+    return {
+        "max_loaded": options.max_loaded,
+        "shared": options.shared,
+        "history": any(needs_history) or options.history_mb is not None,
+        "history_mb": options.history_mb,
+        "detector": LVQDetector(sensitivity=sensitivity) if options.detect else None,
+    }
 
 
 def _tls_context(options: Namespace) -> ssl.SSLContext | None:

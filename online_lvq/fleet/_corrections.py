@@ -86,7 +86,7 @@ class Corrections:
             monitor.rename_class(old, new)
             if (after := monitor.to_row()) != before:
                 store.put_stats(name, after, new=False)
-        places = [("labels", "y"), ("early_labels", "y")]
+        places = [(table, "y") for table in ("labels", "early_labels", "readings")]
         places += [(table, "prediction") for table in ("history", "readings", "events")]
         for (table, column), text in itertools.product(places, spellings):
             store.write(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", to_text(new, "a label"), text)

@@ -61,12 +61,15 @@ CREATE TABLE horizons (key TEXT PRIMARY KEY, time NOT NULL);
 _FORMAT_4 = """
 ALTER TABLE stats ADD COLUMN timeline TEXT;
 ALTER TABLE history ADD COLUMN score REAL;
+ALTER TABLE readings ADD COLUMN y TEXT;
+ALTER TABLE early_labels ADD COLUMN taught INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE events (id INTEGER PRIMARY KEY, key TEXT NOT NULL, kind TEXT NOT NULL, era INTEGER NOT NULL,
                      time_kind INTEGER NOT NULL, start NOT NULL, end NOT NULL, ongoing INTEGER NOT NULL,
                      prediction TEXT NOT NULL, confidence REAL NOT NULL, features TEXT NOT NULL);
 CREATE INDEX events_by_key ON events (key, era, start);
 CREATE INDEX events_by_time ON events (start);
 CREATE TABLE dismissed (key TEXT, start, end, PRIMARY KEY (key, start, end)) WITHOUT ROWID;
+CREATE TABLE retained (key TEXT PRIMARY KEY, topics TEXT NOT NULL);
 """
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()

@@ -1,6 +1,7 @@
 """An open fleet: its file, the parts that work on it, and sole use of them."""
 
 import contextlib
+import math
 import os
 import sqlite3
 import threading
@@ -27,7 +28,7 @@ from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import KeyStats, Monitor
 from online_lvq.fleet._samples import Sample
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import check_storable_label, identifier
+from online_lvq.fleet._text import from_plain_time, identifier
 from online_lvq.fleet._traffic import Traffic
 
 T = TypeVar("T")
@@ -39,7 +40,6 @@ class Options(NamedTuple):
     max_waiting: int
     reuse_ids: bool
     detector: Part | None
-    on_event: Callable[[Event], Any] | None
 
 
 class FleetEngine:
@@ -54,6 +54,7 @@ class FleetEngine:
         self._options, self._lock, self._closed = options, threading.RLock(), False
         self._notices: deque[EventRow] = deque()
         self._announcing = False
+        self.on_event: Callable[[Event], Any] | None = None
         self.database = Database(path)
         self.store = Store(self.database)
         try:
@@ -96,33 +97,27 @@ class FleetEngine:
         """A key whose samples can be labelled by their times."""
         return self.member(key) if self.history.bound else self.signal(key)
 
-    def signal_settings(self, key: Any) -> dict[str, Any] | None:
-        return member.engine.settings if (member := self.member(key)).is_signal else None
-
-    def answer(self, key: Any, x: Any, id: Any) -> Assessment:
-        member = self.member(key)
-        if id is None:
-            return self.traffic.answer(member, x, None)
-        answer = self.store.atomically(self.traffic.answer, member, x, id := identifier(id, "an id"))
-        self.early.deliver(member.name, id)
+    def answer(self, key: Any, x: Any, id: Any, t: Any = None, held: Any = ()) -> Assessment:
+        member, id = self.member(key), None if id is None else identifier(id, "an id")
+        if not self.early.may_have(member.name):
+            return self.traffic.answer(member, x, id, t, held)
+        answer = self.store.atomically(self.traffic.answer, member, x, id, t, held)
+        if id is not None:
+            self.early.deliver(member.name, id)
+        if not member.is_signal and member.last_time is not None:
+            self.early.deliver_intervals(member, member.last_time)
         return answer
 
-    def answer_block(self, key: Any, X: Any, t: Any, id: Any, *, mark: int, restart: bool) -> list[Any]:
-        member, id = self.signal(key), identifier(id, "an id")
-        answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, mark, restart)
-        self.early.deliver_intervals(member.name)
+    def answer_block(
+        self, key: Any, X: Any, t: Any, id: Any, *, marks: list[int], restart: bool
+    ) -> list[Any]:
+        member, id = self.signal(key), None if id is None else identifier(id, "an id")
+        answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, marks, restart)
+        if self.early.may_have(member.name):
+            self.early.deliver_intervals(
+                member, times.as_number(from_plain_time(answers[0][0]))[1] if answers else math.inf
+            )
         return answers
-
-    def label_or_wait(self, key: Any, id: Any, y: Any) -> str:
-        check_storable_label(y)
-        return self.early.label_or_wait(identifier(key, "a key"), identifier(id, "an id"), y)
-
-    def label_between_or_wait(self, key: Any, start: Any, end: Any, y: Any) -> str:
-        check_storable_label(y)
-        return self.early.label_between_or_wait(self.signal(key), start, end, y)
-
-    def expire_early_labels(self) -> int:
-        return self.early.expire()
 
     def stats(self, key: Any) -> KeyStats:
         name = identifier(key, "a key")
@@ -218,8 +213,9 @@ class FleetEngine:
         """The listener may use the fleet. Any events that it causes wait for their turn."""
         try:
             self._announcing = True
-            while self._notices and self._options.on_event:
-                self._options.on_event(self._notices.popleft().event())
+            while self._notices:
+                if (row := self._notices.popleft()) and self.on_event:
+                    self.on_event(row.event())
         finally:
             self._announcing = False
 
@@ -254,11 +250,9 @@ class FleetEngine:
         self.models = models = self._models(bool(store.setting("shared")))
         self.history = History(store, 1e6 * (store.setting("history_mb") or 0))
         self.alarms = Alarms(store, models.detectors, options.detector)
-        self.events = Events(
-            store, models, self.alarms, self.history.most_events, self._notices if options.on_event else None
-        )
+        self.events = Events(store, models, self.alarms, self.history.most_events, self._notices)
         self.intake = Intake(store, models, self.history, self.alarms, self.events)
         self.traffic = Traffic(store, models, self.history, self.alarms, self.intake, options)
-        self.early = EarlyLabels(store, models, self.traffic)
+        self.early = EarlyLabels(store, self.traffic)
         self.corrections = Corrections(store, models, self.history)
         store.outdates_ram = False

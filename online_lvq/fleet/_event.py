@@ -15,7 +15,7 @@ class Event:
     key, kind
         The kind is "class" or "anomaly".
     start, end
-        In the times of the key's signal. For plain readings they are the times of arrival, in UTC.
+        In the times of the key's signal. For plain readings they are dates in UTC.
     ongoing
         Whether it is still going on. Its end and its confidence may then change.
     prediction

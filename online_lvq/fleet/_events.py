@@ -7,14 +7,14 @@ from collections import deque
 from typing import Any
 
 from online_lvq._model.engine import Assessment
-from online_lvq._signals import times
+from online_lvq._signals import clock, times
 from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._event import Event
 from online_lvq.fleet._event_table import PUT_EVENT, EventRow, label_of
 from online_lvq.fleet._members import Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import to_text
+from online_lvq.fleet._text import identifier, to_text
 from online_lvq.fleet._timeline import PATIENCE, Chances, Span, Stretch, Timeline
 
 N_FEATURES = 5
@@ -25,10 +25,11 @@ LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # plain readings break off after an ho
 class Events:
     """Each method runs inside `Store.atomically`."""
 
-    def __init__(self, store: Store, models: Models, alarms: Alarms, most: int, notices: Any) -> None:
+    def __init__(
+        self, store: Store, models: Models, alarms: Alarms, most: int, notices: deque[EventRow]
+    ) -> None:
         self._store, self._models, self._alarms = store, models, alarms
-        self._most = most
-        self._notices: deque[EventRow] | None = notices
+        self._most, self._notices = most, notices
         self._ids = itertools.count(1 + (store.row("SELECT max(id) FROM events")[0] or 0))
 
     def draft(self, member: Member) -> Timeline:
@@ -45,7 +46,8 @@ class Events:
             went_back = span[0] < latest[0] or span[1] < latest[1]
             if went_back or span[0] - latest[1] > _longest_pause(member, timeline):
                 self.break_off(member.name, timeline)
-            timeline.era, timeline.pause = timeline.era + went_back, span[0] - latest[1]
+            timeline.era += went_back and not clock.is_days_back(timeline.time_kind, latest[1], span[0])
+            timeline.pause = span[0] - latest[1]
         timeline.latest, timeline.time_kind = span, member.time_kind
         if timeline.anomaly or (answer.score or 0.0) > 1:
             self._see_score(member, timeline, span, x, answer, detector)
@@ -89,6 +91,15 @@ class Events:
                 times.check_kind(row.time_kind, times.as_number(t)[0])
         return [row.event(label_of(row, timeline_of(row.key), self._store.rows)) for row in found]
 
+    def ongoing(self, key: Any) -> dict[str, Event]:
+        """By kind, and without their labels."""
+        timeline = self.timeline_of(name := identifier(key, "a key"))
+        return {
+            kind: EventRow.of(name, kind, timeline.era, timeline.time_kind, stretch, True).event()
+            for kind, stretch in timeline.ongoing().items()
+            if stretch.id is not None
+        }
+
     def timeline_of(self, key: str) -> Timeline:
         return self._models.monitor_of(key).timeline
 
@@ -129,8 +140,7 @@ class Events:
         if stretch.id is not None:
             row = EventRow.of(key, kind, timeline.era, timeline.time_kind, stretch, ongoing)
             self._store.write(PUT_EVENT, *row)
-            if self._notices is not None:
-                self._store.later(self._notices.append, row)
+            self._store.later(self._notices.append, row)
         return stretch
 
 

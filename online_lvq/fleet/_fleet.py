@@ -107,23 +107,24 @@ class Fleet:
             checks.whole_number()("max_waiting", max_waiting),
             checks.flag("reuse_ids", reuse_ids),
             None if detector is None else plain_engine(detector).to_part(),
-            on_event,
         )
         shared, history = checks.flag("shared", shared), checks.flag("history", history)
         if (megabytes := checks.optional(checks.positive)("history_mb", history_mb)) and not history:
             raise ValueError("history_mb needs history=True")
         self._lvq_engine = FleetEngine(path, options, shared, history, megabytes)
+        self._lvq_engine.on_event = on_event
 
-    def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Any:
+    def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Any:
         """The likeliest label.
 
-        With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer.
+        With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer. The history
+        dates it by its arrival, or by the device's time `t` where that can be right.
         """
-        return self._lvq_engine.run(self._lvq_engine.answer, key, x, id).prediction
+        return self._lvq_engine.run(self._lvq_engine.answer, key, x, id, t).prediction
 
-    def answer_one(self, key: Any, x: dict[Any, Any], *, id: Any = None) -> Answer:
+    def answer_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Answer:
         """As `predict_one`, with how far the label can be trusted."""
-        found = self._lvq_engine.run(self._lvq_engine.answer, key, x, id)
+        found = self._lvq_engine.run(self._lvq_engine.answer, key, x, id, t)
         return Answer(
             prediction=found.prediction,
             probability=found.probability,
@@ -156,11 +157,11 @@ class Fleet:
         return self._lvq_engine.traffic.label(identifier(key, "a key"), identifier(id, "an id"), y)
 
     @guarded
-    def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None) -> bool:
+    def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None, t: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
         check_storable_label(y)
-        engine = self._lvq_engine
-        return engine.traffic.learn(engine.member(key), x, y, None if id is None else identifier(id, "an id"))
+        engine, id = self._lvq_engine, None if id is None else identifier(id, "an id")
+        return engine.traffic.learn(engine.member(key), x, y, id, t)
 
     @guarded
     def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:
@@ -168,12 +169,13 @@ class Fleet:
         return self._lvq_engine.traffic.observe_one(self._lvq_engine.signal(key), x, t)
 
     @guarded
-    def observe_many(self, key: Any, X: Any, t: Any = None) -> list[Window]:
-        return self._lvq_engine.traffic.observe_many(self._lvq_engine.signal(key), X, t)
+    def observe_many(self, key: Any, X: Any, t: Any = None, *, mend_clock: bool = False) -> list[Window]:
+        engine = self._lvq_engine
+        return engine.traffic.observe_many(engine.signal(key), X, t, checks.flag("mend_clock", mend_clock))
 
     @guarded
     def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
-        """As for a `SignalClassifier`. With `history` it also labels plain readings, by when they arrived."""
+        """As for a `SignalClassifier`. With `history` it also labels plain readings, by their dates."""
         check_storable_label(y)
         return self._lvq_engine.traffic.label_between(self._lvq_engine.timed(key), start, end, y)
 

@@ -51,8 +51,15 @@ class Member:
 
     @property
     def time_kind(self) -> int:
-        """Plain readings are dated by their arrival."""
         return self.engine.time_kind if self.is_signal else AWARE
+
+    @property
+    def last_time(self) -> Any:
+        """Of its latest reading, as a number, or None. A plain reading has one only in the history."""
+        return self.engine.last_time if self.is_signal else (self.monitor.timeline.latest or [None])[-1]
+
+    def has_passed(self, time: float) -> bool:
+        return self.last_time is not None and self.last_time >= time
 
     def summarise(self) -> None:
         if self.tracker:

@@ -15,6 +15,7 @@ from online_lvq.fleet._text import from_text, to_text
 ROW_BYTES = 120  # beside its values, with its indices
 SAMPLE = "history.id, label, prediction, history.name_list, x, score"
 _INSERT = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_WITHIN = "FROM history WHERE key = ?1 AND start BETWEEN ?2 AND ?3 AND ifnull(end, start) <= ?3"
 _MOST_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
 
 
@@ -72,11 +73,12 @@ class Samples:
 
     def windows(self, key: str, first: float, last: float, *, waiting: bool = False) -> list[Sample]:
         """The windows, or the plain readings, that lie wholly from `first` to `last`."""
-        within = (
-            f"key = ? AND start BETWEEN ? AND ? AND ifnull(end, start) <= ? {'AND +label IS NULL' * waiting}"
-        )
-        query = f"SELECT {SAMPLE} FROM history WHERE {within} ORDER BY start, id"
-        return [*map(Sample._make, self._store.rows(query, key, first, last, last))]
+        query = f"SELECT {SAMPLE} {_WITHIN} {'AND +label IS NULL' * waiting} ORDER BY start, id"
+        return [*map(Sample._make, self._store.rows(query, key, first, last))]
+
+    def has_any(self, key: str, first: float, last: float, *, labelled: bool = False) -> bool:
+        query = f"SELECT 1 {_WITHIN} {'AND +label NOT NULL' * labelled} LIMIT 1"
+        return self._store.row(query, key, first, last) is not None
 
     def as_dict(self, sample: Sample) -> dict[Hashable, Any]:
         if isinstance(sample.x, str):
@@ -93,14 +95,16 @@ class Samples:
         values = np.frombuffer(b"".join(sample.x for sample in samples))  # type: ignore[misc]
         return Rows.of(self.names[name_list], values.reshape(len(samples), -1))
 
-    def forget_times_after(self, key: str, moment: float) -> None:
+    def forget_times_after(self, key: str, moment: float, until: float = np.inf) -> None:
         """The key's clock has gone back, so these times would mislead."""
-        self._store.write("DELETE FROM history WHERE key = ? AND end > ? AND +label IS NULL", key, moment)
-        self._store.write(
-            "UPDATE history SET start = NULL, end = NULL WHERE key = ? AND end > ?", key, moment
-        )
-        self._store.write("DELETE FROM horizons WHERE key = ? AND time > ?", key, moment)
-        self._store.write("DELETE FROM dismissed WHERE key = ? AND end > ?", key, moment)
+        later = "key = ?1 AND ifnull(end, start) > ?2 AND start <= ?3"
+        for statement in (
+            f"DELETE FROM history WHERE {later} AND +label IS NULL",
+            f"UPDATE history SET start = NULL, end = NULL WHERE {later}",
+            f"DELETE FROM dismissed WHERE {later}",
+            "DELETE FROM horizons WHERE key = ?1 AND time > ?2 AND time <= ?3",
+        ):
+            self._store.write(statement, key, moment, until)
 
     def keep_latest(self, key: str, most: int) -> None:
         older = "SELECT id FROM history WHERE key = ? ORDER BY start DESC LIMIT -1 OFFSET ?"

@@ -32,6 +32,7 @@ class Seen(NamedTuple):
     prediction: str
     x: str | None  # None once it is learned
     fingerprint: int | None  # None in format 1
+    y: str | None = None  # its label, from format 4 on
 
 
 class Store:
@@ -133,16 +134,16 @@ class Store:
         self.write("INSERT INTO journal VALUES (?, ?, ?, ?)", key, place, changes, RULE)
 
     def reading(self, key: str, id: str) -> Seen | None:
-        row = self.row("SELECT prediction, x, fingerprint FROM readings WHERE key = ? AND id = ?", key, id)
+        row = self.row("SELECT prediction, x, fingerprint, y FROM readings WHERE key = ? AND id = ?", key, id)
         return row and Seen(*row)
 
     def put_reading(self, key: str, id: str, seen: Seen, keep: int) -> None:
         place = 1 + (self.row("SELECT max(place) FROM readings WHERE key = ?", key)[0] or 0)
-        self.write("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?)", key, id, place, *seen)
+        self.write("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?, ?, ?, ?)", key, id, place, *seen)
         self.write("DELETE FROM readings WHERE key = ? AND place <= ?", key, place - keep)
 
-    def mark_learned(self, key: str, id: str) -> None:
-        self.write("UPDATE readings SET x = NULL WHERE key = ? AND id = ?", key, id)
+    def mark_learned(self, key: str, id: str, y: str) -> None:
+        self.write("UPDATE readings SET x = NULL, y = ? WHERE key = ? AND id = ?", y, key, id)
 
     def count_waiting(self, key: str) -> int:
         return self.row(f"SELECT {WAITING.replace(':key', '?')}", key, key)[0]

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ def identifier(value: Any, role: str) -> str:
 
 def plain_time(t: Any) -> Any:
     return t.isoformat() if hasattr(t, "isoformat") else t
+
+
+def from_plain_time(t: Any) -> Any:
+    return datetime.fromisoformat(t) if isinstance(t, str) else t
 
 
 def check_storable_label(y: Any) -> None:

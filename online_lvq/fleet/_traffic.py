@@ -6,13 +6,12 @@ from typing import Any
 
 from online_lvq._inputs.frames import Rows
 from online_lvq._model.engine import Assessment
-from online_lvq._signals import times
+from online_lvq._signals import clock, times
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
 from online_lvq.fleet._alarms import MOST_TAUGHT, Alarms
 from online_lvq.fleet._history import History
 from online_lvq.fleet._intake import Intake
-from online_lvq.fleet._journal import Change
 from online_lvq.fleet._members import Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._samples import Sample
@@ -30,14 +29,14 @@ class Traffic:
         self._alarms, self._intake, self._records = alarms, intake, intake.records
         self._max_waiting, self._reuse_ids = options.max_waiting, options.reuse_ids
 
-    def answer(self, member: Member, x: Any, id: str | None) -> Assessment:
-        if id is None and self._intake.is_plain:
+    def answer(self, member: Member, x: Any, id: str | None, t: Any, held: Any) -> Assessment:
+        if id is None and t is None and self._intake.is_plain:
             return member.watch(self._models.assess(member, x))
         readings = self._models.checked(member, x)
         mark = 0 if id is None else fingerprint(readings)
         if id is not None and (seen := self._recognise(member, id, mark)):
             return self._repeat(member, readings, from_text(seen.prediction))
-        answer, moment = self._intake.reading(member, readings)
+        answer, moment = self._intake.reading(member, readings, t, held=held)
         if moment is not None:
             self._samples.add(member.name, (moment, None, id), (), readings, answer, None, answer.score)
         if id is not None:
@@ -55,26 +54,26 @@ class Traffic:
             return False
         self._learn(member := self._models.keys.get(name), x, y, (from_text(prediction), None), id, sample)
         self.accept(member, [sample] if sample else [], y)
-        self._store.mark_learned(name, id)
+        self._store.mark_learned(name, id, to_text(y, "a label"))
         return True
 
-    def learn(self, member: Member, x: Any, y: Any, id: str | None) -> bool:
+    def learn(self, member: Member, x: Any, y: Any, id: str | None, t: Any) -> bool:
         readings = self._models.checked(member, x)
         mark = 0 if id is None else fingerprint(readings)
         if id is not None and (seen := self._recognise(member, id, mark)):
             if seen.x is None or self._records:
                 return seen.x is not None and self.label(member.name, id, y)
             self._learn(member, readings, y, (from_text(seen.prediction), None), id, None)
-            self._store.mark_learned(member.name, id)
+            self._store.mark_learned(member.name, id, to_text(y, "a label"))
             return True
         if member.is_signal:  # or the reading would be observed, and only then its label refused
             self._models.learner(member).model.check_label(y)
-        answer, moment = self._intake.reading(member, readings, y, may_repeat=id is None)
+        answer, moment = self._intake.reading(member, readings, t, y, may_repeat=id is None)
         self._learn(member, readings, y, answer, id, None, moment)
         if answer.score is not None:
             self._alarms.note_label(y, [answer.score])
         if id is not None:
-            self._remember(member, id, answer.prediction, None, mark)
+            self._remember(member, id, answer.prediction, None, mark, to_text(y, "a label"))
         member.watch(answer)
         return True
 
@@ -83,19 +82,24 @@ class Traffic:
         self._intake.windows(member, [window] if window else [])
         return window
 
-    def observe_many(self, member: Member, X: Any, t: Any) -> list[Window]:
-        return self._intake.block(member, _block(member, X, t))
+    def observe_many(self, member: Member, X: Any, t: Any, mend_clock: bool) -> list[Window]:
+        rows, when = _block(member, X, None if mend_clock else t)
+        if mend_clock:
+            return [window for window, *_ in self._intake.mended_block(member, rows, t, False)]
+        return self._intake.block(member, ("block", rows, when))
 
-    def answer_block(self, member: Member, X: Any, t: Any, id: str, mark: int, restart: bool) -> list[Any]:
+    def answer_block(
+        self, member: Member, X: Any, t: Any, id: str | None, marks: list[int], restart: bool
+    ) -> list[Any]:
         """Each window's times, prediction, probability, novelty, `unsure` and score, as first given."""
-        if seen := self._recognise(member, id, mark):
+        if id is not None and (seen := self._recognise(member, id, *marks)):
             return from_text(seen.prediction)
-        windows = self._intake.observe(member, *[("restart",)] * restart, _block(member, X, t))
         answers = []
-        for w, answer, _ in self._intake.windows(member, windows, broken=restart):
+        for w, answer, _ in self._intake.mended_block(member, _block(member, X, None)[0], t, restart):
             span = plain_time(w.start), plain_time(w.end)
             answers.append((*span, w.prediction, w.probability, answer.novelty, w.unsure, w.score))
-        self._remember(member, id, answers, None, mark)
+        if id is not None:
+            self._remember(member, id, answers, None, marks[0])
         return answers
 
     def label_between(self, member: Member, start: Any, end: Any, y: Any) -> int:
@@ -106,7 +110,7 @@ class Traffic:
                 self._teach(member, self._samples.contents(windows, self._models.model(member)), y, windows)
                 self.accept(member, windows, y)
                 self.mark_readings(member, windows, y)
-            elif self._history.bound and self._samples.windows(member.name, *span):  # its label is confirmed
+            elif self._history.bound and self._samples.has_any(member.name, *span):  # its label is confirmed
                 self.dismiss(member, start, end)
         elif answers := [window.prediction for window in member.engine.between(start, end)]:
             self._models.keys.change(member, ("label", start, end, y))
@@ -116,7 +120,9 @@ class Traffic:
 
     def interval(self, member: Member, start: Any, end: Any) -> tuple[float, float]:
         """Its ends as numbers, once all the key's windows are in the file."""
-        if member.is_signal:
+        if not member.is_signal:
+            start, end = clock.as_date(start), clock.as_date(end)
+        elif self._records:
             self._intake.adopt_windows(member)
         return times.interval(start, end, member.time_kind)
 
@@ -139,14 +145,23 @@ class Traffic:
             "SELECT max(id) FROM history WHERE key = own.key AND reading = own.reading"  # ids may be reused
         )
         reading = f"SELECT reading FROM history AS own WHERE id = ? AND id = ({latest})"
+        label = None if y is None else to_text(y, "a label")
         for sample in () if member.is_signal else samples:
             x = to_text(self._samples.as_dict(sample), "a feature name") if y is None else None
             self._store.write(
-                f"UPDATE readings SET x = ? WHERE key = ? AND id = ({reading})", x, member.name, sample.id
+                f"UPDATE readings SET x = ?, y = ? WHERE key = ? AND id = ({reading})",
+                x,
+                label,
+                member.name,
+                sample.id,
             )
 
     def has_seen(self, name: str, id: str) -> bool:
         return bool(self._store.reading(name, id) or self._recorded(name, id))
+
+    def label_of(self, name: str, id: str) -> str | None:
+        """As text, if the reading is among the key's latest."""
+        return seen.y if (seen := self._store.reading(name, id)) else None
 
     def _recorded(self, name: str, id: str) -> Sample | None:
         return self._samples.reading(name, id) if self._history.bound else None
@@ -193,15 +208,19 @@ class Traffic:
     def _score(self, member: Member, predictions: list[Any], y: Any) -> None:
         self._store.assign(member.monitor, **member.monitor.scored(predictions, y))
 
-    def _remember(self, member: Member, id: str, answer: Any, x: str | None, mark: int) -> None:
-        self._store.put_reading(member.name, id, Seen(to_text(answer, "a label"), x, mark), self._max_waiting)
+    def _remember(
+        self, member: Member, id: str, answer: Any, x: str | None, mark: int, y: str | None = None
+    ) -> None:
+        self._store.put_reading(
+            member.name, id, Seen(to_text(answer, "a label"), x, mark, y), self._max_waiting
+        )
 
-    def _recognise(self, member: Member, id: str, mark: int) -> Seen | None:
-        """The earlier reading that this one repeats."""
+    def _recognise(self, member: Member, id: str, *marks: int) -> Seen | None:
+        """The earlier reading that this one repeats, by any of its fingerprints."""
         if (seen := self._store.reading(member.name, id)) is None:
             return None
         known = fingerprint(from_text(seen.x)) if seen.fingerprint is None and seen.x else seen.fingerprint
-        if known in (None, mark):
+        if known in (None, *marks):
             return seen
         member.monitor.reused, member.touched = member.monitor.reused + 1, True
         if self._reuse_ids:
@@ -214,7 +233,7 @@ class Traffic:
         return seen
 
 
-def _block(member: Member, X: Any, t: Any) -> Change:
+def _block(member: Member, X: Any, t: Any) -> tuple[Rows, times.Times]:
     rows, when = member.engine.block(X, t)
     tagged.encode(list(rows.names), "a feature name")
-    return "block", Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal), when  # X may be reused
+    return Rows.of(rows.names, rows.take(slice(None)).copy(), rows.nominal), when  # X may be reused

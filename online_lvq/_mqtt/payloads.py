@@ -1,0 +1,131 @@
+"""JSON in and out. docs/service.md gives the payloads."""
+
+import contextlib
+import json
+import math
+from datetime import datetime
+from typing import Any
+
+from online_lvq._inputs.readings import LONGEST_NAME, flattened
+
+Body = dict[str, Any]
+_MISSING = {"", "nan", "unavailable", "unknown"}
+_METRIC_NAMES, _METRIC_VALUES = ("name", "id", "n"), ("value", "v")
+
+
+def decoded(payload: bytes, *, bare: bool = False) -> Any:
+    """A `bare` value may also be text without quotes."""
+    try:
+        return json.loads(payload)
+    except json.JSONDecodeError:
+        if not bare or (text := payload.decode().strip()).startswith(("{", "[")):
+            raise
+        return None if text == "None" else text  # ESPHome can send that in place of nan
+
+
+def encoded(body: Body) -> str:
+    try:
+        return _encode(body)
+    except (ValueError, TypeError):
+        return _encode(_as_strict_json(body))
+
+
+def required(body: Body, name: str) -> Any:
+    if body.get(name) is None:
+        raise ValueError(f'the payload needs "{name}"')
+    return optional(body, name)
+
+
+def optional(body: Body, name: str) -> Any:
+    """An id or a label, which is stored and sent back, so it must be small and valid JSON."""
+    value = body.get(name)
+    if type(value) is float and not math.isfinite(value):
+        raise ValueError(f'"{name}" must be finite')
+    return _limited(value)
+
+
+def as_time(t: Any) -> Any:
+    if isinstance(t, list):
+        return [*map(as_time, t)]
+    return datetime.fromisoformat(t) if isinstance(t, str) else t
+
+
+def reading(x: Any) -> Body:
+    """Flat, and with None for the words that mean a missing value."""
+    flat = flattened(x)
+    return flat if set(map(type, flat.values())) <= {float, int} else {n: _value(v) for n, v in flat.items()}
+
+
+def free_reading(body: Any) -> Body:
+    """As `reading`, for whatever a device sends. A list of metrics gives a field for each."""
+    if not isinstance(body, dict | list):
+        raise ValueError("the payload must be a JSON object, unless the pattern has a {channel}")
+    fields: Body = {}
+    for name, value in flattened(body if isinstance(body, dict) else {"": body}).items():
+        is_metrics = isinstance(value, list) and (not name or any(isinstance(v, dict) for v in value))
+        fields |= _metrics(value) if is_metrics else {name: value}
+    return {name: _as_number(value) for name, value in reading(fields).items()}
+
+
+def rows(x: Any) -> list[Body]:
+    """From a list of readings, a list for each channel, or one reading."""
+    if isinstance(x, list):
+        return [*map(reading, x)]
+    columns = reading(x)
+    lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError("the channels of a block must be lists of one length")
+    if lengths <= {None}:
+        return [columns]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _metrics(metrics: list[Any]) -> Body:
+    fields = {}
+    for metric in metrics:
+        name = next((metric[n] for n in _METRIC_NAMES if n in metric), None) if type(metric) is dict else None
+        if not isinstance(name, str | int) or str(name) in fields:
+            raise ValueError('each metric in a list needs a "name" of its own, and a "value"')
+        value = next((metric[v] for v in _METRIC_VALUES if v in metric), None)
+        fields[str(name)] = None if metric.get("q") is False else value
+    return fields
+
+
+def _value(value: Any) -> Any:
+    if type(value) is list and str in set(map(type, value)):
+        return [*map(_value, value)]
+    return None if type(value) is str and value.strip().lower() in _MISSING else _limited(value)
+
+
+def _as_number(value: Any) -> Any:
+    if type(value) is list:
+        return [*map(_as_number, value)]
+    if type(value) is str:
+        with contextlib.suppress(ValueError):
+            return float(value)
+    return value
+
+
+def _limited(value: Any) -> Any:
+    if type(value) is str and len(value) > LONGEST_NAME:
+        raise ValueError(f"the text {value[:40]!r}... has more than {LONGEST_NAME:,} characters")
+    return value
+
+
+def _plain(value: Any) -> Any:
+    """Times are datetimes, and a template's labels may be NumPy scalars or bytes."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def _as_strict_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(name): _as_strict_json(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_as_strict_json, value)]
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+_encode = json.JSONEncoder(default=_plain, allow_nan=False).encode
