@@ -49,6 +49,7 @@ class Broker:
         client.on_socket_open = lambda _c, _d, opened: opened.setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
         )
+        client.on_socket_register_write = lambda *_: None  # so that packets wait for `flush`
         client.on_message = lambda _c, _d, message: self.inbox.append(message)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_disconnect = self._on_disconnect
@@ -88,6 +89,14 @@ class Broker:
     def acknowledge(self, messages: list[Any]) -> None:
         for message in messages if self._client.socket() is not None else ():
             self._client.ack(message.mid, message.qos)
+        self.flush()
+
+    def flush(self) -> None:
+        """Send what has been published. Corked, the small packets travel together."""
+        if self._client.want_write():
+            self._cork(True)
+            self._client.loop_write()
+            self._cork(False)
 
     def close(self) -> None:
         self._client.on_disconnect = None
@@ -97,10 +106,15 @@ class Broker:
         while self._unacknowledged and self._client.socket() is not None and time.monotonic() < deadline:
             self._client.loop(POLL)
         self._client.disconnect()
+        self.flush()
 
     @property
     def _unacknowledged(self) -> int:
         return len(self._client._out_messages)  # paho has no public count
+
+    def _cork(self, corked: bool) -> None:
+        if (link := self._client.socket()) is not None and hasattr(socket, "TCP_CORK"):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
 
     def _is_full(self) -> bool:
         return len(self.inbox) > FULLEST or sum(len(message.payload) for message in self.inbox) > MOST_BYTES

@@ -21,6 +21,7 @@ from online_lvq.fleet._notes import Notes
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long, and at most between commits
 LONGEST_BATCH, KEYS_TURN = 2.0, 0.25  # seconds: for all, and for one key while others wait
+FLUSH_GAP = 32  # messages, whose answers leave together
 FEWEST_IN_A_TURN = 3  # messages, so that one slow moment reorders nothing
 
 
@@ -88,11 +89,14 @@ class Service:
                 self._take(message, route)
                 durable = durable or message.qos or route.is_ours
             handled.append(message)
+            if len(handled) % FLUSH_GAP == 0:
+                broker.flush()
             counts[key], spent[key] = counts[key] + 1, spent[key] - now + (now := time.monotonic())
         broker.inbox = deferred
         if n_shed := broker.shed(lambda message: id(message) in busy):
             log.warning("dropped %d messages of QoS 0 from keys that send more than can be handled", n_shed)
             self._metrics.count("reading", "skipped", n_shed)
+        broker.flush()  # first, or a kill just after the commit would lose the events
         # Readings that the broker would not send again can wait for the sweep, which spares a flash card.
         if durable or self._conditions.n_events > n_events:
             self._fleet.commit()
@@ -124,6 +128,7 @@ class Service:
             self._guarded(reading.key, self._handler.answer, reading)
         self._handler.send_late_receipts()
         self._conditions.publish()
+        self._broker.flush()
 
     def _guarded(self, source: str, work: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -1,5 +1,6 @@
 """`online-lvq serve`."""
 
+import gc
 import logging
 import os
 import ssl
@@ -39,6 +40,7 @@ def serve(options: Namespace) -> None:
             figures.listen(options.metrics_host, options.metrics_port)
         announce_compilation()
         warmup()
+        gc.freeze()  # or each full collection walks through all of Numba's objects
         chosen, link = (
             fields.Fields(options.time, options.ignore, options.keep),
             broker.Broker(address, topics, figures),
