@@ -76,26 +76,41 @@ def figures(rows):
     return right.mean(), right[withheld > 0].mean(), abs(gaps).sum() / len(rows), *by_trust, unsure.mean()
 
 
+def event_figures(fleet, devices, hop):
+    """Over each device's second half: the accuracy of its events, and their number for each true stretch."""
+    right, n_events, n_stretches = [], 0, 0
+    for key, table in devices.items():
+        truth, half = table.label.to_numpy(), len(table) // 2
+        said, events = np.full(len(table), None), fleet.events(key, start=half)
+        for event in events:
+            said[event.start : event.end + 1] = event.prediction
+        right += (said == truth)[half::hop][truth[half::hop] != ""].tolist()
+        n_events, n_stretches = n_events + len(events), n_stretches + len([*itertools.groupby(truth[half:])])
+    return np.mean(right), n_events / n_stretches
+
+
 def devices(folder):
-    table = []
+    table, by_events = [], []
     for name, (window, hop) in json.loads((folder / "windows.json").read_text()).items():
         rows = pd.read_csv(folder / f"{name}.csv.gz", dtype={"device": str, "label": str}).fillna(
             {"label": ""}
         )
         each = dict([*rows.groupby("device")])
         template = SignalClassifier(GLVQClassifier(), window=window, hop=hop)
-        makers = (lambda t: Fleet(t, shared=True)), Fleet, Refitted
+        sharing = [Fleet(template, shared=True, history=True) for _ in range(DRAWS)]
         shared, own, peer = (
-            np.mean(
-                [figures(play(make(template), each, hop, np.random.default_rng(i))) for i in range(DRAWS)], 0
-            )
-            for make in makers
+            np.mean([figures(play(f, each, hop, np.random.default_rng(i))) for i, f in enumerate(fleets)], 0)
+            for fleets in (sharing, map(Fleet, [template] * DRAWS), map(Refitted, [template] * DRAWS))
         )
+        by_events.append([name, shared[0], *np.mean([event_figures(f, each, hop) for f in sharing], axis=0)])
         table.append([name, *shared[:3], own[0], peer[0], shared[5], *shared[3:5]])
     table.append(["Mean", *np.mean([row[1:] for row in table], axis=0)])
     header = ["Fleet", "Shared", "Never labelled", "Calibration error", "Own models", "Refitted LDA"]
     header += ["Share unsure", "Right when sure", "Right when unsure"]
     print_table(header, [[name, *(f"{100 * value:.1f}" for value in values)] for name, *values in table])
+    by_events.append(["Mean", *np.mean([row[1:] for row in by_events], axis=0)])
+    rows = [[name, f"{100 * a:.1f}", f"{100 * b:.1f}", f"{n:.2f}"] for name, a, b, n in by_events]
+    print_table(["Fleet", "By windows", "By events", "Events for each true stretch"], rows)
 
 
 def streams(folders):

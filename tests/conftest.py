@@ -1,6 +1,7 @@
 import pytest
+from rig import MOSQUITTO, Rig
 
-from online_lvq import GLVQClassifier, LMLVQClassifier
+from online_lvq import GLVQClassifier, LMLVQClassifier, warmup
 
 CLASSIFIERS = {
     "glvq": GLVQClassifier,
@@ -19,3 +20,18 @@ def make(request):
 @pytest.fixture(params=[GLVQClassifier, LMLVQClassifier], ids=["glvq", "lmlvq"])
 def kind(request):
     return request.param
+
+
+@pytest.fixture
+def rig(tmp_path):
+    pytest.importorskip("paho.mqtt.client", reason="paho-mqtt, the extra 'mqtt', is not installed")
+    if MOSQUITTO is None:
+        pytest.skip("the Mosquitto broker is not installed")
+    warmup()
+    rig = Rig(tmp_path)
+    yield rig
+    for child in rig.children:
+        child.kill()
+        child.wait()
+    if rig.client:
+        rig.client.loop_stop()

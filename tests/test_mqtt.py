@@ -1,94 +1,17 @@
 """`online-lvq serve` against a real Mosquitto on loopback."""
 
-import getpass
 import json
-import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
-import sys
-import urllib.request
 
 import pytest
 from helpers import ROOT, blobs, machine, trained, wait_until
+from rig import free_port
 
-from online_lvq import Fleet, GLVQClassifier, SignalClassifier, warmup
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier
 from online_lvq.cli import main
-
-mqtt = pytest.importorskip("paho.mqtt.client", reason="paho-mqtt, the extra 'mqtt', is not installed")
-MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
-pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="the Mosquitto broker is not installed")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-class Rig:
-    def __init__(self, folder):
-        self.folder, self.children, self.predictions = folder, [], {}
-        self.port, self.answers, self.client = free_port(), [], None
-
-    def start_broker(self, settings):
-        (self.folder / "broker.conf").write_text(
-            f"user {getpass.getuser()}\nper_listener_settings true\n"
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{settings}"
-        )
-        self.broker = self._start([MOSQUITTO, "-c", self.folder / "broker.conf"], "running")
-        if self.client:
-            self.client.loop_stop()
-        subscribed = []
-        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        self.client.on_subscribe = lambda *_: subscribed.append(True)
-        self.client.on_message = self._note_prediction
-        self.client.connect("127.0.0.1", self.port)
-        self.client.subscribe("sensors/+/prediction", 1)
-        self.client.loop_start()
-        wait_until(lambda: subscribed)
-
-    def start_service(self, *more, ready="listening"):
-        flags = ["--port", self.port, "--database", self.folder / "fleet.db", *more]
-        return self._start([sys.executable, ROOT / "examples" / "mqtt_service.py", *map(str, flags)], ready)
-
-    def stop(self, service):
-        service.terminate()
-        assert service.wait(60) == 0
-        return Fleet(GLVQClassifier(), path=self.folder / "fleet.db")
-
-    def send(self, key, kind, body):
-        return self.client.publish(
-            f"sensors/{key}/{kind}", body if isinstance(body, bytes) else json.dumps(body), 1
-        )
-
-    def _start(self, command, ready):
-        self.log = self.folder / f"{len(self.children)}.log"
-        with self.log.open("w") as log:
-            child = subprocess.Popen(command, stderr=log)
-        self.children.append(child)
-        wait_until(lambda: ready in self.log.read_text() or child.poll() is not None)
-        assert ready in self.log.read_text()
-        return child
-
-    def _note_prediction(self, _client, _data, message):
-        body = json.loads(message.payload)
-        self.answers.append(body)
-        self.predictions[body["id"]] = body["y"]
-
-
-@pytest.fixture
-def rig(tmp_path):
-    warmup()
-    rig = Rig(tmp_path)
-    yield rig
-    for child in rig.children:
-        child.kill()
-        child.wait()
-    if rig.client:
-        rig.client.loop_stop()
 
 
 def test_three_kills_in_20_000_messages_change_nothing(rig):
@@ -165,12 +88,8 @@ def test_a_template_an_early_label_a_reboot_and_the_metrics(rig):
     )
     service = rig.start_service(*flags)
 
-    def metrics():
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return direct.open(f"http://127.0.0.1:{port}/metrics").read().decode()
-
     rig.send("pump-7", "label", {"id": 1, "y": "cold"})
-    wait_until(lambda: "online_lvq_batch_seconds_count 1.0" in metrics())
+    wait_until(lambda: "online_lvq_batch_seconds_count 1.0" in rig.metrics(port))
     service.kill()
     service.wait()
     service = rig.start_service(*flags)
@@ -185,8 +104,8 @@ def test_a_template_an_early_label_a_reboot_and_the_metrics(rig):
         "novelty": template.novelty_one(x),
     }
     assert (rig.answers[0], rig.answers[1]["y"]) == (expected, "hot")
-    assert 'online_lvq_messages_total{kind="reading",outcome="skipped"} 1.0' in metrics()
-    assert "pump-7" not in metrics()
+    assert 'online_lvq_messages_total{kind="reading",outcome="skipped"} 1.0' in rig.metrics(port)
+    assert "pump-7" not in rig.metrics(port)
     service.send_signal(signal.SIGUSR1)
     wait_until(lambda: "wrote the backup" in rig.log.read_text())
     with rig.stop(service) as fleet, Fleet(template, path=rig.folder / "fleet.db.backup") as backup:

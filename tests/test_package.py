@@ -133,7 +133,9 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in WITH_CODE if p.name not in ("spark.md", "service.md")], ids=lambda p: p.name
+    "page",
+    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md")],
+    ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     """Blocks run in order, those with prompts as doctests. Pages that need a server run elsewhere."""

@@ -1,0 +1,228 @@
+"""Devices' stock messages and Home Assistant, with the commands of docs/devices.md and a real Mosquitto."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from helpers import ROOT, wait_until
+from rig import ROOMY
+
+from online_lvq import GLVQClassifier, SignalClassifier
+
+PAGE = (ROOT / "docs/devices.md").read_text(encoding="utf-8")
+COMMANDS = [shlex.split(flags) for flags in re.findall(r"^online-lvq serve (.*)", PAGE, re.M)]
+MORNING = datetime(2025, 3, 1, 10, tzinfo=UTC)
+
+
+def tasmota(key, i, power, volts):
+    energy = {"TotalStartTime": "2024-01-01T00:00:00", "Total": i / 100, "Yesterday": 1.2, "Today": i / 100}
+    stamp = (MORNING + timedelta(seconds=10 * i)).strftime("%Y-%m-%dT%H:%M:%S")
+    yield (
+        f"tele/{key}/SENSOR",
+        {"Time": stamp, "ENERGY": energy | {"Power": power, "Voltage": volts}, "TempUnit": "C"},
+    )
+    yield f"tele/{key}/STATE", {"Uptime": "0T00:10:11"}
+
+
+def zigbee2mqtt(key, i, power, volts):
+    others = {
+        "energy": i / 100,
+        "linkquality": 60 + i % 50,
+        "update": {"state": "idle", "installed_version": 192},
+    }
+    yield f"zigbee2mqtt/{key}", {"power": power, "voltage": volts, "state": "ON"} | others
+    yield "zigbee2mqtt/bridge/state", {"state": "online"}
+
+
+def esphome(key, i, power, volts):
+    for channel, value in {
+        "power": power,
+        "voltage": volts or "nan",
+        "uptime": i,
+        "wifi_signal": -60 - i % 9,
+    }.items():
+        yield f"{key}/sensor/{channel}/state", str(value).encode()
+
+
+def gateway(key, i, power, volts):
+    metrics = [{"name": "power", "value": power, "dataType": "Float"}, {"name": "voltage", "value": volts}]
+    yield (
+        f"plant/laundry/{key}/data",
+        {"timestamp": 1740823200000 + 10_000 * i, "metrics": metrics, "seq": i % 256},
+    )
+
+
+def play(rig, device, key, powers, first=0):
+    noise = np.random.default_rng(first).normal(size=(len(powers), 2))
+    for i, (power, volts) in enumerate((noise + np.c_[powers, [230] * len(powers)]).round(2).tolist(), first):
+        for topic, body in device(key, i, power, volts if i else None):
+            rig.publish(topic, body)
+    return rig.wait_for(key, "prediction", first + len(powers))[first:]
+
+
+def anomalies(rig, key):
+    return [
+        event
+        for event in rig.bodies(key, "event")
+        if event["kind"] == "anomaly" and event["confidence"] > 0.5
+    ]
+
+
+@pytest.mark.parametrize(
+    ("device", "flags", "features"),
+    [
+        (tasmota, COMMANDS[0], {"ENERGY.Power", "ENERGY.Voltage", "TempUnit"}),
+        (zigbee2mqtt, COMMANDS[1], {"power", "voltage", "state"}),
+        (esphome, COMMANDS[2], {"power", "voltage"}),
+        (gateway, COMMANDS[3], {"power", "voltage"}),
+    ],
+)
+def test_from_the_first_message_to_a_named_event(rig, device, flags, features):
+    rig.start_broker(ROOMY)
+    service = rig.start_service(*flags)
+    answers = play(rig, device, "washer", [45] * 200 + [90] * 30 + [45] * 30)
+    wait_until(lambda: len(anomalies(rig, "washer")) == 2)
+    began, ended = anomalies(rig, "washer")
+    assert (began["ongoing"], ended["ongoing"], began["id"]) == (True, False, ended["id"])
+    assert (ended["start"], ended["prediction"]) == (answers[200]["t"], None)
+    assert "power" in next(iter(ended["features"])).lower()
+    assert (answers[1]["t"] == "2025-03-01T10:00:10+00:00") == (device is gateway)
+
+    rig.send("washer", "label", {"start": ended["start"], "end": answers[229]["t"], "y": "jammed"})
+    assert rig.wait_for("washer", "receipt", 1)[0]["taught"] == 30
+    play(rig, device, "washer", [90] * 20, 260)
+    wait_until(lambda: rig.bodies("washer", "condition")[-1]["state"] == "jammed")
+    assert anomalies(rig, "washer")[2]["prediction"] == "jammed"
+    assert json.loads(rig.retained()["sensors/washer/condition"])["problem"] is True
+    with rig.stop(service) as fleet:
+        assert (list(fleet), set(fleet["washer"].relevances)) == (["washer"], features)
+        assert fleet.stats("washer").group == ("laundry" if device is gateway else None)
+    assert "skipped" not in rig.log.read_text() and "left out the field" in rig.log.read_text()
+
+
+def test_the_messages_in_the_docs_are_understood_by_one_service(rig):
+    rig.start_broker("")
+    rig.start_service(*(flag for command in COMMANDS[:4] for flag in command))
+    examples = re.findall(r"^\| [\w ]+ \| `(.*)` \| `(.*washer.*)` \|$", PAGE, re.M)
+    for i, (payload, topic) in enumerate(examples):
+        rig.publish(topic.replace("washer", f"washer-{i}"), payload.encode(), qos=0)
+    assert [rig.wait_for(f"washer-{i}", "prediction", 1)[0]["y"] for i in range(4)] == [None] * len(examples)
+
+
+@pytest.mark.parametrize("pattern", ["sensors/{key}/{channel}", "{channel}/{key}/#"])
+def test_it_never_reads_its_own_output(rig, pattern):
+    rig.start_broker("")
+    service = rig.start_service("--readings", pattern, "--home-assistant")
+    for i in range(3):
+        rig.send("pump", "celsius", 20 + i)
+        rig.wait_for("pump", "prediction", i + 1)
+    rig.send("pump", "label", {"start": 0, "end": time.time(), "y": "ok"})
+    rig.wait_for("pump", "receipt", 1)
+    rig.settle()
+    time.sleep(1.5)  # in which any channel would become a reading
+    with rig.stop(service) as fleet:
+        assert (list(fleet), len(fleet["pump"].relevances)) == (["last", "pump"], 1)
+    assert len(rig.bodies("pump", "prediction")) == 3
+
+
+def test_a_signal_from_any_topic(rig):
+    SignalClassifier(GLVQClassifier(), window=8, hop=8, sampling_rate=8).save(rig.folder / "template.lvq")
+    rig.start_broker("")
+    rig.start_service("--readings", "fans/{key}", "--time", "at", "--template", rig.folder / "template.lvq")
+    for i in range(16):
+        rig.publish("fans/slow", {"amps": i % 3, "relay": "ON", "unit": "A"})
+    for i in range(2):
+        rig.publish("fans/fast", {"at": 1741860000 + i, "shake": [0.1, "nan", *range(6)], "celsius": "21.5"})
+    assert [(w["start"], w["end"]) for w in rig.wait_for("fast", "prediction", 2)] == [
+        (1741860000 + i, 1741860000.875 + i) for i in range(2)
+    ]
+    first, second = rig.wait_for("slow", "prediction", 2)
+    rig.send("slow", "label", {"start": first["start"], "end": second["end"], "y": "ok"})
+    assert rig.wait_for("slow", "receipt", 1)[0]["taught"] == 2
+
+
+def test_discovery_is_repeated_at_birth_and_removed_with_its_key(rig):
+    rig.start_broker("")
+    service = rig.start_service(*COMMANDS[4])
+    for key in ("a b", "a_b", "Kühl {{ 1 }}"):
+        play(rig, zigbee2mqtt, key, [45])
+        assert rig.wait_for(key, "condition", 1) == [{"state": None, "confidence": None, "problem": False}]
+    found = {topic: json.loads(body) for topic, body in rig.retained().items() if topic.endswith("/config")}
+    assert len({body["unique_id"] for body in found.values()}) == len(found) == 9
+    assert all(re.fullmatch(r"homeassistant/(binary_)?sensor/[\w-]+/\w+/config", t, re.A) for t in found)
+    (availability,) = {body["availability_topic"] for body in found.values()}
+    assert rig.retained()[availability] == b"online"
+    rig.publish("homeassistant/status", b"online")
+    wait_until(lambda: all(len(rig.heard[topic]) == 2 for topic in found))
+    service.kill()
+    wait_until(lambda: rig.retained()[availability] == b"offline")
+    with rig.stop(rig.start_service(*COMMANDS[4])):
+        assert rig.retained()[availability] == b"offline"
+
+
+def test_a_deleted_key_leaves_nothing_on_the_broker(rig):
+    rig.start_broker("")
+    service = rig.start_service(*COMMANDS[4])
+    for key in ("old", "kept"):
+        play(rig, zigbee2mqtt, key, [45] * 110 + [90])
+        rig.wait_for(key, "event", 1)
+    with rig.stop(service) as fleet:
+        del fleet["old"]
+    assert sum("old" in topic for topic in rig.retained()) == 5
+    rig.start_service()
+    wait_until(lambda: not any("old" in topic for topic in rig.retained()))
+    assert sum("kept" in topic for topic in rig.retained()) == 5
+
+
+@pytest.mark.skipif("HOME_ASSISTANT_PYTHON" not in os.environ, reason="HOME_ASSISTANT_PYTHON is not set")
+def test_home_assistant_itself(rig):
+    rig.start_broker(ROOMY)
+    service, key = rig.start_service(*COMMANDS[4]), "Kühl {{ 1 }}"
+    answers = play(rig, zigbee2mqtt, key, [45] * 150)
+    command = [
+        os.environ["HOME_ASSISTANT_PYTHON"],
+        ROOT / "tests/home_assistant.py",
+        str(rig.port),
+        rig.folder,
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (rig.folder / "hass.log").open("w") as log:
+        rig.children.append(hass := subprocess.Popen(command, stderr=log, **pipes))
+
+    def devices():
+        print(file=hass.stdin)
+        return json.loads(hass.stdout.readline())
+
+    wait_until(lambda: devices() == {key: {"State": "unknown", "Confidence": "unknown", "Problem": "off"}})
+    rig.send(key, "label", {"start": answers[0]["t"], "end": answers[-1]["t"], "y": "idle"})
+    play(rig, zigbee2mqtt, key, [45] * 20, 150)
+    wait_until(lambda: devices()[key] == {"State": "idle", "Confidence": "100", "Problem": "off"})
+    play(rig, zigbee2mqtt, key, [90] * 10, 170)
+    wait_until(lambda: devices()[key]["Problem"] == "on")
+    with rig.stop(service) as fleet:
+        wait_until(lambda: set(devices()[key].values()) == {"unavailable"})
+        del fleet[key]
+    rig.start_service(*COMMANDS[4])
+    wait_until(lambda: devices() == {})
+    assert (rig.folder / "hass.log").read_text() == ""
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_the_systemd_unit():
+    unit = ROOT / "examples/online-lvq.service"
+    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert (result.returncode, unit.name in result.stderr) == (0, False)
+
+
+def test_the_flags_for_the_unit_run(rig):
+    page = (ROOT / "docs/small-boards.md").read_text(encoding="utf-8")
+    rig.start_broker("")
+    rig.start_service(*re.search(r"FLAGS=(.*?)'", page)[1].split())
+    assert play(rig, zigbee2mqtt, "washer", [45])[0]["score"] is None

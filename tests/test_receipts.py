@@ -1,0 +1,210 @@
+"""Each label's receipt, and what a broker or a bad device can do to the service."""
+
+import socket
+import threading
+import time
+
+import pytest
+from helpers import as_a_service, machine, send_block, wait_until
+from rig import ROOMY, free_port
+
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier
+from online_lvq.fleet import _early
+from online_lvq.fleet._receipts import label_interval, label_reading
+
+T0 = 1741860000
+
+
+def start_with_signals(rig, *flags, window=32, hop=32, broker=""):
+    template = SignalClassifier(GLVQClassifier(), window=window, hop=hop, sampling_rate=32)
+    template.save(rig.folder / "template.lvq")
+    rig.start_broker(broker)
+    return rig.start_service("--template", rig.folder / "template.lvq", *flags)
+
+
+def receipt(rig, body):
+    n = len(rig.heard["sensors/k/receipt"])
+    rig.send("k", "label", body)
+    return rig.wait_for("k", "receipt", n + 1)[-1]
+
+
+def test_labels_by_id(rig):
+    rig.start_broker("")
+    service = rig.start_service("--shared")
+    rig.send("k", "reading", {"id": 1, "x": {"celsius": "unavailable", "rh": 40}})
+    assert receipt(rig, {"id": 1, "y": "ok"}) == {
+        "id": 1,
+        "y": "ok",
+        "taught": 1,
+        "waiting": False,
+        "reason": None,
+    }
+    for body, taught, words in [
+        ({"id": 1, "y": "ok"}, 0, "already"),
+        ({"id": 1, "y": "hot"}, 0, '"replace": true'),
+        ({"id": 1, "y": None}, 0, '"replace": true'),
+        (b'{"id": 1, "y": 1e999}', 0, "finite"),
+        (b'{"id": NaN, "y": 1}', 0, "finite"),
+        (b"{", 0, "refused"),
+        ({"id": 2, "y": "cold"}, 0, "waits"),
+    ]:
+        found = receipt(rig, body)
+        assert found["taught"] == taught and words in found["reason"]
+    rig.send("k", "label", {"id": 1, "y": "warm", "replace": True})
+    rig.send("k", "reading", {"id": 2, "x": {"celsius": 3.0, "rh": 40}})
+    assert [(r["y"], r["taught"]) for r in rig.wait_for("k", "receipt", 11)[8:]] == [
+        ("warm", 1),
+        ("hot", 0),
+        ("cold", 1),
+    ]
+    assert "taken back from 1" in receipt(rig, {"id": 2, "y": None, "replace": True})["reason"]
+    with rig.stop(service) as fleet:
+        assert fleet["k"].labels == ["warm"]
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_labels_by_time(rig, history):
+    service = start_with_signals(rig, *["--history-mb", 10] * history)
+    for i in range(10):
+        for rssi in (-60, -70):  # a relay sends each twice
+            rig.send(
+                "k", "reading", {"id": i, "t": T0 + i, "x": machine(0, 32).to_dict("list"), "rssi": rssi}
+            )
+    assert rig.wait_for("k", "prediction", 20)[-1]["start"] == T0 + 9
+    assert receipt(rig, {"start": T0, "end": T0 + 5, "y": "ok"})["taught"] == 5
+    for start, end, words in [
+        (T0 + 1, T0 + 5, '"replace": true'),
+        (1000 * T0, 1000 * T0 + 5000, "in milliseconds, but the readings' are in seconds"),
+        (T0 + 6.1, T0 + 6.2, "No whole sample" if history else "too short"),
+    ]:
+        found = receipt(rig, {"start": start, "end": end, "y": "worn"})
+        assert found["taught"] == 0 and words in found["reason"]
+    assert (
+        receipt(rig, {"start": T0 + 1, "end": T0 + 5, "y": "worn", "replace": True})["taught"] == 4 * history
+    )
+    found = receipt(rig, {"start": T0 + 8, "end": T0 + 11, "y": "ok"})
+    assert (found["taught"], found["waiting"]) == (2, True)
+    for i in (10, 11):
+        rig.send("k", "reading", {"t": T0 + i, "x": machine(0, 32).to_dict("list")})
+    assert rig.wait_for("k", "receipt", 7)[-1] == found | {"taught": 3, "waiting": False, "reason": None}
+    with rig.stop(service) as fleet:
+        assert fleet.stats("k").samples == 8
+    assert rig.log.read_text().count("WARNING") >= 3
+
+
+def test_a_label_that_overtakes_a_reused_id_waits_for_it():
+    fleet = Fleet(GLVQClassifier(), reuse_ids=True)
+    fleet.predict_one("k", {"celsius": 20.0}, id=1)
+    outcomes = [as_a_service(fleet, label_reading, "k", 1, y).outcome for y in ("ok", "ok", "fault")]
+    for celsius in (20.0, 95.0):
+        fleet.predict_one("k", {"celsius": celsius}, id=1)
+    assert outcomes == ["learned", "repeated", "early"]
+    assert [(p.x, p.label) for p in fleet["k"].prototypes][-1] == (
+        {"celsius": pytest.approx(95, abs=5)},
+        "fault",
+    )
+
+
+def test_an_interval_with_no_end_expires_and_can_be_taken_back(monkeypatch):
+    fleet, now = Fleet(SignalClassifier(GLVQClassifier(), window=32, hop=32), history=True), time.time()
+    for key in ("expired", "taken back"):
+        as_a_service(fleet, label_interval, key, 0, 1e18, "ok")
+        monkeypatch.setattr(time, "time", lambda: now + 3000)
+        send_block(fleet, key, machine(0, 64), 1)
+    as_a_service(fleet, label_interval, "taken back", 0, 31, None, replace=True)
+    monkeypatch.setattr(time, "time", lambda: now + 3700)
+    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 1
+    for key in fleet:
+        send_block(fleet, key, machine(0, 64), 2)
+    assert [fleet.stats(key).waiting for key in ("expired", "taken back")] == [2, 3]
+
+
+def test_one_keys_early_labels_evict_only_its_own(monkeypatch):
+    monkeypatch.setattr(_early, "MOST_WAITING", 10)
+    fleet = Fleet(GLVQClassifier(), history=True)
+    for key, id in [("quiet", 0), *(("noisy", id) for id in range(50))]:
+        as_a_service(fleet, label_reading, key, id, "ok")
+    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 41
+    fleet.predict_one("quiet", {"a": 1.0}, id=0)
+    assert fleet["quiet"].labels == ["ok"]
+    for i in range(_early.MOST_INTERVALS):
+        as_a_service(fleet, label_interval, "noisy", T0, T0 + i, "ok")
+    with pytest.raises(ValueError, match="already wait"):
+        as_a_service(fleet, label_interval, "noisy", T0 + 1, T0 + 1, "ok")
+
+
+def test_a_retained_label_is_learned_once_and_a_lost_session_is_reported(rig):
+    rig.start_broker("")
+    rig.send("k", "label", {"id": 1, "y": "fault"}, retain=True).wait_for_publish()
+    for celsius in (95.0, 20.0):
+        service = rig.start_service("--metrics-port", port := free_port())
+        assert 'messages_total{kind="reading",outcome="answered"} 0.0' in rig.metrics(port)
+        rig.send("k", "reading", {"id": 1, "x": {"celsius": celsius}})
+        rig.settle()
+        with rig.stop(service) as fleet:
+            assert fleet.stats("k").samples == 1 and "session" not in rig.log.read_text()
+    rig.broker.terminate()
+    rig.broker.wait()
+    rig.start_broker("")
+    rig.start_service(ready="has lost our session")
+
+
+def test_a_pattern_that_is_no_longer_given_is_unsubscribed(rig):
+    rig.start_broker("")
+    rig.stop(rig.start_service("--readings", "old/{key}")).close()
+    rig.start_service()
+    rig.settle()
+    rig.publish("old/k", {"a": 1})
+    rig.settle()
+    assert "skipped" not in rig.log.read_text()
+
+
+def test_a_broker_that_grants_only_qos_0(rig):
+    rig.start_broker("max_qos 0\n")
+    rig.start_service()
+    for i in range(5):
+        rig.send("k", "reading", {"id": i, "x": {"a": 1.0}}, qos=0)
+        rig.wait_for("k", "prediction", i + 1)
+    assert "only QoS 0" in rig.log.read_text()
+
+
+def test_a_broker_that_is_unavailable_is_tried_again(rig):
+    def refuse():
+        with server, server.accept()[0] as peer:
+            peer.recv(999)
+            peer.sendall(b"\x20\x02\x00\x03")
+
+    server = socket.create_server(("127.0.0.1", rig.port))
+    (refusing := threading.Thread(target=refuse, daemon=True)).start()
+    service, log = rig.start_service(ready="unavailable"), rig.log
+    refusing.join()
+    rig.start_broker("")
+    wait_until(lambda: "listening" in log.read_text() or service.poll() is not None)
+    assert service.poll() is None
+
+
+def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
+    rig.stop(start_with_signals(rig, window=4, hop=1, broker=ROOMY)).close()
+    for i in range(70):
+        rig.send("flood", "reading", {"id": i, "x": {"a": [0.1, 0.7] * 500}})
+    rig.send("quiet", "reading", {"id": "quiet", "x": {"a": [0.0] * 4}}).wait_for_publish()
+    rig.start_service("--template", rig.folder / "template.lvq")
+    wait_until(lambda: len(rig.answers) == 70_000 - 3 + 1)
+    ends = [answer["end"] for answer in rig.answers if answer["id"] != "quiet"]
+    assert ends == list(range(3, 70_000)) and rig.answers[-1]["id"] != "quiet"
+
+
+def test_messages_past_a_limit_are_refused(rig):
+    start_with_signals(rig, "--readings", "any/{key}", window=4, hop=1)
+    bodies = [
+        {"id": 1, "x": {"n" * 100_000: dict.fromkeys(range(30_000), 1)}},
+        {"id": 1, "x": {"a": [0] * 20_000}},
+        {"id": "i" * 2000, "x": {"a": 0}},
+    ]
+    for body in bodies:
+        rig.send("k", "reading", body)
+    rig.publish("any/k", dict.fromkeys(range(900), 1) | {"a": [0] * 9000})
+    rig.send("k" * 65_520, "label", {"id": 1, "y": "ok"})
+    rig.settle([1.0] * 4)
+    assert (rig.log.read_text().count("skipped"), len(rig.answers)) == (5, 1)
+    assert "Traceback" not in rig.log.read_text()
