@@ -13,7 +13,7 @@ import paho.mqtt.client as mqtt
 from common import begin, print_table
 from kills import sample, start, start_broker
 
-DEVICES, PERIOD, SECONDS = 20, 10.0, 200
+DEVICES, PERIOD, SECONDS = 20, 10.0, 240
 
 
 def figure(service, file, name):

@@ -69,7 +69,7 @@ def as_a_service(fleet, function, *arguments, **keywords):
 
 
 def send_block(fleet, key, X, id):
-    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, marks=[0], restart=False)
+    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, marks=[0])
 
 
 def trained(model, stream):

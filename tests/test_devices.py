@@ -101,8 +101,11 @@ def test_from_the_first_message_to_a_named_event(rig, device, flags, features):
     wait_until(lambda: rig.bodies("washer", "condition")[-1]["state"] == "jammed")
     assert anomalies(rig, "washer")[2]["prediction"] == "jammed"
     assert json.loads(rig.retained()["sensors/washer/condition"])["problem"] is True
+    play(rig, device, "other", [50] * 200 + [95] * 20)
+    wait_until(lambda: anomalies(rig, "other"))
+    assert anomalies(rig, "other")[0]["prediction"] == ("jammed" if "--shared" in flags else None)
     with rig.stop(service) as fleet:
-        assert (list(fleet), set(fleet["washer"].relevances)) == (["washer"], features)
+        assert (list(fleet), set(fleet["washer"].relevances)) == (["other", "washer"], features)
         assert fleet.stats("washer").group == ("laundry" if device is gateway else None)
     assert "skipped" not in rig.log.read_text() and "left out the field" in rig.log.read_text()
 

@@ -51,6 +51,7 @@ def test_labels_by_id(rig):
         found = receipt(rig, body)
         assert found["taught"] == taught and words in found["reason"]
     rig.send("k", "label", {"id": 1, "y": "warm", "replace": True})
+    rig.wait_for("k", "receipt", 10)
     rig.send("k", "reading", {"id": 2, "x": {"celsius": 3.0, "rh": 40}})
     assert [(r["y"], r["taught"]) for r in rig.wait_for("k", "receipt", 11)[8:]] == [
         ("warm", 1),
@@ -199,12 +200,13 @@ def test_messages_past_a_limit_are_refused(rig):
     bodies = [
         {"id": 1, "x": {"n" * 100_000: dict.fromkeys(range(30_000), 1)}},
         {"id": 1, "x": {"a": [0] * 20_000}},
+        {"id": 1, "x": [{i: 0} for i in range(9000)]},
         {"id": "i" * 2000, "x": {"a": 0}},
     ]
     for body in bodies:
         rig.send("k", "reading", body)
-    rig.publish("any/k", dict.fromkeys(range(900), 1) | {"a": [0] * 9000})
+    rig.publish("any/k", dict.fromkeys(range(900), 1) | {"a": [0] * 300_000})
     rig.send("k" * 65_520, "label", {"id": 1, "y": "ok"})
     rig.settle([1.0] * 4)
-    assert (rig.log.read_text().count("skipped"), len(rig.answers)) == (5, 1)
+    assert (rig.log.read_text().count("skipped"), len(rig.answers)) == (6, 1)
     assert "Traceback" not in rig.log.read_text()

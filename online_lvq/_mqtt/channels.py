@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from online_lvq._mqtt.fields import MOST_FIELDS
-from online_lvq._mqtt.payloads import Body
+from online_lvq._mqtt.payloads import Body, check_fields
 
 GATHERING, LONGEST_HOLD = 1.0, 3600.0  # seconds
 
@@ -33,12 +32,9 @@ class Channels:
     def add(self, key: str, x: Body, t: Any) -> Iterator[Reading]:
         if key in self._open and x.keys() & self._open[key].x.keys():
             yield self._close(key)
-        known, (since, values, first_t) = (
-            self.latest.setdefault(key, {}),
-            self._open.get(key) or (time.monotonic(), {}, t),
-        )
-        if len(known.keys() | values.keys() | x.keys()) > MOST_FIELDS:
-            raise ValueError(f"this would give the key more than {MOST_FIELDS:,} channels")
+        known = self.latest.setdefault(key, {})
+        since, values, first_t = self._open.get(key) or (time.monotonic(), {}, t)
+        check_fields(len(known.keys() | values.keys() | x.keys()))
         self._open[key] = _Open(since, values := values | x, t if first_t is None else first_t)
         if known and known.keys() <= values.keys():
             yield self._close(key)

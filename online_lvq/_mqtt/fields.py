@@ -7,12 +7,13 @@ from collections import Counter
 from typing import Any
 
 from online_lvq._mqtt.logs import log
-from online_lvq._mqtt.payloads import Body, as_time
+from online_lvq._mqtt.payloads import Body, as_time, check_block
 from online_lvq._signals.clock import UNITS
 
-MOST_FIELDS, MOST_NOTICES = 1000, 10_000
+MOST_NOTICES = 10_000
 WATCHED = 50  # readings of each key, in which a field that never falls and often rises is reported
 _NOW = (1.5e9, 2.2e9)  # seconds since 1970
+_SWITCH = {"ON": 1.0, "OFF": 0.0}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:").match
 # For a name in lower case, with underscores between its words.
 _NO_MEASUREMENTS = {
@@ -35,8 +36,6 @@ class Fields:
 
     def split(self, key: str, fields: Body) -> tuple[Body, Any]:
         """The measurements, and the device's time or None. The log says what becomes of each name."""
-        if len(fields) > MOST_FIELDS:
-            raise ValueError(f"it has {len(fields):,} fields, but the limit is {MOST_FIELDS:,}")
         x, t = {}, None
         for name, value in fields.items():
             verdict = self._judge(name) or ("a time" if _is_date(value) else "--keep")
@@ -50,30 +49,20 @@ class Fields:
                 self._notice(log.warning, message, name, key)
         return x, t
 
-    def shaped(self, key: str, x: Body, *, for_windows: bool) -> Body:
-        """A list is several readings of a signal, or else a field for each of its values."""
-        if not for_windows:
-            flat: Body = {}
-            for name, value in x.items():
-                flat |= (
-                    {f"{name}.{i}": v for i, v in enumerate(value, 1)}
-                    if type(value) is list
-                    else {name: value}
-                )
-            if len(flat) > MOST_FIELDS:
-                raise ValueError(f"it has {len(flat):,} values, but the limit is {MOST_FIELDS:,}")
-            return flat
-        n, numbers = max((len(v) for v in x.values() if type(v) is list), default=1), {}
+    def as_block(self, key: str, x: Body) -> Body:
+        """For a signal: a list of numbers for each channel. A single value holds for the whole block."""
+        n, block = max((len(value) for value in x.values() if type(value) is list), default=1), {}
+        check_block(n, len(x))
         for name, value in x.items():
-            if type(value) is str and value not in ("ON", "OFF"):
+            if type(value) is list:
+                block[name] = value
+            elif type(value) is not str or value in _SWITCH:
+                block[name] = [_SWITCH.get(value, value)] * n
+            else:
                 self._notice(
                     log.warning, "left out the field %r of %r, since a signal has no text", name, key
                 )
-            else:
-                numbers[name] = (
-                    value if type(value) is list else [value == "ON" if type(value) is str else value] * n
-                )
-        return numbers
+        return block
 
     def watch(self, key: str, x: Body) -> None:
         """It may be a motor that warms up, so it is only reported."""

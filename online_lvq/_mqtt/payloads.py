@@ -3,18 +3,24 @@
 import contextlib
 import json
 import math
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from online_lvq._inputs.readings import LONGEST_NAME, flattened
 
 Body = dict[str, Any]
+Send = Callable[[str, str, Body], None]  # given a key, a topic's last level, and what to publish there
+LARGEST_PAYLOAD, MOST_FIELDS, MOST_VALUES = 1 << 20, 1000, 1 << 23  # the last with a block's gaps filled in
+REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)
 _MISSING = {"", "nan", "unavailable", "unknown"}
 _METRIC_NAMES, _METRIC_VALUES = ("name", "id", "n"), ("value", "v")
 
 
 def decoded(payload: bytes, *, bare: bool = False) -> Any:
     """A `bare` value may also be text without quotes."""
+    if len(payload) > LARGEST_PAYLOAD:
+        raise ValueError(f"a payload may have {LARGEST_PAYLOAD:,} bytes")
     try:
         return json.loads(payload)
     except json.JSONDecodeError:
@@ -28,6 +34,22 @@ def encoded(body: Body) -> str:
         return _encode(body)
     except (ValueError, TypeError):
         return _encode(_as_strict_json(body))
+
+
+def as_object(body: Any) -> Body:
+    if not isinstance(body, dict):
+        raise ValueError("the payload must be a JSON object")
+    return body
+
+
+def check_fields(n: int) -> None:
+    if n > MOST_FIELDS:
+        raise ValueError(f"this makes {n:,} fields, but the limit is {MOST_FIELDS:,}")
+
+
+def check_block(n_rows: int, n_channels: int) -> None:
+    if n_rows * n_channels > MOST_VALUES:
+        raise ValueError(f"a block's readings times its channels may be {MOST_VALUES:,}")
 
 
 def required(body: Body, name: str) -> Any:
@@ -64,13 +86,16 @@ def free_reading(body: Any) -> Body:
     for name, value in flattened(body if isinstance(body, dict) else {"": body}).items():
         is_metrics = isinstance(value, list) and (not name or any(isinstance(v, dict) for v in value))
         fields |= _metrics(value) if is_metrics else {name: value}
+    check_fields(len(fields))
     return {name: _as_number(value) for name, value in reading(fields).items()}
 
 
 def rows(x: Any) -> list[Body]:
     """From a list of readings, a list for each channel, or one reading."""
     if isinstance(x, list):
-        return [*map(reading, x)]
+        readings = [*map(reading, x)]
+        check_block(len(readings), len(set().union(*readings)))
+        return readings
     columns = reading(x)
     lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
     if len(lengths) > 1:

@@ -10,16 +10,19 @@ from typing import Any
 from online_lvq._mqtt.broker import Broker
 from online_lvq._mqtt.conditions import Conditions
 from online_lvq._mqtt.fields import Fields
-from online_lvq._mqtt.handler import REFUSALS, Handler
+from online_lvq._mqtt.keys import Keys
+from online_lvq._mqtt.labels import Labels
 from online_lvq._mqtt.logs import log
 from online_lvq._mqtt.metrics import Metrics
-from online_lvq._mqtt.payloads import Body, encoded
-from online_lvq._mqtt.topics import Route, Topics, output
+from online_lvq._mqtt.payloads import REFUSALS, Body, encoded
+from online_lvq._mqtt.readings import Readings
+from online_lvq._mqtt.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq.fleet import Fleet
 from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._notes import Notes
 
-SWEEP = 10.0  # seconds between two looks for labels that have waited too long, and at most between commits
+SWEEP = 10.0  # seconds between two looks for labels that have waited too long
+LONGEST_UNCOMMITTED = 60.0  # seconds
 LONGEST_BATCH, KEYS_TURN = 2.0, 0.25  # seconds: for all, and for one key while others wait
 FLUSH_GAP = 32  # messages, whose answers leave together
 FEWEST_IN_A_TURN = 3  # messages, so that one slow moment reorders nothing
@@ -30,18 +33,19 @@ class Service:
         self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
     ) -> None:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
-        self._handler, self._conditions = (
-            Handler(fleet, max_keys, fields, self._send),
-            Conditions(fleet, topics, broker),
+        self._keys, self._conditions = Keys(fleet, max_keys), Conditions(fleet, topics, broker)
+        self._readings, self._labels = (
+            Readings(self._keys, fields, self._send),
+            Labels(self._keys, self._send),
         )
-        self._engine, self._takes_retained = self._handler.engine, False
+        self._engine, self._takes_retained = self._keys.engine, False
 
     def run(self, backup: Path) -> None:
         """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
         signals: set[str] = set()
         for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
             signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
-        swept, self._broker.on_session = 0.0, self._begin_session
+        swept, committed, self._broker.on_session = 0.0, time.monotonic(), self._begin_session
         while not signals & {"SIGTERM", "SIGINT"}:
             self._broker.receive()
             if self._broker.inbox and not self._broker.is_behind:
@@ -52,8 +56,10 @@ class Service:
             if time.monotonic() > swept + SWEEP:
                 swept = time.monotonic()
                 self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
+            if time.monotonic() > committed + LONGEST_UNCOMMITTED:
+                committed = time.monotonic()
                 self._fleet.commit()
-            self._metrics.keys.set(self._handler.n_keys)
+            self._metrics.keys.set(self._keys.count)
             if "SIGUSR1" in signals:
                 signals.discard("SIGUSR1")
                 self._back_up(backup)
@@ -96,8 +102,9 @@ class Service:
         if n_shed := broker.shed(lambda message: id(message) in busy):
             log.warning("dropped %d messages of QoS 0 from keys that send more than can be handled", n_shed)
             self._metrics.count("reading", "skipped", n_shed)
+        self._labels.send_late_receipts()
         broker.flush()  # first, or a kill just after the commit would lose the events
-        # Readings that the broker would not send again can wait for the sweep, which spares a flash card.
+        # Readings that the broker would not send again can wait for a later commit, which spares a flash card.
         if durable or self._conditions.n_events > n_events:
             self._fleet.commit()
         broker.acknowledge(handled)
@@ -119,14 +126,20 @@ class Service:
         elif message.retain and not self._takes_retained:
             outcome = "repeated"
         else:
-            outcome = self._guarded(message.topic, self._handler.handle, route, message.payload)
+            outcome = self._guarded(message.topic, self._handle, route, message.payload)
         self._metrics.count(route.kind, outcome)
-        self._handler.send_late_receipts()
+
+    def _handle(self, route: Route, payload: bytes) -> str:
+        if max(len(route.key), len(route.group or "")) > LONGEST_KEY:
+            raise ValueError(f"a key or a group may have {LONGEST_KEY} characters")
+        if route.kind == "label":
+            return self._labels.take(route.key, payload)
+        return self._readings.take(route, payload)
 
     def _finish_readings(self, *, everything: bool) -> None:
-        for reading in self._handler.channels.due(everything=everything):
-            self._guarded(reading.key, self._handler.answer, reading)
-        self._handler.send_late_receipts()
+        for reading in self._readings.channels.due(everything=everything):
+            self._guarded(reading.key, self._readings.answer, reading)
+        self._labels.send_late_receipts()
         self._conditions.publish()
         self._broker.flush()
 

@@ -102,7 +102,8 @@ def date_reading(t: Any, last: int | None, heard_at: float) -> tuple[int, str | 
         return moment, f"its clock has been put right, from {times.as_time(AWARE, last)}"
     elif last - moment > 1e6 * JITTER:
         remark = f"its clock has gone back to {t}, so ours is used"
-    return now if last is None else last + max(now - int(1e6 * heard_at), 1), remark
+    ahead = 0 if last is None or abs(last - 1e6 * heard_at) < 1e6 * MINUTE else last - int(1e6 * heard_at)
+    return max(now + ahead, (last or 0) + 1), remark
 
 
 def _unit(kind: int, number: float) -> int:

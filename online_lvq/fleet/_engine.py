@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from online_lvq._model.engine import Assessment, Engine
@@ -109,7 +109,7 @@ class FleetEngine:
         return answer
 
     def answer_block(
-        self, key: Any, X: Any, t: Any, id: Any, *, marks: list[int], restart: bool
+        self, key: Any, X: Any, t: Any, id: Any, *, marks: Sequence[int] = (), restart: bool = False
     ) -> list[Any]:
         member, id = self.signal(key), None if id is None else identifier(id, "an id")
         answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, marks, restart)

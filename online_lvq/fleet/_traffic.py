@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from online_lvq._inputs.frames import Rows
@@ -89,7 +90,7 @@ class Traffic:
         return self._intake.block(member, ("block", rows, when))
 
     def answer_block(
-        self, member: Member, X: Any, t: Any, id: str | None, marks: list[int], restart: bool
+        self, member: Member, X: Any, t: Any, id: str | None, marks: Sequence[int], restart: bool
     ) -> list[Any]:
         """Each window's times, prediction, probability, novelty, `unsure` and score, as first given."""
         if id is not None and (seen := self._recognise(member, id, *marks)):
