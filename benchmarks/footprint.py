@@ -34,8 +34,8 @@ def measure(stack, folder, qos):
             client.publish(f"plant/{i % DEVICES}", json.dumps(sample(i)[0]), qos)
             time.sleep(pause)
     daily = (figure(service, "io", "wchar") - written) * 86_400 / SECONDS
-    memory = (f"{figure(service, 'status', name) / 1000:.0f}" for name in ("VmHWM", "VmRSS"))
-    return [qos, f"{starting:.0f}", *memory, f"{daily / 1e9:.1f}"]
+    peak = figure(service, "status", "VmHWM")
+    return [qos, f"{starting:.0f}", f"{peak / 1000:.0f}", f"{daily / 1e9:.1f}"]
 
 
 if __name__ == "__main__":
@@ -45,4 +45,4 @@ if __name__ == "__main__":
         for cache, qos in (("Empty", 1), ("Filled", 0)):
             with contextlib.ExitStack() as stack:
                 rows.append([cache, *measure(stack, Path(scratch), qos)])
-    print_table(["Cache", "QoS", "Seconds to start", "Peak MB", "MB at the end", "GB written a day"], rows)
+    print_table(["Cache", "QoS", "Seconds to start", "Peak MB", "GB written a day"], rows)

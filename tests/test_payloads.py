@@ -10,6 +10,7 @@ import pytest
 from online_lvq._mqtt import channels, logs, payloads
 from online_lvq._mqtt.fields import Fields
 from online_lvq._mqtt.topics import Topics
+from online_lvq._mqtt.turns import Turns
 
 
 @pytest.mark.parametrize(
@@ -126,6 +127,20 @@ def test_channels_are_joined_by_the_stated_rule(monkeypatch):
     assert [reading.x for reading in joiner.due()] == [{"a": 6, "b": 4}]
     clock[0] = 3700.0
     assert (add(a=7), add(a=8)) == ([], [({"a": 7}, set()), ({"a": 8}, set())])
+
+
+@pytest.mark.parametrize(("seconds", "n_taken"), [(0.1, 3), (2.5, 1)])
+def test_a_slow_key_makes_way_for_the_others(monkeypatch, seconds, n_taken):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    turns, messages = Turns(), [*(("slow", i) for i in range(50)), ("quick", 0)]
+    for message in messages:
+        clock[0] += seconds * turns.admits(message, message[0], held_up=False)
+    assert turns.taken + turns.deferred + turns.surplus == [
+        *messages[:n_taken],
+        messages[-1],
+        *messages[n_taken:-1],
+    ]
 
 
 def test_no_device_can_flood_the_log():

@@ -195,6 +195,15 @@ def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
     assert ends == list(range(3, 70_000)) and rig.answers[-1]["id"] != "quiet"
 
 
+def test_a_flood_with_qos_0_is_shed_and_others_are_answered(rig):
+    start_with_signals(rig, window=4096, hop=4096, broker=ROOMY)
+    flood = b'{"x": [' + b",".join([b'{"a": 0}'] * 100_000) + b"]}"
+    for _ in range(200):
+        rig.send("flood", "reading", flood, qos=0)
+    rig.settle([1.0] * 4096)
+    assert len(rig.answers) < 200 * 24 and "dropped" in rig.log.read_text()
+
+
 def test_messages_past_a_limit_are_refused(rig):
     start_with_signals(rig, "--readings", "any/{key}", window=4, hop=1)
     bodies = [

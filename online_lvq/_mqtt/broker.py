@@ -31,6 +31,7 @@ class Broker:
     def __init__(self, address: Address, topics: Topics, metrics: Metrics) -> None:
         self._address, self._topics, self._metrics, self._qos = address, topics, metrics, 1
         self.inbox: list[Any] = []
+        self._n_bytes = 0  # in it, as last received
         # Told whether the broker has kept our session, it says to what we subscribed before.
         self.on_session: Callable[[bool], list[str]]
         self._refusal: str | None = None
@@ -50,7 +51,7 @@ class Broker:
             socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
         )
         client.on_socket_register_write = lambda *_: None  # so that packets wait for `flush`
-        client.on_message = lambda _c, _d, message: self.inbox.append(message)
+        client.on_message = self._on_message
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_disconnect = self._on_disconnect
         client.connect_async(address.host, address.port)
@@ -60,6 +61,10 @@ class Broker:
         """Whether the broker must acknowledge what we have published, before we publish more."""
         return self._unacknowledged > MOST_UNACKNOWLEDGED
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.inbox) > FULLEST or self._n_bytes > MOST_BYTES
+
     def receive(self) -> None:
         """Add whatever has come to the inbox. Waiting for a full batch would stall at the broker's limit."""
         if self._client.socket() is None:
@@ -67,20 +72,14 @@ class Broker:
             self.inbox = [message for message in self.inbox if not message.qos]
             self._connect()
             return
+        self._n_bytes = sum(len(message.payload) for message in self.inbox)
         self._client.loop(0 if self.inbox and not self.is_behind else POLL)
         count, most = -1, len(self.inbox) + BATCH
-        while count < len(self.inbox) < most and self._client.socket() is not None and not self._is_full():
+        while count < len(self.inbox) < most and self._client.socket() is not None and not self.is_full:
             count = len(self.inbox)
             self._client.loop(0)
         if self._refusal and not self._has_listened:  # a wrong setting, which waiting would not mend
             raise PermissionError(self._refusal)
-
-    def shed(self, is_dispensable: Callable[[Any], bool]) -> int:
-        """If the inbox is full, drop those messages that were sent with no promise, and count them."""
-        before = len(self.inbox)
-        if self._is_full():
-            self.inbox = [message for message in self.inbox if message.qos or not is_dispensable(message)]
-        return before - len(self.inbox)
 
     def publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
         if self._client.publish(topic, payload, self._qos, retain).rc == _mqtt.MQTT_ERR_QUEUE_SIZE:
@@ -116,9 +115,6 @@ class Broker:
         if (link := self._client.socket()) is not None and hasattr(socket, "TCP_CORK"):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
 
-    def _is_full(self) -> bool:
-        return len(self.inbox) > FULLEST or sum(len(message.payload) for message in self.inbox) > MOST_BYTES
-
     def _connect(self) -> None:
         if time.monotonic() < self._retry_at:
             time.sleep(POLL)
@@ -128,6 +124,10 @@ class Broker:
             self._client.reconnect()
         except OSError as error:
             self._fail(f"cannot connect to the broker at {self._address.host}:{self._address.port}: {error}")
+
+    def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
+        self.inbox.append(message)
+        self._n_bytes += len(message.payload)
 
     def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
         if reason == "Server unavailable":

@@ -28,7 +28,8 @@ class Conditions:
         self._told: dict[str, float] = {}  # when
         self._outdated: dict[str, None] = {}
         self._round: Iterator[Any] = iter(())
-        self.n_events, engine.on_event = 0, self._publish_event
+        self.has_news = False  # an event has been published, and not yet committed
+        engine.on_event = self._publish_event
 
     def note_reading(self, key: str) -> None:
         if self._is_on and time.monotonic() > self._told.get(key, -math.inf) + REFRESH:
@@ -58,7 +59,7 @@ class Conditions:
         body = {name: value for name, value in vars(event).items() if name != "label"}
         self._broker.publish(output(event.key, "event"), encoded(body), retain=True)
         self._outdated[event.key] = None
-        self.n_events += 1
+        self.has_news = True
 
     def _condition(self, key: str) -> dict[str, Any]:
         events = self._engine.run(self._engine.events.ongoing, key)

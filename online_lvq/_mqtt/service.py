@@ -2,7 +2,6 @@
 
 import signal
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,14 @@ from online_lvq._mqtt.metrics import Metrics
 from online_lvq._mqtt.payloads import REFUSALS, Body, encoded
 from online_lvq._mqtt.readings import Readings
 from online_lvq._mqtt.topics import LONGEST_KEY, Route, Topics, output
+from online_lvq._mqtt.turns import Turns
 from online_lvq.fleet import Fleet
 from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._notes import Notes
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
 LONGEST_UNCOMMITTED = 60.0  # seconds
-LONGEST_BATCH, KEYS_TURN = 2.0, 0.25  # seconds: for all, and for one key while others wait
 FLUSH_GAP = 32  # messages, whose answers leave together
-FEWEST_IN_A_TURN = 3  # messages, so that one slow moment reorders nothing
 
 
 class Service:
@@ -34,18 +32,16 @@ class Service:
     ) -> None:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
         self._keys, self._conditions = Keys(fleet, max_keys), Conditions(fleet, topics, broker)
-        self._readings, self._labels = (
-            Readings(self._keys, fields, self._send),
-            Labels(self._keys, self._send),
-        )
-        self._engine, self._takes_retained = self._keys.engine, False
+        self._readings = Readings(self._keys, fields, self._send)
+        self._labels = Labels(self._keys, self._send)
+        self._engine, self._takes_retained, self._committed_at = self._keys.engine, False, time.monotonic()
 
     def run(self, backup: Path) -> None:
         """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
         signals: set[str] = set()
         for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
             signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
-        swept, committed, self._broker.on_session = 0.0, time.monotonic(), self._begin_session
+        swept, self._broker.on_session = 0.0, self._begin_session
         while not signals & {"SIGTERM", "SIGINT"}:
             self._broker.receive()
             if self._broker.inbox and not self._broker.is_behind:
@@ -56,9 +52,8 @@ class Service:
             if time.monotonic() > swept + SWEEP:
                 swept = time.monotonic()
                 self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
-            if time.monotonic() > committed + LONGEST_UNCOMMITTED:
-                committed = time.monotonic()
-                self._fleet.commit()
+            if self._conditions.has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
+                self._commit()
             self._metrics.keys.set(self._keys.count)
             if "SIGUSR1" in signals:
                 signals.discard("SIGUSR1")
@@ -79,35 +74,31 @@ class Service:
         return before or []
 
     def _take_batch(self) -> None:
-        """A key that has had its turn waits for the next batch, so that it cannot hold up the rest."""
-        broker, n_events, durable = self._broker, self._conditions.n_events, False
-        handled, deferred, busy, counts, spent = [], [], set(), Counter[str](), defaultdict[str, float](float)
-        began = now = time.monotonic()
+        broker, turns, durable = self._broker, Turns(), False
         for message in broker.inbox:
             route = self._route(message)
-            key = route.key if route else ""
-            if counts[key] >= FEWEST_IN_A_TURN and spent[key] > KEYS_TURN:
-                busy.add(id(message))
-            if id(message) in busy or now > began + LONGEST_BATCH or broker.is_behind:
-                deferred.append(message)
-                continue
-            if route is not None:
+            if turns.admits(message, route.key if route else "", held_up=broker.is_behind) and route:
                 self._take(message, route)
                 durable = durable or message.qos or route.is_ours
-            handled.append(message)
-            if len(handled) % FLUSH_GAP == 0:
-                broker.flush()
-            counts[key], spent[key] = counts[key] + 1, spent[key] - now + (now := time.monotonic())
-        broker.inbox = deferred
-        if n_shed := broker.shed(lambda message: id(message) in busy):
-            log.warning("dropped %d messages of QoS 0 from keys that send more than can be handled", n_shed)
-            self._metrics.count("reading", "skipped", n_shed)
+                if len(turns.taken) % FLUSH_GAP == 0:
+                    broker.flush()
+        broker.inbox = turns.deferred + turns.surplus
+        if broker.is_full and (n_dropped := sum(not message.qos for message in turns.surplus)):
+            broker.inbox = turns.deferred + [message for message in turns.surplus if message.qos]
+            log.warning(
+                "dropped %d messages of QoS 0 from keys that send more than can be handled", n_dropped
+            )
+            self._metrics.count("reading", "skipped", n_dropped)
         self._labels.send_late_receipts()
-        broker.flush()  # first, or a kill just after the commit would lose the events
-        # Readings that the broker would not send again can wait for a later commit, which spares a flash card.
-        if durable or self._conditions.n_events > n_events:
-            self._fleet.commit()
-        broker.acknowledge(handled)
+        # What the broker would not send again can wait for a later commit. That spares a flash card.
+        if durable:
+            self._commit()
+        broker.acknowledge(turns.taken)
+
+    def _commit(self) -> None:
+        self._broker.flush()  # first, or a kill just after the commit would lose the events
+        self._fleet.commit()
+        self._committed_at, self._conditions.has_news = time.monotonic(), False
 
     def _route(self, message: Any) -> Route | None:
         try:
@@ -140,7 +131,7 @@ class Service:
         for reading in self._readings.channels.due(everything=everything):
             self._guarded(reading.key, self._readings.answer, reading)
         self._labels.send_late_receipts()
-        self._conditions.publish()
+        self._guarded("a condition", self._conditions.publish)
         self._broker.flush()
 
     def _guarded(self, source: str, work: Callable[..., Any], *arguments: Any) -> Any:
