@@ -33,7 +33,7 @@ def scores(values: Sequence[float], t: Any = None, *, ax: "Axes | None" = None) 
 
 
 def events(
-    found: Iterable[Event],
+    records: Iterable[Event],
     X: Any = None,
     t: Any = None,
     *,
@@ -44,15 +44,17 @@ def events(
 
     `labels` are triples of a start, an end and a class. By default each event's own label is shown.
     """
-    found = list(found)
-    if len({event.key for event in found}) > 1:
+    records = list(records)
+    if len({event.key for event in records}) > 1:
         raise ValueError("these events are of several keys; draw each key's by themselves")
     bands = {
-        kind: [(e.start, e.end, e.prediction) for e in found if e.kind == kind]
+        kind: [(e.start, e.end, e.prediction) for e in records if e.kind == kind]
         for kind in ("class", "anomaly")
     }
     bands["label"] = (
-        [(e.start, e.end, e.label) for e in found if e.label is not None] if labels is None else list(labels)
+        [(e.start, e.end, e.label) for e in records if e.label is not None]
+        if labels is None
+        else list(labels)
     )
     classes = list(dict.fromkeys(y for spans in bands.values() for _, _, y in spans if y is not None))
     colours, ax = dict(zip([*classes, None], class_colours(len(classes)), strict=True)), axes(ax)
