@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from online_lvq._inputs.readings import LONGEST_NAME, flattened
+from online_lvq.fleet._text import from_plain_time
 
 Body = dict[str, Any]
 Send = Callable[[str, str, Body], None]  # given a key, a topic's last level, and what to publish there
@@ -67,9 +68,7 @@ def optional(body: Body, name: str) -> Any:
 
 
 def as_time(t: Any) -> Any:
-    if isinstance(t, list):
-        return [*map(as_time, t)]
-    return datetime.fromisoformat(t) if isinstance(t, str) else t
+    return [*map(as_time, t)] if isinstance(t, list) else from_plain_time(t)
 
 
 def reading(x: Any) -> Body:

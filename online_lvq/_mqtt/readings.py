@@ -49,11 +49,8 @@ class Readings:
         """For the measurements from a pattern's topic."""
         key, x, t, _ = reading
         with self._keys.admitted(key) as member:
-            x = (
-                self._fields.as_block(key, x)
-                if member.is_signal and not member.engine.passing
-                else _unlisted(x)
-            )
+            cuts_windows = member.is_signal and not member.engine.passing
+            x = self._fields.as_block(key, x) if cuts_windows else _unlisted(x)
             if member.is_signal:
                 rows = payloads.rows(x)
                 if t is None and member.time_kind in (times.UNTIMED, times.AWARE):
@@ -64,10 +61,8 @@ class Readings:
         self._fields.watch(key, x)
 
     def _take_free(self, route: Route, body: Any) -> str:
-        key, fields = (
-            route.key,
-            payloads.free_reading(body if route.channel is None else {route.channel: body}),
-        )
+        key = route.key
+        fields = payloads.free_reading(body if route.channel is None else {route.channel: body})
         x, t = self._fields.split(key, fields)
         if not x:
             return "ignored"

@@ -41,10 +41,8 @@ def serve(options: Namespace) -> None:
         announce_compilation()
         warmup()
         gc.freeze()  # or each full collection walks through all of Numba's objects
-        chosen, link = (
-            fields.Fields(options.time, options.ignore, options.keep),
-            broker.Broker(address, topics, figures),
-        )
+        chosen = fields.Fields(options.time, options.ignore, options.keep)
+        link = broker.Broker(address, topics, figures)
         backup = options.database.with_name(f"{options.database.name}.backup")
         service.Service(fleet, topics, chosen, options.max_keys, link, figures).run(backup)
 

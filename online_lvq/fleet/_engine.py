@@ -214,7 +214,8 @@ class FleetEngine:
         try:
             self._announcing = True
             while self._notices:
-                if (row := self._notices.popleft()) and self.on_event:
+                row = self._notices.popleft()
+                if self.on_event:
                     self.on_event(row.event())
         finally:
             self._announcing = False

@@ -56,10 +56,8 @@ def label_interval(
         engine.early.check_room(member.name, interval_id(start, end))
     samples = engine.history.samples
     if replace:
-        withdrawn, found = (
-            engine.early.withdraw_between(member, start, end),
-            samples.has_any(member.name, first, last),
-        )
+        withdrawn = engine.early.withdraw_between(member, start, end)
+        found = samples.has_any(member.name, first, last)
         receipt = _replaced(engine.relabel_between(key, start, end, y) if found else 0, y, withdrawn)
         reason = receipt.reason if found or y is None else None
     else:
