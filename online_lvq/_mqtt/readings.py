@@ -49,8 +49,7 @@ class Readings:
         """For the measurements from a pattern's topic."""
         key, x, t, _ = reading
         with self._keys.admitted(key) as member:
-            cuts_windows = member.is_signal and not member.engine.passing
-            x = self._fields.as_block(key, x) if cuts_windows else _unlisted(x)
+            x = self._fields.as_block(key, x) if member.cuts_windows else _unlisted(x)
             if member.is_signal:
                 rows = payloads.rows(x)
                 if t is None and member.time_kind in (times.UNTIMED, times.AWARE):

@@ -50,6 +50,10 @@ class Member:
         return self.engine.model if self.is_signal else self.engine
 
     @property
+    def cuts_windows(self) -> bool:
+        return self.is_signal and not self.engine.passing
+
+    @property
     def time_kind(self) -> int:
         return self.engine.time_kind if self.is_signal else AWARE
 

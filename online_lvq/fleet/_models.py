@@ -72,8 +72,7 @@ class Models:
         return self.model(Member(name, None, self.monitor_of(name), True))
 
     def checked(self, member: Member, x: Any) -> dict[Any, Any]:
-        is_cut = member.is_signal and not member.engine.passing
-        readings = (member.engine if is_cut else self.learner(member).model).check(x)
+        readings = (member.engine if member.cuts_windows else self.learner(member).model).check(x)
         if not set(map(type, readings)) <= {str, int}:
             tagged.encode(readings, "a feature name")
         return readings
