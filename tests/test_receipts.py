@@ -1,14 +1,17 @@
 """Each label's receipt, and what a broker or a bad device can do to the service."""
 
+import itertools
 import socket
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from helpers import as_a_service, machine, send_block, wait_until
 from rig import ROOMY, free_port
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
+from online_lvq._mqtt.turns import Turns
 from online_lvq.fleet import _early
 from online_lvq.fleet._receipts import label_interval, label_reading
 
@@ -193,6 +196,16 @@ def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
     wait_until(lambda: len(rig.answers) == 70_000 - 3 + 1)
     ends = [answer["end"] for answer in rig.answers if answer["id"] != "quiet"]
     assert ends == list(range(3, 70_000)) and rig.answers[-1]["id"] != "quiet"
+
+
+def test_a_key_that_swamps_the_broker_has_had_its_turn_however_quick_it_was(monkeypatch):
+    monkeypatch.setattr(
+        "online_lvq._mqtt.turns.time", SimpleNamespace(monotonic=itertools.count(0, 1e-6).__next__)
+    )
+    turns, inbox = Turns(), [("flood", 0), ("flood", 1), ("flood", 2), ("quiet", 0), ("flood", 3)]
+    for place, message in enumerate(inbox):
+        turns.admits(message, message[0], held_up=place >= 1)
+    assert turns.taken + turns.deferred + turns.surplus == [inbox[i] for i in (0, 3, 1, 2, 4)]
 
 
 def test_a_flood_with_qos_0_is_shed_and_others_are_answered(rig):

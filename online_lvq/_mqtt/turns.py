@@ -1,5 +1,6 @@
 """Which of the waiting messages make up a batch, so that no key holds up the rest."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from typing import Any
@@ -24,6 +25,9 @@ class Turns:
         if self._key is not None:
             self._spent[self._key] += now - self._asked_at
         self._key, self._asked_at = None, now
+        if held_up and self.taken and not self.deferred:
+            # On a fast machine, one key's answers can swamp the broker before its time is up.
+            self._spent[max(self._spent, key=self._spent.__getitem__)] = math.inf
         if self._spent[key] > (KEYS_TURN if self._counts[key] >= FEWEST_IN_A_TURN else LONGEST_BATCH / 2):
             self.surplus.append(message)
         elif held_up or self.deferred or now > self._began + LONGEST_BATCH:
