@@ -4,7 +4,17 @@ from online_lvq._native.cache import warmup
 from online_lvq.checkpoint import CheckpointError, from_bytes, load
 from online_lvq.detector import AnomalyExplanation, LVQDetector
 from online_lvq.explain import Explanation, Prototype
-from online_lvq.fleet import Answer, Event, Fleet, KeyStats, Question
+from online_lvq.fleet import (
+    Answer,
+    ClassStats,
+    Condition,
+    Event,
+    Fleet,
+    KeyStats,
+    LabelledStretch,
+    Question,
+    Record,
+)
 from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 from online_lvq.signals import SignalClassifier, Window
@@ -14,6 +24,8 @@ __all__ = [
     "AnomalyExplanation",
     "Answer",
     "CheckpointError",
+    "ClassStats",
+    "Condition",
     "Event",
     "Explanation",
     "Fleet",
@@ -21,8 +33,10 @@ __all__ = [
     "KeyStats",
     "LMLVQClassifier",
     "LVQDetector",
+    "LabelledStretch",
     "Prototype",
     "Question",
+    "Record",
     "SignalClassifier",
     "Window",
     "from_bytes",

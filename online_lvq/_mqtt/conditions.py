@@ -14,6 +14,8 @@ from online_lvq._mqtt.topics import LONGEST_KEY, Topics, output
 from online_lvq.fleet import Event, Fleet
 from online_lvq.fleet._fleet import engine_of_fleet
 from online_lvq.fleet._notes import Notes
+from online_lvq.fleet._overview import present_state
+from online_lvq.fleet._text import identifier
 
 REFRESH = 60.0  # seconds, after which a reading brings a key's confidence up to date
 KEYS_IN_A_TURN = 100
@@ -62,14 +64,9 @@ class Conditions:
         self.has_news = True
 
     def _condition(self, key: str) -> dict[str, Any]:
-        events = self._engine.run(self._engine.events.ongoing, key)
-        stretch, anomaly, normal = events.get("class"), events.get("anomaly"), self._engine.alarms.normal
-        named = anomaly if anomaly and anomaly.prediction is not None else stretch
-        return {
-            "state": named and named.prediction,
-            "confidence": named and named.confidence,
-            "problem": bool(anomaly or (stretch and normal and stretch.prediction not in normal)),
-        }
+        timeline = self._engine.run(self._engine.events.timeline_of, identifier(key, "a key"))
+        found = present_state(timeline, self._engine.alarms.normal)
+        return {name: found[name] for name in ("state", "confidence", "problem")}
 
     def _clear_deleted(self) -> Iterator[None]:
         for key, topics in self._notes.retained_of_deleted_keys():

@@ -5,5 +5,16 @@ from online_lvq.fleet._event import Event
 from online_lvq.fleet._fleet import Fleet
 from online_lvq.fleet._monitor import KeyStats
 from online_lvq.fleet._question import Question
+from online_lvq.fleet._records import ClassStats, Condition, LabelledStretch, Record
 
-__all__ = ["Answer", "Event", "Fleet", "KeyStats", "Question"]
+__all__ = [
+    "Answer",
+    "ClassStats",
+    "Condition",
+    "Event",
+    "Fleet",
+    "KeyStats",
+    "LabelledStretch",
+    "Question",
+    "Record",
+]

@@ -24,14 +24,13 @@ class EventRow(NamedTuple):
 
     @classmethod
     def of(cls, key: str, kind: str, era: int, time_kind: int, stretch: Stretch, ongoing: bool) -> "EventRow":
-        confidence = stretch.total / stretch.n if kind == "class" else 1.0 - 1.0 / stretch.total
         place = key, kind, era, time_kind, stretch.start, stretch.end
         return cls(
             stretch.id or 0,
             *place,
             ongoing,
             to_text(stretch.prediction, "a label"),
-            confidence,
+            stretch.confidence(kind),
             stretch.features,
         )
 

@@ -14,7 +14,7 @@ from online_lvq.fleet._event_table import PUT_EVENT, EventRow, label_of
 from online_lvq.fleet._members import Member
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import identifier, to_text
+from online_lvq.fleet._text import to_text
 from online_lvq.fleet._timeline import PATIENCE, Chances, Span, Stretch, Timeline
 
 N_FEATURES = 5
@@ -66,7 +66,14 @@ class Events:
         vars(timeline).update(vars(timeline.broken()))
 
     def listed(
-        self, key: str | None, start: Any, end: Any, after: Event | None, limit: int | None
+        self,
+        key: str | None,
+        kind: str | None,
+        start: Any,
+        end: Any,
+        after: Event | None,
+        limit: int | None,
+        newest_first: bool,
     ) -> list[Event]:
         first, last = (
             bound if t is None else times.as_number(t)[1]
@@ -76,10 +83,14 @@ class Events:
         values: list[Any] = [last, first]
         if key is not None:
             order, tests, values = f"era, {order}", [*tests, "key = ?"], [*values, key]
+        if kind is not None:
+            tests, values = [*tests, "kind = ?"], [*values, kind]
+        beyond, direction = ("<", " DESC") if newest_first else (">", "")
         if after is not None and (
             place := self._store.row(f"SELECT {order} FROM events WHERE id = ?", after.id)
         ):
-            tests, values = [*tests, f"({order}) > ({', '.join('?' * len(place))})"], [*values, *place]
+            tests, values = [*tests, f"({order}) {beyond} ({', '.join('?' * len(place))})"], [*values, *place]
+        order = ", ".join(column + direction for column in order.split(", "))
         rows = self._store.stream(
             f"SELECT * FROM events WHERE {' AND '.join(tests)} ORDER BY {order}", *values
         )
@@ -90,15 +101,6 @@ class Events:
             if t is not None:
                 times.check_kind(row.time_kind, times.as_number(t)[0])
         return [row.event(label_of(row, timeline_of(row.key), self._store.rows)) for row in found]
-
-    def ongoing(self, key: Any) -> dict[str, Event]:
-        """By kind, and without their labels."""
-        timeline = self.timeline_of(name := identifier(key, "a key"))
-        return {
-            kind: EventRow.of(name, kind, timeline.era, timeline.time_kind, stretch, True).event()
-            for kind, stretch in timeline.ongoing().items()
-            if stretch.id is not None
-        }
 
     def timeline_of(self, key: str) -> Timeline:
         return self._models.monitor_of(key).timeline

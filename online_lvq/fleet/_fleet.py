@@ -1,10 +1,9 @@
 """Models for many sensors, in one SQLite file."""
 
-import functools
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 from online_lvq._inputs import checks
 from online_lvq._model.engine import is_unsure
@@ -17,24 +16,13 @@ from online_lvq.fleet._answer import Answer
 from online_lvq.fleet._engine import FleetEngine, Options
 from online_lvq.fleet._event import Event
 from online_lvq.fleet._models import FIRST_GROUP
-from online_lvq.fleet._monitor import KeyStats
 from online_lvq.fleet._question import Question
-from online_lvq.fleet._questions import MOST_QUESTIONS, Questions
+from online_lvq.fleet._reports import Reports, guarded
 from online_lvq.fleet._text import check_storable_label, from_text, identifier
 from online_lvq.signals import Window
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def guarded(method: F) -> F:
-    @functools.wraps(method)
-    def whole(self: "Fleet", /, *arguments: Any, **keywords: Any) -> Any:
-        return self._lvq_engine.run(method, self, *arguments, **keywords)
-
-    return cast(F, whole)
-
-
-class Fleet:
+class Fleet(Reports):
     """A model for each key or for each group of keys, with late labels and all-or-nothing commits.
 
     Keys and ids are text, numbers, bytes or tuples of those. Nothing is durable until `commit`. Leaving
@@ -221,6 +209,12 @@ class Fleet:
 
     @property
     @guarded
+    def shared(self) -> bool:
+        """Whether the keys of a group share one model."""
+        return self._lvq_engine.models.shared
+
+    @property
+    @guarded
     def normal_classes(self) -> list[Any]:
         """The classes that are no faults: such a label also teaches the key's detector. They are stored."""
         return list(self._lvq_engine.alarms.normal)
@@ -232,47 +226,12 @@ class Fleet:
         self._lvq_engine.alarms.set_normal(checks.label_list("normal_classes", classes))
 
     @guarded
-    def events(
-        self,
-        key: Any = None,
-        *,
-        start: Any = None,
-        end: Any = None,
-        after: Event | None = None,
-        limit: int | None = None,
-    ) -> list[Event]:
-        """What has happened to the key, or to every key, oldest first. This needs `history`.
-
-        `start` and `end` keep those that reach into that time. For the next page, pass the last as `after`.
-        """
-        self._lvq_engine.require_history("events are recorded")
-        if not isinstance(after, Event | None):
-            raise TypeError(f"after must be an Event, not {after!r}")
-        name, most = (
-            None if key is None else identifier(key, "a key"),
-            checks.optional(checks.whole_number())("limit", limit),
-        )
-        return self._lvq_engine.events.listed(name, start, end, after, most)
-
-    @guarded
-    def questions(self, n: int) -> list[Question]:
-        """The `n` stretches most worth a label in the fleet, or all that it has. This needs `history`."""
-        engine = self._lvq_engine
-        engine.require_history("questions can be asked")
-        asking = Questions(engine.store, engine.models, engine.history.samples, engine.events)
-        return asking.choose(checks.whole_number(MOST_QUESTIONS)("n", n))
-
-    @guarded
     def dismiss(self, question: Question) -> None:
         """Never ask about this stretch again."""
         self._lvq_engine.require_history("questions can be asked")
         if not isinstance(question, Question):
             raise TypeError(f"only a Question can be dismissed, not {question!r}")
         self._lvq_engine.traffic.dismiss(self._lvq_engine.member(question.key), question.start, question.end)
-
-    @guarded
-    def stats(self, key: Any) -> KeyStats:
-        return self._lvq_engine.stats(key)
 
     @guarded
     def commit(self) -> None:

@@ -13,8 +13,8 @@ from online_lvq._kernels.model import RULE
 from online_lvq._model.engine import Assessment, Engine
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.storable import engine_of
+from online_lvq._signals import clock, times
 from online_lvq._signals.engine import SignalEngine
-from online_lvq._signals.times import AWARE
 from online_lvq._storage import archive
 from online_lvq._storage.part import CheckpointError, refusing
 from online_lvq.checkpoint import from_bytes
@@ -55,12 +55,18 @@ class Member:
 
     @property
     def time_kind(self) -> int:
-        return self.engine.time_kind if self.is_signal else AWARE
+        return self.engine.time_kind if self.is_signal else times.AWARE
 
     @property
     def last_time(self) -> Any:
         """Of its latest reading, as a number, or None. A plain reading has one only in the history."""
         return self.engine.last_time if self.is_signal else (self.monitor.timeline.latest or [None])[-1]
+
+    def interval(self, start: Any, end: Any) -> tuple[float, float]:
+        """Its ends as numbers."""
+        if not self.is_signal:
+            start, end = clock.as_date(start), clock.as_date(end)
+        return times.interval(start, end, self.time_kind)
 
     def has_passed(self, time: float) -> bool:
         return self.last_time is not None and self.last_time >= time

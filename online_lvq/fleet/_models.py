@@ -30,6 +30,7 @@ class Models:
         self._template_name = f"template {hashlib.sha256(template).hexdigest()}"
         self._template = store.setting(self._template_name) or template
         engine = engine_of(from_bytes(self._template))
+        self.template_labels = engine.summary().labels
         own, common = split(engine) if shared else (engine, None)
         max_keys = max_loaded * (_KEYS_FOR_A_MODEL if own is None else 1)
         self.keys = Members(self._store, own, max_keys, FIRST_GROUP if self.shared else None)

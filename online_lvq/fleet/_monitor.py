@@ -201,13 +201,13 @@ class Monitor:
             recall={y: tally[2 * code + 1] / counts[code] for y, code in self.codes.items() if counts[code]},
             missing=self.missing if self.n_seen else None,
             novel=self.novel if self.n_ranked else None,
-            last_seen=_moment(self.seen_at),
-            last_labelled=_moment(self.labelled_at),
-            last_drift=_moment(self.drifted_at),
+            last_seen=as_moment(self.seen_at),
+            last_labelled=as_moment(self.labelled_at),
+            last_drift=as_moment(self.drifted_at),
             reused_ids=self.reused,
             group=from_text(self.key_group) if self.key_group else None,
         )
 
 
-def _moment(seconds: float) -> datetime | None:
+def as_moment(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds else None

@@ -28,6 +28,9 @@ class Stretch(NamedTuple):
     id: int | None = None  # until it is announced
     features: str = ""
 
+    def confidence(self, kind: str) -> float:
+        return self.total / self.n if kind == "class" else 1.0 - 1.0 / self.total
+
 
 @dataclass
 class Timeline:

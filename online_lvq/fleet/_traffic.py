@@ -7,7 +7,7 @@ from typing import Any
 
 from online_lvq._inputs.frames import Rows
 from online_lvq._model.engine import Assessment
-from online_lvq._signals import clock, times
+from online_lvq._signals import times
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
 from online_lvq.fleet._alarms import MOST_TAUGHT, Alarms
@@ -121,11 +121,9 @@ class Traffic:
 
     def interval(self, member: Member, start: Any, end: Any) -> tuple[float, float]:
         """Its ends as numbers, once all the key's windows are in the file."""
-        if not member.is_signal:
-            start, end = clock.as_date(start), clock.as_date(end)
-        elif self._records:
+        if member.is_signal and self._records:
             self._intake.adopt_windows(member)
-        return times.interval(start, end, member.time_kind)
+        return member.interval(start, end)
 
     def dismiss(self, member: Member, start: Any, end: Any) -> None:
         if member.enrolled:

@@ -1,0 +1,103 @@
+"""The whole fleet at a look: each key's condition, and each group's classes. No key's model is loaded."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from online_lvq.fleet._engine import FleetEngine
+from online_lvq.fleet._members import GROUP
+from online_lvq.fleet._models import FIRST_GROUP
+from online_lvq.fleet._monitor import as_moment
+from online_lvq.fleet._records import ClassStats, Condition
+from online_lvq.fleet._text import from_text
+from online_lvq.fleet._timeline import Timeline
+
+_UNNAMED = """
+SELECT key, era, count(*) FROM events AS own WHERE {} AND kind = 'anomaly' AND prediction = 'null'
+AND (SELECT count(*) AND NOT count(label) FROM history
+     WHERE key = own.key AND start BETWEEN own.start AND iif(own.ongoing, 9e999, own.end))
+AND NOT EXISTS (SELECT 1 FROM dismissed WHERE key = own.key AND end >= own.start
+                AND (own.ongoing OR start <= own.end))
+GROUP BY key, era
+"""
+
+
+def present_state(timeline: Timeline, normal: Collection[Any]) -> dict[str, Any]:
+    announced = {kind: each for kind, each in timeline.ongoing().items() if each.id is not None}
+    stretch, anomaly = announced.get("class"), announced.get("anomaly")
+    kind = "anomaly" if anomaly and anomaly.prediction is not None else "class"
+    named = announced.get(kind)
+    return {
+        "state": named and named.prediction,
+        "confidence": named and named.confidence(kind),
+        "alarm": anomaly is not None,
+        "problem": bool(anomaly or (stretch and normal and stretch.prediction not in normal)),
+    }
+
+
+def conditions(engine: FleetEngine, name: str | None) -> list[Condition]:
+    store, group_of, found = engine.store, functools.cache(from_text), []
+    chosen, names = ("1", []) if name is None else ("key = ?", [name])
+    unnamed = {(key, era): n for key, era, n in store.rows(_UNNAMED.format(chosen), *names)}
+    query = f"SELECT key, key_group, seen_at, timeline FROM stats WHERE {chosen} ORDER BY key"
+    for key, group, seen_at, stored in store.rows(query, *names):
+        if member := engine.models.keys.loaded.get(key):  # it is ahead of the file
+            group, seen_at, timeline = (
+                member.monitor.key_group,
+                member.monitor.seen_at,
+                member.monitor.timeline,
+            )
+        else:
+            timeline = Timeline.from_text(stored)
+        found.append(
+            Condition(
+                key=from_text(key),
+                group=group_of(group or FIRST_GROUP),
+                **present_state(timeline, engine.alarms.normal),
+                unnamed_alarms=unnamed.get((key, timeline.era), 0),
+                last_seen=as_moment(seen_at),
+            )
+        )
+    return found
+
+
+def class_stats(engine: FleetEngine) -> list[ClassStats]:
+    store, value = engine.store, functools.cache(from_text)
+    group = f"substr(model, {len(GROUP) + 1})" if engine.models.shared else f"'{FIRST_GROUP}'"
+    n_labels = Counter(dict.fromkeys(_known_classes(engine), 0))
+    for name, y, n in store.rows(f"SELECT {group}, y, count(*) FROM labels GROUP BY 1, 2"):
+        n_labels[value(name), value(y)] += n
+    answers: dict[Any, Counter[Any]] = defaultdict(Counter)
+    query = f"SELECT {group}, y, prediction, count(*) FROM labels CROSS JOIN history ON label = labels.id"
+    for name, y, prediction, n in store.rows(f"{query} GROUP BY 1, 2, 3"):
+        answers[value(name), value(y)][value(prediction)] += n
+    return [
+        ClassStats(
+            group=g,
+            label=y,
+            labels=n,
+            samples=answers[g, y].total(),
+            answers=dict(answers[g, y].most_common()),
+        )
+        for (g, y), n in n_labels.items()
+    ]
+
+
+def _known_classes(engine: FleetEngine) -> list[tuple[Any, Any]]:
+    """By group. Some came with the template, and the labels of others have left the history."""
+    models, rows = engine.models, engine.store.rows
+    if not models.shared:
+        taught = (
+            y
+            for (text,) in rows("SELECT DISTINCT labels FROM stats")
+            for y in from_text(text or "null") or ()
+        )
+        return [(None, y) for y in (*models.template_labels, *taught)]
+    groups = {group for (group,) in rows("SELECT DISTINCT key_group FROM stats")}
+    groups |= {member.monitor.key_group for member in models.keys.loaded.values() if member.enrolled}
+    return [
+        (from_text(g), y)
+        for g in sorted(groups)
+        for y in models.groups.get(GROUP + g).engine.summary().labels
+    ]
