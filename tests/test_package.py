@@ -33,7 +33,7 @@ LAYERS = [
     {"fleet"},
     {"_plots"},
     {"plot", "spark", ""},
-    {"_mqtt"},
+    {"_mqtt", "_console"},
     {"cli"},
     {"__main__"},
 ]

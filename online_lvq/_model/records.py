@@ -111,6 +111,12 @@ def printable(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
+def as_text_cell(value: Any) -> str:
+    """A spreadsheet must not run users' text as a formula."""
+    text = printable(value)
+    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def aligned(table: list[list[str]]) -> list[str]:
     """Its lines, with the first column to the left and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

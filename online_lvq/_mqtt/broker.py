@@ -1,5 +1,6 @@
 """The connection to the broker, which is kept up and never fails in silence."""
 
+import shlex
 import socket
 import time
 from collections.abc import Callable
@@ -64,6 +65,18 @@ class Broker:
     @property
     def is_full(self) -> bool:
         return len(self.inbox) > FULLEST or self._n_bytes > MOST_BYTES
+
+    def describe(self) -> dict[str, Any]:
+        """For the console."""
+        host, port, _, username, _, tls = self._address
+        login = ["-u", username, "-P", "PASSWORD"] * bool(username) + ["--cafile", "CA.pem"] * bool(tls)
+        first = ["-t", "sensors/pump-1/reading", "-m", '{"x": {"flow": 31.5, "celsius": 48.2}}']
+        return {
+            "broker": f"{host}:{port}",
+            "connected": self._client.is_connected(),
+            "topics": self._topics.filters,
+            "example": shlex.join(["mosquitto_pub", "-h", host, "-p", str(port), *map(str, login), *first]),
+        }
 
     def receive(self) -> None:
         """Add whatever has come to the inbox. Waiting for a full batch would stall at the broker's limit."""

@@ -1,6 +1,7 @@
 """The service's loop: answer, commit, and only then acknowledge."""
 
 import signal
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -35,32 +36,39 @@ class Service:
         self._readings = Readings(self._keys, fields, self._send)
         self._labels = Labels(self._keys, self._send)
         self._engine, self._takes_retained, self._committed_at = self._keys.engine, False, time.monotonic()
+        self._swept_at = 0.0
+        self.turn = threading.Lock()  # any other thread takes this before it uses the fleet
 
     def run(self, backup: Path) -> None:
         """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
         signals: set[str] = set()
         for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
             signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
-        swept, self._broker.on_session = 0.0, self._begin_session
+        self._broker.on_session = self._begin_session
         while not signals & {"SIGTERM", "SIGINT"}:
             self._broker.receive()
-            if self._broker.inbox and not self._broker.is_behind:
-                with self._metrics.batches.time():
-                    self._take_batch()
-            if not self._broker.is_behind:
-                self._finish_readings(everything=False)
-            if time.monotonic() > swept + SWEEP:
-                swept = time.monotonic()
-                self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
-            if self._conditions.has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
-                self._commit()
-            self._metrics.keys.set(self._keys.count)
-            if "SIGUSR1" in signals:
-                signals.discard("SIGUSR1")
-                self._back_up(backup)
-        self._finish_readings(everything=True)
+            with self.turn:
+                self._work()
+                if "SIGUSR1" in signals:
+                    signals.discard("SIGUSR1")
+                    self._back_up(backup)
+        with self.turn:
+            self._finish_readings(everything=True)
         self._broker.close()
         log.info("stopped")
+
+    def _work(self) -> None:
+        if self._broker.inbox and not self._broker.is_behind:
+            with self._metrics.batches.time():
+                self._take_batch()
+        if not self._broker.is_behind:
+            self._finish_readings(everything=False)
+        if time.monotonic() > self._swept_at + SWEEP:
+            self._swept_at = time.monotonic()
+            self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
+        if self._conditions.has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
+            self._commit()
+        self._metrics.keys.set(self._keys.count)
 
     def _begin_session(self, resumed: bool) -> list[str]:
         """Returns the topics to which we subscribed before."""

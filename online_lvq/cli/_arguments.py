@@ -36,7 +36,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         added.set_defaults(run=run)
         return added
 
-    command(demo)
+    _add_console_flags(command(demo), "play a made-up plant in the console, on this port")
     _add_evaluation_flags(command(evaluate))
     _add_detection_flags(command(detect))
     predicting, inspecting = command(predict), command(inspect)
@@ -156,6 +156,7 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")
     add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")
     add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: 127.0.0.1)")
+    _add_console_flags(parser, "serve the web console here, and keep the history")
     add = parser.add_argument_group("the broker").add_argument
     add("--host", default="127.0.0.1", help="(default: 127.0.0.1)")
     add("--port", type=_port, help="(default: 1883, or 8883 with TLS)")
@@ -164,6 +165,12 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add("--tls", action="store_true", help="encrypt, and check the broker against the system's authorities")
     add("--ca-file", type=Path, metavar="PEM", help="use TLS, and trust this authority instead")
     add("--certificate", type=Path, metavar="PEM", help="use TLS, and log in with this certificate and key")
+
+
+def _add_console_flags(parser: argparse.ArgumentParser, purpose: str) -> None:
+    add = parser.add_argument_group("the console (needs the extra 'console')").add_argument
+    add("--console-port", type=_port, metavar="PORT", help=purpose)
+    add("--console-host", metavar="HOST", help="(default: 127.0.0.1; others need ONLINE_LVQ_CONSOLE_TOKEN)")
 
 
 def _add_reading_flags(parser: argparse.ArgumentParser) -> None:

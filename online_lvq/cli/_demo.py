@@ -1,17 +1,39 @@
 """`online-lvq demo`."""
 
+import threading
 import time
 from argparse import Namespace
 
 from river import datasets, forest, tree
 
-from online_lvq import GLVQClassifier, LMLVQClassifier
+from online_lvq import Fleet, GLVQClassifier, LMLVQClassifier, LVQDetector
+from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation, print_table
+from online_lvq.cli._plant import FIRST, Plant
 
 
-def demo(_: Namespace) -> None:
-    """Learn a real data set that comes with River, beside two of River's classifiers."""
+def demo(options: Namespace) -> None:
+    """Learn a real data set beside two of River's classifiers, or show a made-up plant in the console."""
+    console = console_of(options)
     announce_compilation()
+    if console is None:
+        _race()
+        return
+    turn = threading.Lock()
+    with Fleet(GLVQClassifier(), shared=True, history=True, history_mb=100, detector=LVQDetector()) as fleet:
+        plant = Plant(fleet)
+        while plant.is_behind:
+            plant.step()
+        with console.serving(fleet, turn, lambda: {"madeUp": FIRST}):
+            print(f"A made-up plant is running at {console.url} until Ctrl-C.", flush=True)
+            while True:
+                time.sleep(0.1 * (not plant.is_behind))
+                if plant.is_behind:
+                    with turn:
+                        plant.step()
+
+
+def _race() -> None:
     first = GLVQClassifier()  # so that compiling is not timed
     first.learn_one({}, "compiled")
     first.predict_one({})

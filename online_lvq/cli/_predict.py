@@ -13,7 +13,7 @@ from online_lvq import LVQDetector, SignalClassifier
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
-from online_lvq._model.records import printable
+from online_lvq._model.records import as_text_cell
 from online_lvq._model.storable import engine_of, from_part
 from online_lvq._signals.times import NO_TIMES
 from online_lvq.cli._batch import Batch
@@ -22,8 +22,6 @@ from online_lvq.cli._output import announce_compilation, as_json, notice
 from online_lvq.cli._tables.columns import Columns, Kind
 from online_lvq.cli._tables.formats import open_table
 from online_lvq.fleet._timeline import Stretch, Timeline
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def predict(options: Namespace) -> None:
@@ -104,10 +102,4 @@ def _write(header: list[str], answers: Iterable[tuple[Any, ...]], *, lines: bool
         if label is not None and lines:
             print(as_json(dict(zip(header, (*place, label, probability), strict=True))))
         elif label is not None:
-            writer.writerow([*place, _as_text_cell(label), f"{probability:.6f}"])
-
-
-def _as_text_cell(label: Any) -> str:
-    """A spreadsheet must not run a label as a formula."""
-    text = printable(label)
-    return f"'{text}" if isinstance(label, str) and text.lstrip().startswith(_FORMULA_STARTS) else text
+            writer.writerow([*place, as_text_cell(label), f"{probability:.6f}"])

@@ -1,5 +1,6 @@
 """`online-lvq serve`."""
 
+import contextlib
 import gc
 import logging
 import os
@@ -9,6 +10,7 @@ from typing import Any
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, load, warmup
 from online_lvq._mqtt.topics import Topics
+from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation
 
 
@@ -30,11 +32,12 @@ def serve(options: Namespace) -> None:
         raise ValueError("a pattern with {group} needs --shared")
     if (options.time or options.keep) and not options.readings:
         raise ValueError("--time and --keep need --readings")
-    settings = _fleet_settings(options)
+    settings, console = _fleet_settings(options), console_of(options)
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
-    with Fleet(template, path=options.database, reuse_ids=True, **settings) as fleet:
-        if options.normal:
-            fleet.normal_classes = options.normal
+    with contextlib.ExitStack() as running:
+        fleet = running.enter_context(Fleet(template, path=options.database, reuse_ids=True, **settings))
+        if options.normal:  # a restart must not undo what was marked in the console
+            fleet.normal_classes = list(dict.fromkeys(options.normal + fleet.normal_classes * bool(console)))
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)
@@ -44,7 +47,11 @@ def serve(options: Namespace) -> None:
         chosen = fields.Fields(options.time, options.ignore, options.keep)
         link = broker.Broker(address, topics, figures)
         backup = options.database.with_name(f"{options.database.name}.backup")
-        service.Service(fleet, topics, chosen, options.max_keys, link, figures).run(backup)
+        loop = service.Service(fleet, topics, chosen, options.max_keys, link, figures)
+        if console:
+            running.enter_context(console.serving(fleet, loop.turn, link.describe, options.database.parent))
+            logs.log.info("the console is at %s", console.url)
+        loop.run(backup)
 
 
 def _fleet_settings(options: Namespace) -> dict[str, Any]:
@@ -55,7 +62,7 @@ def _fleet_settings(options: Namespace) -> dict[str, Any]:
     return {
         "max_loaded": options.max_loaded,
         "shared": options.shared,
-        "history": any(needs_history) or options.history_mb is not None,
+        "history": any((*needs_history, options.console_port, options.history_mb)),
         "history_mb": options.history_mb,
         "detector": LVQDetector(sensitivity=sensitivity) if options.detect else None,
     }

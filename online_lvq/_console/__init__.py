@@ -1,0 +1,6 @@
+"""The web page: views only, over the fleet's public methods. Start at `server.py`."""
+
+from online_lvq._extras import require
+
+for _module in ("flask", "plotly", "waitress"):
+    require(_module, "console")

@@ -1,0 +1,62 @@
+"""The files that the page offers. A table is read a little at a time, so that the service can go on."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from online_lvq._console.desk import Desk
+from online_lvq._model.records import as_text_cell
+from online_lvq._signals import clock, times
+
+PAGE, CHUNK = 200, 1 << 18  # events, and bytes
+
+
+def labels(desk: Desk) -> Iterator[bytes]:
+    with desk.reading() as fleet:
+        keys = [(each.key, each.group) for each in fleet.conditions()]
+    yield _csv([("key", "group", "start", "end", "label", "samples")], "utf-8-sig")
+    for key, group in keys:
+        with desk.reading() as fleet:
+            found = fleet.labels(key)
+        yield _csv([(key, group, _time(s.start), _time(s.end), s.label, s.samples) for s in found])
+
+
+def events(desk: Desk) -> Iterator[bytes]:
+    with desk.reading() as fleet:
+        keys = [(each.key, each.group) for each in fleet.conditions()]
+    columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label")
+    yield _csv([columns], "utf-8-sig")  # a spreadsheet needs that mark to read UTF-8
+    for key, group in keys:
+        last = None
+        while True:
+            with desk.reading() as fleet:
+                page = fleet.events(key, after=last, limit=PAGE)
+            yield _csv(
+                [(key, group, _time(e.start), _time(e.end), *map(vars(e).get, columns[4:])) for e in page]
+            )
+            if len(page) < PAGE:
+                break
+            last = page[-1]
+
+
+def backup(desk: Desk) -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory(prefix="backup-", dir=desk.folder) as folder:
+        with desk.reading() as fleet:
+            fleet.backup(path := Path(folder, "fleet.db"))
+        with path.open("rb") as file:
+            yield from iter(lambda: file.read(CHUNK), b"")
+
+
+def _time(t: Any) -> Any:
+    if hasattr(t, "isoformat"):
+        return t.isoformat()
+    return clock.as_date(t).isoformat() if clock.date_unit(times.NUMBER, t) else t
+
+
+def _csv(rows: list[Any], encoding: str = "utf-8") -> bytes:
+    cells = [["" if cell is None else as_text_cell(cell) for cell in row] for row in rows]
+    csv.writer(text := io.StringIO()).writerows(cells)
+    return text.getvalue().encode(encoding)

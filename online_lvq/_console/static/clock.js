@@ -1,0 +1,67 @@
+// A key's times, which are plain numbers, as text. Dates are shown in the viewer's zone.
+
+const DAY = 86_400;
+const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY, 2 * DAY, 7 * DAY];
+const DATE = { day: "numeric", month: "short" };
+const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const UNITS = [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+
+export function duration(seconds) {
+  const [size, unit] = UNITS.find(([size]) => seconds >= 2 * size) ?? UNITS.at(-1);
+  return `${seconds < 10 ? Number(seconds.toPrecision(2)) : Math.round(seconds / size)} ${unit}`;
+}
+
+export function ago(then, now) {
+  if (then === null) return "never";
+  return now - then < 3 ? "just now" : `${duration(Math.round(now - then))} ago`;
+}
+
+/** `perSecond` is null if the times are no dates, such as a count of readings. */
+export function clockOf({ perSecond, hasZone }) {
+  if (!perSecond) {
+    const moment = (t) => Number(t.toPrecision(12)).toLocaleString("en", { maximumFractionDigits: 6 });
+    return {
+      zone: "Times are the device's own count, not dates",
+      moment,
+      stretch: ({ start, end }) => `${moment(start)} to ${moment(end)}`,
+      ticks: (view, most) => multiples(view, roundStep((view.end - view.start) / most)).map((t) => ({ t, text: moment(t) })),
+    };
+  }
+  const timeZone = hasZone ? undefined : "UTC";
+  const date = (t) => new Date(Math.round((t / perSecond) * 1000));
+  const write = (t, options) => date(t).toLocaleString("en-GB", { ...options, timeZone });
+  const offset = (t) => (hasZone ? -60 * date(t).getTimezoneOffset() : 0);
+  const time = (t) => write(t, { ...TIME, second: "2-digit" });
+  const day = (t) => write(t, { ...DATE, year: "numeric" });
+  return {
+    zone: hasZone ? `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}` : "Times are as the device wrote them, with no zone",
+    moment: (t) => `${day(t)}, ${time(t)}`,
+    stretch({ start, end }) {
+      const last = day(start) === day(end) ? time(end) : this.moment(end);
+      return `${this.moment(start)} to ${last} (${duration((end - start) / perSecond)})`;
+    },
+    ticks(view, most) {
+      const least = (view.end - view.start) / perSecond / most;
+      const step = least < 0.5 ? roundStep(least) : (STEPS.find((each) => each >= least) ?? DAY * roundStep(least / DAY));
+      const shift = offset(view.start);
+      const local = { start: view.start / perSecond + shift, end: view.end / perSecond + shift };
+      return multiples(local, step).map((second) => {
+        // The offset may change within the view. A short step crosses that evenly, and a long one must be mended.
+        const t = (second - (step > 3600 ? offset((second - shift) * perSecond) : shift)) * perSecond;
+        if (write(t, TIME) === "00:00" && step >= 60) return { t, text: write(t, DATE) };
+        const seconds = step < 60 ? { second: "2-digit", fractionalSecondDigits: step < 1 ? 3 : undefined } : {};
+        return { t, text: write(t, { ...TIME, ...seconds }) };
+      });
+    },
+  };
+}
+
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * [1, 2, 5, 10].find((factor) => power * factor >= least);
+}
+
+function multiples({ start, end }, step) {
+  const first = Math.ceil(start / step);
+  return Array.from({ length: Math.floor(end / step) - first + 1 }, (_, i) => (first + i) * step);
+}

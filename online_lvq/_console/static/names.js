@@ -1,0 +1,44 @@
+// Keys, classes and groups arrive as tags, which are JSON text (wire.py).
+
+import { el } from "./dom.js";
+
+const COLOURS = ["#7c3aed", "#b45309", "#0e7490", "#be185d", "#4d7c0f", "#4338ca", "#9a3412", "#0369a1"];
+export const STATUSES = {
+  alarm: ["▲", "Alarm"],
+  fault: ["◆", "Fault"],
+  unnamed: ["?", "To name"],
+  silent: ["○", "Silent"],
+  ok: ["✓", "No problem"],
+};
+
+export const nameOf = (tag) => (tag.startsWith('"') ? JSON.parse(tag) : tag);
+
+export const named = (tag) => el("bdi", {}, nameOf(tag));
+
+export const groupName = (tag) => (tag === null ? "Default group" : named(tag));
+
+/** What was typed means a known name if it reads like one, so that typing 1 finds the class 1. */
+export function tagOf(typed, known) {
+  const plain = (text) => text.trim().normalize();
+  return known.find((tag) => plain(nameOf(tag)) === plain(typed)) ?? JSON.stringify(plain(typed));
+}
+
+export function colourOf(tag, normal) {
+  if (normal.includes(tag)) return "#3f7a5e";
+  return COLOURS[[...tag].reduce((sum, character) => (sum * 31 + character.codePointAt(0)) % 9973, 0) % COLOURS.length];
+}
+
+export const machineLink = (key) => el("a", { href: `#/machine?${new URLSearchParams({ key })}`, "data-id": key }, named(key));
+
+export function badge(status) {
+  const [sign, text] = STATUSES[status];
+  return el(`span.badge.${status}`, {}, el("i", { "aria-hidden": "true" }, sign), text);
+}
+
+export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
+
+export function amount(value) {
+  if (typeof value !== "number") return value ?? "–";
+  if (value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9)) return value.toExponential(2);
+  return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
+}

@@ -1,0 +1,54 @@
+// The stretches most worth a label, one at a time.
+
+import { button, el, empty, fill, shortcuts } from "./dom.js";
+import { machineLink } from "./names.js";
+import { Picker } from "./picker.js";
+import { change, get } from "./service.js";
+import { Timeline } from "./timeline.js";
+
+const [CONTEXT, RETRY] = [1.5, 5]; // the stretch's lengths to either side of it, and seconds
+
+export function questionsPage(_, signal) {
+  let question = null;
+  const timeline = new Timeline(signal, () => {});
+  const picker = new Picker((label, normal) => answer("label", { label, normal }));
+  const [body, about, range] = [el("div", {}, el("p.muted", {}, "Loading…")), el("div"), el("p.range")];
+  const skip = button([el("kbd", { "aria-hidden": "true" }, "S"), "Skip"], () => answer("dismiss"), { title: "It will not be asked again" });
+  const content = el("div.split.asking", {}, el("section.card", {}, range, timeline.element), el("aside.card", {}, about, picker.element, el("div.extras", {}, skip)));
+
+  // Each answer changes what is worth asking, so only the first question is ever used.
+  async function next() {
+    if (signal.aborted) return;
+    try {
+      const found = await get("question");
+      if (found.question) return await show(found.question);
+      fill(body, empty("Nothing to ask for now", el("p", {}, "Questions appear here as readings arrive.")));
+      setTimeout(next, 1000 * Math.max(found.rest, RETRY));
+    } catch (error) {
+      fill(body, empty(error.message));
+      setTimeout(next, 1000 * RETRY);
+    }
+  }
+
+  async function show(asked) {
+    const { key, start, end, reason } = asked;
+    const [data] = await Promise.all([get("timeline", { key, start, end, context: CONTEXT }), picker.load(key)]);
+    if (!content.isConnected) fill(body, content);
+    timeline.show(data);
+    timeline.select((question = asked));
+    fill(range, el("b", {}, machineLink(key)), el("span.muted", {}, timeline.clock.zone));
+    fill(about, el("p.eyebrow", {}, "What happened here?"), el("h2", {}, reason), el("p.muted", {}, timeline.clock.stretch(asked)));
+  }
+
+  async function answer(name, more) {
+    if (!question || !(await change(name, { ...question, ...more }))) return false;
+    question = null;
+    next();
+    return true;
+  }
+
+  shortcuts({ ...picker.shortcuts, s: (event) => event.repeat || answer("dismiss") }, signal);
+  next();
+  const purpose = el("p.muted", {}, "The stretch whose label would teach the fleet most. Press a number to answer.");
+  return [el("div.heading", {}, el("div", {}, el("h1", {}, "Questions"), purpose)), body];
+}

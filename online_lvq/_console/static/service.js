@@ -1,0 +1,67 @@
+// Requests to the service.
+
+import { ask, notify } from "./dom.js";
+
+const UNREACHABLE = "The service cannot be reached.";
+let isChanging = false;
+
+async function send(name, query, options) {
+  // The address may hold a login, which a request's own must not.
+  const url = new URL(`api/${name}?${new URLSearchParams(query)}`, location.origin + location.pathname);
+  let response, body;
+  try {
+    response = await fetch(url, options);
+    body = await response.json();
+  } catch {
+    throw new Error(UNREACHABLE);
+  }
+  if (!response.ok) throw Object.assign(new Error(body.message), { status: response.status });
+  return body;
+}
+
+export const get = (name, query = {}, patience = 60_000) => send(name, query, { signal: AbortSignal.timeout(patience) });
+
+/** Tells the user what came of it, and resolves to whether it was made. A double click makes it once. */
+export async function change(name, body) {
+  if (isChanging) return false;
+  isChanging = true;
+  document.body.setAttribute("aria-busy", "true");
+  const post = (confirmed) =>
+    send(name, {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ ...body, confirmed }) });
+  try {
+    const done = await post(false).catch(async (error) => {
+      if (error.status !== 409) throw error;
+      return (await ask(error.message)) && post(true);
+    });
+    if (done) notify(done.message);
+    return Boolean(done);
+  } catch (error) {
+    notify(error.status ? error.message : `${UNREACHABLE} This change may not have been saved.`, true);
+    return false;
+  } finally {
+    isChanging = false;
+    document.body.removeAttribute("aria-busy");
+  }
+}
+
+/**
+ * Keep a view up to date until `signal` ends it, as often as the service allows.
+ * Returns a function that asks again at once. An answer that this makes stale is never shown.
+ */
+export function watch(name, query, show, signal, refused = (error) => notify(error.message, true)) {
+  let timer, isAsking, isStale;
+  async function refresh() {
+    clearTimeout(timer);
+    if (signal.aborted || (isStale = isAsking)) return;
+    isAsking = true;
+    const found = await get(name, query()).catch((error) => error);
+    isAsking = false;
+    if (isStale || signal.aborted) return refresh();
+    timer = setTimeout(() => document.hidden || refresh(), 1000 * (found.rest ?? 2));
+    if (!(found instanceof Error)) show(found);
+    else if (found.status && found.status !== 503) refused(found);
+  }
+  document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
+  refresh();
+  return refresh;
+}

@@ -1,0 +1,62 @@
+"""Samples as the lines of a chart."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from online_lvq._console import wire
+from online_lvq.fleet import Record
+
+COLUMNS = 500  # of a chart; each keeps its lowest and its highest point, so that no spike is lost
+N_SHOWN, MOST_SHOWN = 6, 16  # features
+GAP = 10  # a line breaks at so many times the usual step
+
+
+def of(records: list[Record], latest: Record, chosen: list[str] | None) -> dict[str, Any]:
+    """`chosen` has the tags of the features to draw."""
+    names = list(dict.fromkeys(itertools.chain(latest.x, *(record.x for record in records))))
+    tags = dict(zip(map(wire.tag, names), names, strict=True))
+    if chosen is None:
+        # A window has dozens of features for each channel. These two look most like the signal.
+        main = [
+            name
+            for name in names
+            if latest.start != latest.end and str(name).endswith((", level", ", spread"))
+        ]
+        drawn = (main or names)[:N_SHOWN]
+    else:
+        drawn = [tags[each] for each in chosen if each in tags][:MOST_SHOWN]
+    middles = np.array([(wire.position(each.start) + wire.position(each.end)) / 2 for each in records])
+    lines = [
+        {"feature": wire.tag(name), **_line(middles, [r.x.get(name) for r in records])} for name in drawn
+    ]
+    has_score = any(record.score is not None for record in [latest, *records])
+    score = _line(middles, [record.score for record in records]) if has_score else None
+    return {"features": list(tags), "mostShown": MOST_SHOWN, "lines": lines, "score": score}
+
+
+def _line(times: Any, raw: list[Any]) -> dict[str, Any]:
+    """A category is drawn as its place among the others. None breaks the line."""
+    values = [wire.measurement(value) for value in raw]
+    categories = None
+    if str in map(type, values):
+        categories = sorted({str(value) for value in values if value is not None})
+        places = {name: float(place) for place, name in enumerate(categories)}
+        values = [None if value is None else places[str(value)] for value in values]
+    heights = np.array(values, float)
+    times, heights = times[present := ~np.isnan(heights)], heights[present]
+    if len(times) < 2:
+        return {"t": times.tolist(), "y": heights.tolist(), "categories": categories}
+    width = np.ptp(times) / COLUMNS or 1.0
+    longest = max(GAP * np.median(np.diff(times)), 3 * width)
+    order = np.lexsort((heights, columns := (times - times[0]) // width))
+    changes = np.diff(columns[order], prepend=-1, append=-1) != 0
+    kept = np.sort(order[changes[:-1] | changes[1:]])
+    breaks = np.flatnonzero(np.diff(times[kept]) > longest + 2 * width) + 1
+    y = [None if np.isnan(each) else each for each in np.insert(heights[kept], breaks, np.nan).tolist()]
+    return {
+        "t": np.insert(times[kept], breaks, times[kept][breaks]).tolist(),
+        "y": y,
+        "categories": categories,
+    }

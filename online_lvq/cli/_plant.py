@@ -1,0 +1,110 @@
+"""The made-up plant that the demo's console shows. Only its readings are scripted, never the answers."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from online_lvq import Fleet
+
+PAST = 1800  # seconds, with a reading each second
+# For each channel: its usual value, and its noise.
+KINDS = {
+    "pumps": {
+        "flow, m³/h": (32, 0.4),
+        "pressure, bar": (4.2, 0.04),
+        "vibration, mm/s": (2.1, 0.08),
+        "current, A": (11.5, 0.1),
+    },
+    "fans": {"speed, rpm": (1450, 4), "vibration, mm/s": (1.6, 0.07), "bearing, °C": (46, 0.2)},
+}
+MACHINES = {f"{kind[:-1]}-{i + 1}": kind for kind, n in (("pumps", 6), ("fans", 3)) for i in range(n)}
+# In multiples of each channel's noise.
+FAULTS = {"cavitation": (-14, -9, 22, -5), "clogged filter": (-16, 15, 0, 9), "imbalance": (-3, 24, 8)}
+FIRST, OTHERS = (
+    "pump-3",
+    ("pump-5", "pump-1", "pump-6", "pump-4"),
+)  # that cavitate, before and after it is named
+PAUSE, FAULT_LENGTH, TURN = 4, 40, 60  # seconds
+# By key, with the seconds from the start: what went wrong, and whether someone labelled it.
+PAST_FAULTS = {
+    "pump-2": [(700, 790, "clogged filter")],
+    "pump-4": [(1250, 1320, "clogged filter")],
+    "fan-1": [(820, 900, "imbalance")],
+    "fan-2": [(1400, 1480, "imbalance")],
+}
+HEALTHY = {
+    "pump-1": 420,
+    "pump-2": 480,
+    "pump-4": 560,
+    "pump-6": 1000,
+    "fan-1": 450,
+    "fan-3": 620,
+}  # labelled then
+
+
+class Plant:
+    """Each `step` plays one second."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self._rng, self._began = fleet, np.random.default_rng(0), int(time.time()) - PAST
+        self._offsets = {
+            key: self._rng.normal(scale=1.5, size=len(KINDS[kind])) for key, kind in MACHINES.items()
+        }
+        self._second = 0
+        self._named_at: int | None = None
+        fleet.normal_classes = ["running"]
+        for key, kind in MACHINES.items():
+            fleet.set_group(key, kind)
+
+    @property
+    def is_behind(self) -> bool:
+        return self._began + self._second < time.time()
+
+    def step(self) -> None:
+        now, fleet = self._second, self._fleet
+        if (
+            now >= PAST
+            and self._named_at is None
+            and fleet.labels(FIRST, start=self._date(PAST - FAULT_LENGTH), limit=1)
+        ):
+            self._named_at = now
+        for key in MACHINES:
+            fleet.predict_one(key, self._reading(key), t=self._date(now))
+            healthy = [(HEALTHY[key] - 60, HEALTHY[key], "running")] if key in HEALTHY else []
+            for start, end, label in (*PAST_FAULTS.get(key, ()), *healthy):
+                if now == end + 20:
+                    fleet.label_between(key, self._date(start), self._date(end - 1), label)
+        self._second += 1
+
+    def _fault(self, key: str) -> str | None:
+        now, named_at = self._second, self._named_at
+        if (
+            key == FIRST
+            and now >= PAST - FAULT_LENGTH
+            and (named_at is None or now < named_at + FAULT_LENGTH)
+        ):
+            return "cavitation"
+        if named_at is not None and now >= named_at + PAUSE:
+            turn, within = divmod(now - named_at - PAUSE, TURN)
+            if key == OTHERS[turn % len(OTHERS)] and within < FAULT_LENGTH:
+                return "cavitation"
+        return next((name for start, end, name in PAST_FAULTS.get(key, ()) if start <= now < end), None)
+
+    def _reading(self, key: str) -> dict[Any, float]:
+        channels, offset, fault = KINDS[MACHINES[key]], self._offsets[key], self._fault(key)
+        swell = np.sin(self._second / 37 + 3 * offset)
+        gaps = (
+            offset
+            + swell
+            + self._rng.normal(size=len(channels)) * (1.6 if fault else 1)
+            + FAULTS.get(fault or "", 0)
+        )
+        return {
+            name: round(usual + noise * gap, 3)
+            for (name, (usual, noise)), gap in zip(channels.items(), gaps.tolist(), strict=True)
+        }
+
+    def _date(self, second: int) -> datetime:
+        return datetime.fromtimestamp(self._began + second, UTC)
