@@ -1,3 +1,6 @@
+import contextlib
+import threading
+
 import pytest
 from rig import MOSQUITTO, Rig
 
@@ -35,3 +38,21 @@ def rig(tmp_path):
         child.wait()
     if rig.client:
         rig.client.loop_stop()
+
+
+@pytest.fixture
+def console(monkeypatch):
+    """Serves a fleet on loopback, and returns the address."""
+    for module in ("flask", "plotly", "waitress"):
+        pytest.importorskip(module, reason=f"{module}, of the extra 'console', is not installed")
+    from online_lvq._console.server import Console
+
+    def serve(fleet, token=""):
+        monkeypatch.setenv("ONLINE_LVQ_CONSOLE_TOKEN", token)
+        server = Console("127.0.0.1", 0)
+        about = {"broker": "127.0.0.1:1883", "topics": ["sensors/+/reading"], "example": "mosquitto_pub"}
+        running.enter_context(server.serving(fleet, threading.Lock(), lambda: about))
+        return server.url
+
+    with contextlib.ExitStack() as running:
+        yield serve

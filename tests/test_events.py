@@ -8,32 +8,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from helpers import as_a_service, machine, strike_at
+from plants import HOP, WINDOW, feed, readings, signal, watched
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
 from online_lvq.fleet._survey import survey
-
-WINDOW, HOP = 32, 8
-FAULTS = {None: (0, 0, 0), "leak": (-12, 0, 0), "hot": (0, 12, 0), "boost": (0, 0, 12)}
-
-
-def signal(**settings):
-    return SignalClassifier(GLVQClassifier(), window=WINDOW, hop=HOP, **settings)
-
-
-def readings(n, fault=None, seed=0, offset=0.0):
-    values = np.random.default_rng(seed).normal(size=(n, 3)) + FAULTS[fault] + offset
-    return [dict(zip(("flow", "celsius", "amps"), row, strict=True)) for row in values.tolist()]
-
-
-def watched(template=None, **settings):
-    return Fleet(
-        template or GLVQClassifier(),
-        **{"shared": True, "history": True, "detector": LVQDetector()} | settings,
-    )
-
-
-def feed(fleet, key, rows):
-    return [fleet.answer_one(key, x) for x in rows]
 
 
 def anomalies(fleet, key=None):

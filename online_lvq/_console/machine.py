@@ -10,7 +10,7 @@ from werkzeug.exceptions import NotFound
 
 from online_lvq._console import traces, wire
 from online_lvq._console.desk import Desk
-from online_lvq._console.overview import status_of
+from online_lvq._console.overview import described
 from online_lvq.fleet import Event, Fleet, Record
 
 MOST_SAMPLES, MOST_MARKS = 4000, 300  # in one view; the marks are those of one lane
@@ -23,7 +23,7 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     with desk.reading() as fleet:
         ends = _ends(fleet, key)
         (condition,) = fleet.conditions(key)
-        page = {"condition": wire.condition(condition, status_of(condition)), "now": time.time()}
+        page = {"condition": described(fleet, condition), "now": time.time()}
         if not ends:
             return page
         axis, first, last = wire.Axis(ends[-1].end), wire.position(ends[0].start), wire.position(ends[-1].end)

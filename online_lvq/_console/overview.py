@@ -25,6 +25,23 @@ def status_of(key: Condition) -> str:
     return STATUSES[[key.alarm, key.problem, key.unnamed_alarms > 0, is_silent, True].index(True)]
 
 
+def described(fleet: Fleet, key: Condition) -> dict[str, Any]:
+    """A classifier gives some class whatever it is shown, so in an alarm that is not the state."""
+    state, confidence = key.state, key.confidence
+    for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True) if key.alarm else ():
+        if alarm.label is not None or alarm.prediction is None:
+            state, confidence = alarm.label, None
+    return {
+        "key": wire.tag(key.key),
+        "group": wire.tag(key.group),
+        "status": status_of(key),
+        "state": wire.tag(state),
+        "confidence": confidence,
+        "unnamed": key.unnamed_alarms,
+        "heard": key.last_seen and key.last_seen.timestamp(),
+    }
+
+
 def keys(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     rows, words = desk.lately(_rows), query.get("search", "").casefold().split()
     found = [row for row in rows if all(word in row.words for word in words)] if words else rows
@@ -32,13 +49,15 @@ def keys(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     if status := query.get("status"):
         found = [row for row in found if row.status == status]
     page = max(min(int(wire.number(query, "page", 0)), (len(found) - 1) // PAGE), 0)
+    with desk.reading() as fleet:
+        listed = [described(fleet, row.condition) for row in found[page * PAGE :][:PAGE]]
     return {
         "keys": len(rows),
         "found": len(found),
         "page": page,
         "pageSize": PAGE,
         "counts": {status: counts[status] for status in STATUSES},
-        "rows": [wire.condition(row.condition, row.status) for row in found[page * PAGE :][:PAGE]],
+        "rows": listed,
         "now": time.time(),
     }
 

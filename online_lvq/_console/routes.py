@@ -58,8 +58,11 @@ def create_app(desk: Desk, host: str, token: str) -> Flask:
 
     @app.post("/api/<name>")
     def change(name: str) -> Response:
-        # Another site can send a form, but not JSON.
-        make, body = _look_up(_CHANGES, name), request.get_json()
+        make = _look_up(_CHANGES, name)
+        try:
+            body = request.get_json()  # another site can send a form, but not JSON
+        except RecursionError:
+            raise ValueError("the request is nested too deeply") from None
         if not isinstance(body, dict):
             raise ValueError("the request must be a JSON object")
         with desk.changing() as fleet:

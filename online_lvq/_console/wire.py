@@ -10,7 +10,7 @@ from typing import Any
 
 from online_lvq._signals import clock, times
 from online_lvq._storage import tagged
-from online_lvq.fleet import Condition, Event
+from online_lvq.fleet import Event
 
 LONGEST_NAME = 200  # characters, of a class or a group
 
@@ -99,12 +99,3 @@ def event(found: Event) -> dict[str, Any]:
         | span(found)
         | {"prediction": tag(found.prediction), "label": tag(found.label), "reasons": reasons}
     )
-
-
-def condition(found: Condition, status: str) -> dict[str, Any]:
-    return {name: tag(getattr(found, name)) for name in ("key", "group", "state")} | {
-        "status": status,
-        "confidence": found.confidence,
-        "unnamed": found.unnamed_alarms,
-        "heard": found.last_seen and found.last_seen.timestamp(),
-    }

@@ -9,7 +9,7 @@ from river import datasets, forest, tree
 from online_lvq import Fleet, GLVQClassifier, LMLVQClassifier, LVQDetector
 from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation, print_table
-from online_lvq.cli._plant import FIRST, Plant
+from online_lvq.cli._plant import Plant
 
 
 def demo(options: Namespace) -> None:
@@ -24,7 +24,7 @@ def demo(options: Namespace) -> None:
         plant = Plant(fleet)
         while plant.is_behind:
             plant.step()
-        with console.serving(fleet, turn, lambda: {"madeUp": FIRST}):
+        with console.serving(fleet, turn, plant.describe):
             print(f"A made-up plant is running at {console.url} until Ctrl-C.", flush=True)
             while True:
                 time.sleep(0.1 * (not plant.is_behind))

@@ -78,6 +78,15 @@ class Plant:
                     fleet.label_between(key, self._date(start), self._date(end - 1), label)
         self._second += 1
 
+    def describe(self) -> dict[str, Any]:
+        """For the console: how far the visitor has come."""
+        if self._named_at is None:
+            return {"madeUp": {"step": "alarm", "key": FIRST}}
+        (alarm,) = self._fleet.events(kind="anomaly", limit=1, newest_first=True)
+        if alarm.key in OTHERS and alarm.prediction is not None and alarm.label is None:
+            return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.prediction}}
+        return {"madeUp": {"step": "named", "key": OTHERS[0] if alarm.key == FIRST else alarm.key}}
+
     def _fault(self, key: str) -> str | None:
         now, named_at = self._second, self._named_at
         if (

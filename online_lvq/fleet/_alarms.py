@@ -82,11 +82,15 @@ class Alarms:
                 samples = [x for x in samples if (self.observe(detector, x, normal=True) or 0.0) > 1]
 
     def features_behind(self, detector: Member, x: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        """For the alarm just raised: their values, and what was expected."""
-        found = detector.engine.explain_latest(x, most)
-        return {name: found.x[name] for name in found.reasons}, {
-            name: found.expected[name] for name in found.reasons
-        }
+        """For the alarm just raised: their values, and what would have been normal."""
+        found, (names, levels, *_) = detector.engine.explain_latest(x, most), detector.engine.deviations()
+        values, usual = {name: found.x[name] for name in found.reasons}, {}
+        for name, value in values.items():
+            usual[name], level = found.expected[name], levels[names.index(name)].item()
+            # A forecast soon follows a fault that lasts. The normal level does not.
+            if level == level and abs(value - level) > abs(value - usual[name]):
+                usual[name] = level
+        return values, usual
 
     def faults(self, answer: Assessment) -> dict[Any, float]:
         """The probabilities of the classes that might name an anomaly."""

@@ -4,7 +4,12 @@ import { el, fill } from "./dom.js";
 import { amount, named } from "./names.js";
 
 const [ROW, TITLE, FOOT] = [88, 24, 6]; // pixels
-const AXIS = { zeroline: false, gridcolor: "#e9edf3", tickfont: { size: 11, color: "#566173" } };
+const AXIS = {
+  zeroline: false,
+  ticklabelstandoff: 6,
+  gridcolor: "#e9edf3",
+  tickfont: { size: 11, color: "#566173" },
+};
 const LOWEST_SCORE = 0.05; // which a log scale needs
 let plotly;
 
@@ -31,8 +36,12 @@ export class Chart {
     const height = Math.max(rows.length, 1) * ROW;
     this.element.style.height = `${height}px`;
     this.readings = rows.map(() => el("output", { "aria-live": "off" }));
-    const title = (row) => (row.isScore ? el("bdi", {}, "Anomaly score ", el("small", {}, "alarm above 1")) : named(row.feature));
-    fill(this.titles, rows.map((row, i) => el("div", { style: { top: `${i * ROW}px` } }, title(row), this.readings[i])));
+    const title = (row) =>
+      row.isScore ? el("bdi", {}, "Anomaly score ", el("small", {}, "alarm above 1")) : named(row.feature);
+    fill(
+      this.titles,
+      rows.map((row, i) => el("div", { style: { top: `${i * ROW}px` } }, title(row), this.readings[i])),
+    );
     const Plotly = await loadPlotly();
     if (!this.element.isConnected) return;
     const gutter = parseFloat(getComputedStyle(this.element).getPropertyValue("--gutter"));
@@ -45,13 +54,20 @@ export class Chart {
       paper_bgcolor: "transparent",
       plot_bgcolor: "transparent",
       xaxis: { ...AXIS, range: [0, 1], tickvals: ticks.map(({ t }) => place(t)), showticklabels: false },
-      shapes: score ? [{ type: "line", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: "#c0262d", width: 1, dash: "dash" } }] : [],
+      shapes: score
+        ? [{ type: "line", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: "#c0262d", width: 1, dash: "dash" } }]
+        : [],
     };
     rows.forEach((row, i) => {
       const domain = [1 - ((i + 1) * ROW - FOOT) / height, 1 - (i * ROW + TITLE) / height];
       layout[`yaxis${i ? i + 1 : ""}`] = { ...AXIS, domain, ...scaleOf(row) };
     });
-    await Plotly.react(this.plot, rows.map((row, i) => trace(row, place, i)), layout, { staticPlot: true });
+    await Plotly.react(
+      this.plot,
+      rows.map((row, i) => trace(row, place, i)),
+      layout,
+      { staticPlot: true },
+    );
   }
 
   /** Show each line's value nearest to the time `t`. */
@@ -81,11 +97,20 @@ function trace({ t, y, isScore, categories }, place, i) {
 function scaleOf({ y, isScore, categories }) {
   if (isScore) {
     const top = Math.log10(Math.max(3, ...y)) + 0.1;
-    return { type: "log", range: [Math.log10(LOWEST_SCORE), top], dtick: Math.ceil(top / 2), exponentformat: "SI" };
+    return {
+      type: "log",
+      range: [Math.log10(LOWEST_SCORE), top],
+      dtick: Math.ceil(top / 2),
+      exponentformat: "SI",
+    };
   }
   if (!categories) return { nticks: 4, exponentformat: "SI" };
   // Plotly reads tags in a text, so these have to be escaped.
-  const plain = (name) => [...name].slice(0, 7).join("").replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  const plain = (name) =>
+    [...name]
+      .slice(0, 7)
+      .join("")
+      .replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
   const shown = categories.length <= 4 ? categories : [];
   return { range: [-0.3, categories.length - 0.7], tickvals: [...shown.keys()], ticktext: shown.map(plain) };
 }

@@ -9,7 +9,11 @@ const HEADINGS = ["Class", "Labels", "Recognised", "Confused with", "Normal", ""
 
 export function classesPage(_, signal) {
   let [groups, keys, shown] = [[], [], null];
-  const [list, keyOptions, groupOptions] = [el("div", {}, el("p.muted", {}, "Loading…")), el("datalist", { id: "keys" }), el("datalist", { id: "groups" })];
+  const [list, keyOptions, groupOptions] = [
+    el("div", {}, el("p.muted", {}, "Loading…")),
+    el("datalist", { id: "keys" }),
+    el("datalist", { id: "groups" }),
+  ];
   const refresh = watch("classes", () => ({}), show, signal);
   const options = (tags) => tags.map((tag) => el("option", { value: nameOf(tag) }));
   const groupTags = () => groups.map((each) => each.group).filter(Boolean);
@@ -18,24 +22,60 @@ export function classesPage(_, signal) {
     if (shown === (shown = JSON.stringify((groups = found.groups)))) return;
     mover.hidden = !found.shared || !groups.length;
     fill(groupOptions, options(groupTags()));
-    fill(list, groups.length ? groups.map((group) => card(group, found.shared)) : empty("No classes yet", el("p", {}, "They appear once a machine has sent readings, and you have labelled some.")));
+    fill(
+      list,
+      groups.length
+        ? groups.map((group) => card(group, found.shared))
+        : empty(
+            "No classes yet",
+            el("p", {}, "They appear once a machine has sent readings, and you have labelled some."),
+          ),
+    );
   }
 
   function card({ group, keys, classes }, shared) {
-    const title = el("h2", {}, shared ? groupName(group) : "All machines", el("small.muted", {}, count(keys, "machine"), !shared && ", each with its own model"));
-    return el("section.card", {}, title, classes.length ? table(HEADINGS, classes.map((each) => row(each, group))) : el("p.muted", {}, "Nothing in this group has a label yet."));
+    const title = el(
+      "h2",
+      {},
+      shared ? groupName(group) : "All machines",
+      el("small.muted", {}, count(keys, "machine"), !shared && ", each with its own model"),
+    );
+    return el(
+      "section.card",
+      {},
+      title,
+      classes.length
+        ? table(
+            HEADINGS,
+            classes.map((each) => row(each, group)),
+          )
+        : el("p.muted", {}, "Nothing in this group has a label yet."),
+    );
   }
 
   function row({ label, normal, labels, samples, right, unanswered, mistakes }, group) {
     const share = (n) => el("span.muted", {}, ` ${Math.round((100 * n) / samples)}%`);
-    const confusions = [...mistakes.map(([other, n]) => [named(other), share(n)]), ...(unanswered ? [[el("i", {}, "no answer"), share(unanswered)]] : [])];
+    const confusions = [
+      ...mistakes.map(([other, n]) => [named(other), share(n)]),
+      ...(unanswered ? [[el("i", {}, "no answer"), share(unanswered)]] : []),
+    ];
     const onchange = () => apply("normal", { label, normal: !normal });
     return [
       el("b", {}, named(label)),
       [labels.toLocaleString("en"), el("span.muted", {}, ` on ${count(samples, "sample")}`)],
       samples > 0 && meter(right / samples),
       confusions.map((each) => el("div", {}, each)),
-      el("label.check", {}, el("input", { type: "checkbox", checked: normal, onchange, "aria-label": `${nameOf(label)} is normal`, "data-id": `normal ${group} ${label}` })),
+      el(
+        "label.check",
+        {},
+        el("input", {
+          type: "checkbox",
+          checked: normal,
+          onchange,
+          "aria-label": `${nameOf(label)} is normal`,
+          "data-id": `normal ${group} ${label}`,
+        }),
+      ),
       button("Rename or merge", () => rename(label), { "data-id": `rename ${group} ${label}` }),
     ];
   }
@@ -49,27 +89,79 @@ export function classesPage(_, signal) {
   }
 
   async function rename(old) {
-    const others = [...new Set(groups.flatMap((group) => group.classes.map((each) => each.label)))].filter((tag) => tag !== old);
+    const others = [...new Set(groups.flatMap((group) => group.classes.map((each) => each.label)))].filter(
+      (tag) => tag !== old,
+    );
     const input = el("input", { required: true, maxlength: 200, list: "others", dir: "auto" });
-    const content = [el("h2", {}, "Rename ", named(old)), el("p.muted", {}, "This holds in every group. To merge it into another class, give that one's name."), field("New name", input), el("datalist", { id: "others" }, options(others))];
+    const content = [
+      el("h2", {}, "Rename ", named(old)),
+      el("p.muted", {}, "This holds in every group. To merge it into another class, give that one's name."),
+      field("New name", input),
+      el("datalist", { id: "others" }, options(others)),
+    ];
     if (await ask(content, "Rename")) apply("rename", { old, new: tagOf(input.value, others) });
   }
 
   async function suggestKeys() {
-    keys = (await get("keys", { search: key.value }).catch(() => ({ rows: [] }))).rows.map((each) => each.key);
+    keys = (await get("keys", { search: key.value }).catch(() => ({ rows: [] }))).rows.map(
+      (each) => each.key,
+    );
     fill(keyOptions, options(keys));
   }
 
   async function move() {
     await suggestKeys();
-    if (await apply("move", { key: tagOf(key.value, keys), group: group.value.trim() ? tagOf(group.value, groupTags()) : null })) moving.reset();
+    if (
+      await apply("move", {
+        key: tagOf(key.value, keys),
+        group: group.value.trim() ? tagOf(group.value, groupTags()) : null,
+      })
+    )
+      moving.reset();
   }
 
-  const key = el("input", { required: true, list: "keys", dir: "auto", oninput: suggestKeys, onfocus: suggestKeys });
+  const key = el("input", {
+    required: true,
+    list: "keys",
+    dir: "auto",
+    oninput: suggestKeys,
+    onfocus: suggestKeys,
+  });
   const group = el("input", { maxlength: 200, list: "groups", dir: "auto", placeholder: "Default group" });
-  const moving = form(move, el("div.inline", {}, field("Machine", key), field("To the group", group), el("button.primary", {}, "Move")), keyOptions, groupOptions);
-  const mover = el("section.card", { hidden: true }, el("h2", {}, "Move a machine"), el("p.muted", {}, "The machines of a group share one model. A machine's labels move with it. Type a new name to start a group."), moving);
-  const downloads = Object.entries(DOWNLOADS).map(([name, text]) => el("a.button", { href: `download/${name}`, download: true }, "↓ ", text));
-  const purpose = el("p.muted", {}, "Each class is judged by the answers that were given before its labels came.");
-  return [el("div.heading", {}, el("div", {}, el("h1", {}, "Classes"), purpose), el("div.actions", {}, downloads)), list, mover];
+  const moving = form(
+    move,
+    el(
+      "div.inline",
+      {},
+      field("Machine", key),
+      field("To the group", group),
+      el("button.primary", {}, "Move"),
+    ),
+    keyOptions,
+    groupOptions,
+  );
+  const mover = el(
+    "section.card",
+    { hidden: true },
+    el("h2", {}, "Move a machine"),
+    el(
+      "p.muted",
+      {},
+      "The machines of a group share one model. A machine's labels move with it. Type a new name to start a group.",
+    ),
+    moving,
+  );
+  const downloads = Object.entries(DOWNLOADS).map(([name, text]) =>
+    el("a.button", { href: `download/${name}`, download: true }, "↓ ", text),
+  );
+  const purpose = el(
+    "p.muted",
+    {},
+    "Each class is judged by the answers that were given before its labels came.",
+  );
+  return [
+    el("div.heading", {}, el("div", {}, el("h1", {}, "Classes"), purpose), el("div.actions", {}, downloads)),
+    list,
+    mover,
+  ];
 }

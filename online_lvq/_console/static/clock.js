@@ -1,10 +1,36 @@
 // A key's times, which are plain numbers, as text. Dates are shown in the viewer's zone.
 
 const DAY = 86_400;
-const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY, 2 * DAY, 7 * DAY];
+const STEPS = [
+  1,
+  2,
+  5,
+  10,
+  15,
+  30,
+  60,
+  120,
+  300,
+  600,
+  900,
+  1800,
+  3600,
+  7200,
+  10_800,
+  21_600,
+  43_200,
+  DAY,
+  2 * DAY,
+  7 * DAY,
+];
 const DATE = { day: "numeric", month: "short" };
 const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-const UNITS = [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+const UNITS = [
+  [DAY, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
 
 export function duration(seconds) {
   const [size, unit] = UNITS.find(([size]) => seconds >= 2 * size) ?? UNITS.at(-1);
@@ -24,7 +50,8 @@ export function clockOf({ perSecond, hasZone }) {
       zone: "Times are the device's own count, not dates",
       moment,
       stretch: ({ start, end }) => `${moment(start)} to ${moment(end)}`,
-      ticks: (view, most) => multiples(view, roundStep((view.end - view.start) / most)).map((t) => ({ t, text: moment(t) })),
+      ticks: (view, most) =>
+        multiples(view, roundStep((view.end - view.start) / most)).map((t) => ({ t, text: moment(t) })),
     };
   }
   const timeZone = hasZone ? undefined : "UTC";
@@ -34,7 +61,9 @@ export function clockOf({ perSecond, hasZone }) {
   const time = (t) => write(t, { ...TIME, second: "2-digit" });
   const day = (t) => write(t, { ...DATE, year: "numeric" });
   return {
-    zone: hasZone ? `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}` : "Times are as the device wrote them, with no zone",
+    zone: hasZone
+      ? `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`
+      : "Times are as the device wrote them, with no zone",
     moment: (t) => `${day(t)}, ${time(t)}`,
     stretch({ start, end }) {
       const last = day(start) === day(end) ? time(end) : this.moment(end);
@@ -42,14 +71,18 @@ export function clockOf({ perSecond, hasZone }) {
     },
     ticks(view, most) {
       const least = (view.end - view.start) / perSecond / most;
-      const step = least < 0.5 ? roundStep(least) : (STEPS.find((each) => each >= least) ?? DAY * roundStep(least / DAY));
+      const step =
+        least < 0.5
+          ? roundStep(least)
+          : (STEPS.find((each) => each >= least) ?? DAY * roundStep(least / DAY));
       const shift = offset(view.start);
       const local = { start: view.start / perSecond + shift, end: view.end / perSecond + shift };
       return multiples(local, step).map((second) => {
         // The offset may change within the view. A short step crosses that evenly, and a long one must be mended.
         const t = (second - (step > 3600 ? offset((second - shift) * perSecond) : shift)) * perSecond;
         if (write(t, TIME) === "00:00" && step >= 60) return { t, text: write(t, DATE) };
-        const seconds = step < 60 ? { second: "2-digit", fractionalSecondDigits: step < 1 ? 3 : undefined } : {};
+        const seconds =
+          step < 60 ? { second: "2-digit", fractionalSecondDigits: step < 1 ? 3 : undefined } : {};
         return { t, text: write(t, { ...TIME, ...seconds }) };
       });
     },

@@ -1,5 +1,6 @@
 // The frame around the pages: which one is shown, and whether the service answers.
 
+import { loadPlotly } from "./chart.js";
 import { classesPage } from "./classes.js";
 import { el, fill } from "./dom.js";
 import { fleetPage } from "./fleet.js";
@@ -7,11 +8,12 @@ import { machinePage } from "./machine.js";
 import { machineLink } from "./names.js";
 import { questionsPage } from "./questions.js";
 import { get } from "./service.js";
-import { loadPlotly } from "./chart.js";
 
 const PAGES = { "#/machine": machinePage, "#/questions": questionsPage, "#/classes": classesPage };
-const [main, link, trouble, madeUp] = ["main", "#link", "#trouble", "#made-up"].map((each) => document.querySelector(each));
-let leaving;
+const [main, link, trouble, madeUp] = ["main", "#link", "#trouble", "#made-up"].map((each) =>
+  document.querySelector(each),
+);
+let leaving, told;
 
 function showPage() {
   const [path, query] = location.hash.split("?");
@@ -31,16 +33,28 @@ function showTrouble(sign, text = "") {
   trouble.hidden = !text;
 }
 
+function showDemo(story) {
+  madeUp.hidden = !story;
+  if (!story || told === (told = JSON.stringify(story))) return;
+  const [key, name] = [machineLink(JSON.stringify(story.key)), el("bdi", {}, story.name)];
+  const next = {
+    alarm: ["Open ", key, " and name its alarm. Another pump will then have the same fault."],
+    named: ["You have named the alarm. Now watch ", key, "."],
+    known: ["Nobody labelled this fault on ", key, ", but the fleet calls it ", el("strong", {}, name), "."],
+  };
+  fill(madeUp, el("strong", {}, "This plant is made up. "), next[story.step]);
+}
+
 async function checkService() {
   try {
     const about = await get("about", {}, 8000);
     if (about.connected !== false) showTrouble("● Live");
-    else showTrouble("✕ No broker", `The service is not connected to the broker at ${about.broker}, so no readings arrive.`);
-    if (about.madeUp && madeUp.hidden) {
-      const first = machineLink(JSON.stringify(about.madeUp));
-      fill(madeUp, el("strong", {}, "This plant is made up. "), "Open ", first, " and name its alarm. Another pump will then have the same fault.");
-    }
-    madeUp.hidden = !about.madeUp;
+    else
+      showTrouble(
+        "✕ No broker",
+        `The service is not connected to the broker at ${about.broker}, so no readings arrive.`,
+      );
+    showDemo(about.madeUp);
   } catch (error) {
     const stale = "The service cannot be reached, so what you see may be out of date. Trying again…";
     showTrouble("✕ Offline", error.status ? error.message : stale);

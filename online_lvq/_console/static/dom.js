@@ -20,7 +20,8 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const button = (text, onclick, properties = {}) => el("button", { type: "button", onclick, ...properties }, text);
+export const button = (text, onclick, properties = {}) =>
+  el("button", { type: "button", onclick, ...properties }, text);
 
 export const field = (text, input) => el("label.field", {}, el("span", {}, text), input);
 
@@ -37,12 +38,30 @@ export function form(submit, ...children) {
 /** Each row is a list of cells. On a phone a row becomes a card, whose cells show their headings. */
 export function table(headings, rows) {
   const cells = (row) => row.map((cell, i) => el("td", { "data-heading": headings[i] }, el("div", {}, cell)));
-  const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
-  return el("table", {}, el("thead", {}, head), el("tbody", {}, rows.map((row) => el("tr", {}, cells(row)))));
+  const head = el(
+    "tr",
+    {},
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
+  return el(
+    "table",
+    {},
+    el("thead", {}, head),
+    el(
+      "tbody",
+      {},
+      rows.map((row) => el("tr", {}, cells(row))),
+    ),
+  );
 }
 
 export function meter(share) {
-  return el("span.meter", {}, el("meter", { value: share, "aria-hidden": "true" }), `${Math.round(100 * share)}%`);
+  return el(
+    "span.meter",
+    {},
+    el("meter", { value: share, "aria-hidden": "true" }),
+    `${Math.round(100 * share)}%`,
+  );
 }
 
 /** Resolves to whether the user agreed. */
@@ -50,7 +69,10 @@ export function ask(content, yes = "Yes") {
   const dialog = el("dialog", { "aria-labelledby": "asked" });
   const no = button("Cancel", () => dialog.close(), { autofocus: typeof content === "string" });
   const choices = el("div.actions", {}, no, el("button.primary", {}, yes));
-  fill(dialog, form(() => dialog.close("yes"), el("div", { id: "asked" }, content), choices));
+  fill(
+    dialog,
+    form(() => dialog.close("yes"), el("div", { id: "asked" }, content), choices),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
@@ -76,7 +98,15 @@ export function shortcuts(actions, signal, isReady = () => true) {
   const press = (event) => {
     const action = actions[event.key.length > 1 ? event.key : event.key.toLowerCase()];
     const isTyping = event.target.closest("input:not([type=checkbox]), select, dialog");
-    if (!action || !isReady() || isTyping || event.ctrlKey || event.metaKey || (event.altKey && event.key.length > 1)) return;
+    if (
+      !action ||
+      !isReady() ||
+      isTyping ||
+      event.ctrlKey ||
+      event.metaKey ||
+      (event.altKey && event.key.length > 1)
+    )
+      return;
     event.preventDefault();
     action(event);
   };

@@ -2,7 +2,7 @@
 
 import { ago } from "./clock.js";
 import { button, el, empty, fill, meter, shortcuts, table } from "./dom.js";
-import { STATUSES, badge, count, groupName, machineLink, named } from "./names.js";
+import { STATUSES, badge, count, groupName, machineLink, stateOf } from "./names.js";
 import { get, watch } from "./service.js";
 
 const query = { search: "", status: "", page: 0 }; // kept while the user looks at a machine
@@ -34,29 +34,39 @@ export function fleetPage(_, signal) {
     if (!found.keys && !guide) return;
     shown = latest;
     fill(total, count(found.keys, "machine"));
-    fill(tiles, Object.keys(STATUSES).map((status) => tile(status, found.counts[status])));
-    fill(list, guide ?? (rows.length ? el("section.card", {}, machines(rows), pager(found)) : empty("No machine matches")));
+    fill(
+      tiles,
+      Object.keys(STATUSES).map((status) => tile(status, found.counts[status])),
+    );
+    fill(
+      list,
+      guide ??
+        (rows.length ? el("section.card", {}, machines(rows), pager(found)) : empty("No machine matches")),
+    );
   }
 
   function tile(status, n) {
     const isOn = query.status === status;
     const properties = { class: `tile ${n ? status : ""}`, "aria-pressed": String(isOn), "data-id": status };
-    return button([el("b", {}, n.toLocaleString("en")), badge(status)], () => narrow({ status: isOn ? "" : status }), properties);
+    return button(
+      [el("b", {}, n.toLocaleString("en")), badge(status)],
+      () => narrow({ status: isOn ? "" : status }),
+      properties,
+    );
   }
 
   function pager({ page, pageSize, found }) {
     const [first, last] = [page * pageSize + 1, Math.min((page + 1) * pageSize, found)];
-    const turn = (text, step, disabled) => button(text, () => narrow({ page: page + step }), { disabled, "data-id": text });
+    const turn = (text, step, disabled) =>
+      button(text, () => narrow({ page: page + step }), { disabled, "data-id": text });
     const place = el("span.muted", {}, `${first} to ${last} of ${found.toLocaleString("en")}`);
-    return found > pageSize && el("div.actions", {}, place, turn("Previous", -1, !page), turn("Next", 1, last === found));
+    return (
+      found > pageSize &&
+      el("div.actions", {}, place, turn("Previous", -1, !page), turn("Next", 1, last === found))
+    );
   }
 
   return [el("div.heading", {}, el("div", {}, el("h1", {}, "Fleet"), total), search), tiles, list];
-}
-
-export function stateOf(row) {
-  if (row.state !== null) return named(row.state);
-  return el("span.muted", {}, row.status === "alarm" ? "unknown anomaly" : "no class yet");
 }
 
 function machines(rows) {
@@ -69,14 +79,21 @@ function machines(rows) {
     groupName(row.group),
     row.heard,
   ];
-  return table(["Machine", "Status", "State", "Confidence", "Alarms", "Group", "Last heard"], rows.map(cells));
+  return table(
+    ["Machine", "Status", "State", "Confidence", "Alarms", "Group", "Last heard"],
+    rows.map(cells),
+  );
 }
 
 function firstSteps({ broker, topics, example }) {
   return empty(
     "No machine has sent a reading yet",
     el("p", {}, "The service listens at ", el("code", {}, broker), " to these topics:"),
-    el("ul", {}, topics.map((topic) => el("li", {}, el("code", {}, topic)))),
+    el(
+      "ul",
+      {},
+      topics.map((topic) => el("li", {}, el("code", {}, topic))),
+    ),
     el("p", {}, "Send a first reading, and its machine will appear here:"),
     el("pre", {}, example),
   );

@@ -2,33 +2,43 @@
 
 const SHORTEST_DRAG = 4; // pixels
 
-/** `move` is given a new view, and `select` a stretch and whether the drag has ended. */
-export function attachGestures(timeline, { move, select }) {
+/** `select` is given a stretch, and whether the drag has ended. */
+export function attachGestures(timeline, viewport, select) {
   const { element } = timeline;
   const pointers = new Map(); // where each is, and where and at what time it came down
   let mode = null;
 
   /** Put the time `t` under the pixel `x`, in a view of this length. */
-  function pin(t, x, length) {
-    move({ t, share: timeline.place(timeline.timeAt(x)), length });
-  }
-  const length = () => timeline.view.end - timeline.view.start;
-  const dragged = ({ t, x }) => ({ start: Math.min(t, timeline.timeAt(x)), end: Math.max(t, timeline.timeAt(x)) });
+  const pin = (t, x, length) => viewport.move(t, timeline.place(timeline.timeAt(x)), length);
+  const dragged = ({ t, x }) => ({
+    start: Math.min(t, timeline.timeAt(x)),
+    end: Math.max(t, timeline.timeAt(x)),
+  });
 
-  element.addEventListener("wheel", (event) => {
-    if (!timeline.view) return;
-    event.preventDefault();
-    const [t, pixels] = [timeline.timeAt(event.clientX), event.deltaMode ? 30 : 1];
-    const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
-    if (Math.abs(sideways) >= Math.abs(event.deltaY)) pin(t + (length() * sideways * pixels) / 1000, event.clientX, length());
-    else pin(t, event.clientX, length() * 2 ** ((event.deltaY * pixels) / 200));
-  }, { passive: false });
+  element.addEventListener(
+    "wheel",
+    (event) => {
+      if (!timeline.view) return;
+      event.preventDefault();
+      const [t, pixels] = [timeline.timeAt(event.clientX), event.deltaMode ? 30 : 1];
+      const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
+      if (Math.abs(sideways) >= Math.abs(event.deltaY))
+        pin(t + (viewport.length * sideways * pixels) / 1000, event.clientX);
+      else pin(t, event.clientX, viewport.length * 2 ** ((event.deltaY * pixels) / 200));
+    },
+    { passive: false },
+  );
 
   element.addEventListener("pointerdown", (event) => {
     if (!timeline.view || event.button > 1) return;
     if (event.isPrimary) pointers.clear();
     const pans = event.shiftKey || event.button === 1 || timeline.ruler.contains(event.target);
-    pointers.set(event.pointerId, { from: event.clientX, x: event.clientX, t: timeline.timeAt(event.clientX), pans });
+    pointers.set(event.pointerId, {
+      from: event.clientX,
+      x: event.clientX,
+      t: timeline.timeAt(event.clientX),
+      pans,
+    });
     if (mode === "select") select(null, true);
     mode = pointers.size > 1 ? "pinch" : null;
   });
@@ -40,7 +50,7 @@ export function attachGestures(timeline, { move, select }) {
     if (!mode && Math.abs(pointer.x - pointer.from) >= SHORTEST_DRAG) mode = pointer.pans ? "pan" : "select";
     if (mode) element.setPointerCapture(event.pointerId); // not before, or a click on a mark would be lost
     if (mode === "select") select(dragged(pointer), false);
-    if (mode === "pan") pin(pointer.t, pointer.x, length());
+    if (mode === "pan") pin(pointer.t, pointer.x);
     if (mode === "pinch" && pointers.size === 2) {
       const [a, b] = pointers.values();
       const wanted = (Math.abs(a.t - b.t) * timeline.surface.clientWidth) / Math.max(Math.abs(a.x - b.x), 1);
@@ -50,7 +60,8 @@ export function attachGestures(timeline, { move, select }) {
 
   for (const type of ["pointerup", "pointercancel"]) {
     element.addEventListener(type, (event) => {
-      if (mode === "select") select(type === "pointerup" ? dragged(pointers.get(event.pointerId)) : null, true);
+      if (mode === "select")
+        select(type === "pointerup" ? dragged(pointers.get(event.pointerId)) : null, true);
       pointers.delete(event.pointerId);
       if (!pointers.size) mode = null;
     });

@@ -25,14 +25,22 @@ export function tagOf(typed, known) {
 
 export function colourOf(tag, normal) {
   if (normal.includes(tag)) return "#3f7a5e";
-  return COLOURS[[...tag].reduce((sum, character) => (sum * 31 + character.codePointAt(0)) % 9973, 0) % COLOURS.length];
+  return COLOURS[
+    [...tag].reduce((sum, character) => (sum * 31 + character.codePointAt(0)) % 9973, 0) % COLOURS.length
+  ];
 }
 
-export const machineLink = (key) => el("a", { href: `#/machine?${new URLSearchParams({ key })}`, "data-id": key }, named(key));
+export const machineLink = (key) =>
+  el("a", { href: `#/machine?${new URLSearchParams({ key })}`, "data-id": key }, named(key));
 
 export function badge(status) {
   const [sign, text] = STATUSES[status];
   return el(`span.badge.${status}`, {}, el("i", { "aria-hidden": "true" }, sign), text);
+}
+
+export function stateOf(row) {
+  if (row.state !== null) return named(row.state);
+  return el("span.muted", {}, row.status === "alarm" ? "unknown anomaly" : "no class yet");
 }
 
 export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;

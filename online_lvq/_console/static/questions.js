@@ -13,8 +13,15 @@ export function questionsPage(_, signal) {
   const timeline = new Timeline(signal, () => {});
   const picker = new Picker((label, normal) => answer("label", { label, normal }));
   const [body, about, range] = [el("div", {}, el("p.muted", {}, "Loading…")), el("div"), el("p.range")];
-  const skip = button([el("kbd", { "aria-hidden": "true" }, "S"), "Skip"], () => answer("dismiss"), { title: "It will not be asked again" });
-  const content = el("div.split.asking", {}, el("section.card", {}, range, timeline.element), el("aside.card", {}, about, picker.element, el("div.extras", {}, skip)));
+  const skip = button([el("kbd", { "aria-hidden": "true" }, "S"), "Skip"], () => answer("dismiss"), {
+    title: "It will not be asked again",
+  });
+  const content = el(
+    "div.split.asking",
+    {},
+    el("section.card", {}, range, timeline.element),
+    el("aside.card", {}, about, picker.element, el("div.extras", {}, skip)),
+  );
 
   // Each answer changes what is worth asking, so only the first question is ever used.
   async function next() {
@@ -32,12 +39,20 @@ export function questionsPage(_, signal) {
 
   async function show(asked) {
     const { key, start, end, reason } = asked;
-    const [data] = await Promise.all([get("timeline", { key, start, end, context: CONTEXT }), picker.load(key)]);
+    const [data] = await Promise.all([
+      get("timeline", { key, start, end, context: CONTEXT }),
+      picker.load(key),
+    ]);
     if (!content.isConnected) fill(body, content);
     timeline.show(data);
     timeline.select((question = asked));
     fill(range, el("b", {}, machineLink(key)), el("span.muted", {}, timeline.clock.zone));
-    fill(about, el("p.eyebrow", {}, "What happened here?"), el("h2", {}, reason), el("p.muted", {}, timeline.clock.stretch(asked)));
+    fill(
+      about,
+      el("p.eyebrow", {}, "What happened here?"),
+      el("h2", {}, reason),
+      el("p.muted", {}, timeline.clock.stretch(asked)),
+    );
   }
 
   async function answer(name, more) {
@@ -49,6 +64,10 @@ export function questionsPage(_, signal) {
 
   shortcuts({ ...picker.shortcuts, s: (event) => event.repeat || answer("dismiss") }, signal);
   next();
-  const purpose = el("p.muted", {}, "The stretch whose label would teach the fleet most. Press a number to answer.");
+  const purpose = el(
+    "p.muted",
+    {},
+    "The stretch whose label would teach the fleet most. Press a number to answer.",
+  );
   return [el("div.heading", {}, el("div", {}, el("h1", {}, "Questions"), purpose)), body];
 }

@@ -1,31 +1,134 @@
-// What is said about the selected stretch, event or label.
+// The panel beside a timeline: the selected stretch, event or label, and labelling it.
 
-import { button, el } from "./dom.js";
+import { button, el, fill } from "./dom.js";
 import { amount, count, named } from "./names.js";
+import { Picker } from "./picker.js";
+import { change } from "./service.js";
 import { titleOf } from "./timeline.js";
 
-/** `showFeature` adds a feature to the chart. */
-export function describe(selection, timeline, showFeature) {
-  const { kind, label, samples, ongoing } = selection;
-  const what = { anomaly: "Alarm", class: "Answer" }[kind] ?? (samples ? "Label" : "Selection");
-  return [
-    el("p.eyebrow", {}, what, ongoing && " · going on"),
-    el("h2", {}, kind || samples ? el("bdi", {}, titleOf(selection)) : "What happened here?"),
-    el("p.muted", {}, timeline.clock.stretch(selection)),
-    samples && el("p", {}, count(samples, timeline.data.axis.window ? "window" : "reading")),
-    kind && el("p", {}, `Confidence ${Math.round(100 * selection.confidence)}%`, label !== null && [". Labelled as ", named(label)]),
-    kind && reasons(selection, showFeature),
-  ];
-}
+const HELP = {
+  "Wheel, + −": "zoom",
+  "← →": "pan, or drag the ruler",
+  "P N": "previous and next event",
+  "Home End": "all, and the latest",
+  "Shift ← →": "select, and move its end",
+  "[ ]": "move its start",
+  "1 to 9, L": "choose or type a class",
+};
 
-function reasons({ kind, reasons }, showFeature) {
-  if (!reasons.length) return el("p.muted", {}, "No feature set it apart from another class.");
-  const row = ({ feature, value, usual }) => {
-    const isNumber = typeof value === "number" && typeof usual === "number" && value !== usual;
-    const name = button(named(feature), () => showFeature(feature), { class: "link", title: "Show in the chart", "data-id": feature });
-    const sign = isNumber && (value > usual ? "↑ " : "↓ ");
-    return el("tr", {}, el("td", {}, name), el("td", {}, el("b", {}, sign, amount(value))), el("td", {}, amount(usual)));
-  };
-  const headings = ["Why", "Was", kind === "anomaly" ? "Usual" : "Otherwise"].map((text) => el("th", { scope: "col" }, text));
-  return el("table.reasons", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, reasons.map(row)));
+export class SelectionPanel {
+  /** `onChange` follows each change to the fleet. `showFeature` adds a feature to the chart. */
+  constructor(key, timeline, onChange, showFeature) {
+    Object.assign(this, {
+      key,
+      timeline,
+      onChange,
+      showFeature,
+      details: el("div"),
+      extras: el("div.extras"),
+    });
+    this.picker = new Picker((label, normal) => this.apply("label", { label, normal }));
+    const close = button("×", () => this.select(null), {
+      class: "close",
+      "aria-label": "Clear the selection",
+    });
+    this.editor = el("div.editor", { hidden: true }, close, this.details, this.picker.element, this.extras);
+    const keys = Object.entries(HELP).map(([keys, use]) => [
+      el("dt", {}, el("kbd", {}, keys)),
+      el("dd", {}, use),
+    ]);
+    const advice = "Drag across a stretch to label it. Select an event to see why, or a label to change it.";
+    this.help = el(
+      "div",
+      {},
+      el("h2", {}, "Teach the fleet"),
+      el("p.muted", {}, advice),
+      el("dl.keys", {}, keys),
+    );
+    this.element = el("aside.card", { "aria-label": "Selection" }, this.help, this.editor);
+  }
+
+  get shortcuts() {
+    const [left, right] = [-1, 1].map((direction) => () => this.moveEdge("start", direction));
+    return { ...this.picker.shortcuts, "[": left, "]": right, Escape: () => this.select(null) };
+  }
+
+  select(chosen) {
+    const isSame = JSON.stringify(chosen) === JSON.stringify(this.chosen);
+    this.timeline.select((this.chosen = chosen));
+    [this.help.hidden, this.editor.hidden] = [Boolean(chosen), !chosen];
+    if (!chosen || isSame) return;
+    const isLabelled = this.timeline.data.labels.some(
+      (each) => each.start <= chosen.end && chosen.start <= each.end,
+    );
+    const isUnnamed = chosen.kind === "anomaly" && chosen.prediction === null && chosen.label === null;
+    const action = (text, name, more) => button(text, () => this.apply(name, more), { "data-id": name });
+    fill(this.details, this.describe(chosen));
+    fill(
+      this.extras,
+      (isLabelled || chosen.label) && action("Take back the label", "label", { label: null }),
+      isUnnamed && !chosen.ongoing && action("Dismiss", "dismiss"),
+    );
+  }
+
+  /** An event that is going on grows. */
+  follow(data) {
+    const fresh = data[this.chosen?.kind]?.find((event) => event.id === this.chosen.id);
+    if (fresh) this.select(fresh);
+  }
+
+  /** With no selection, the middle of the view becomes one. */
+  moveEdge(edge, direction) {
+    const { start, end } = this.timeline.view;
+    if (!this.chosen) return this.select({ start: (2 * start + end) / 3, end: (start + 2 * end) / 3 });
+    const moved = { start: this.chosen.start, end: this.chosen.end };
+    moved[edge] += (direction * (end - start)) / 50;
+    if (moved.start < moved.end) this.select(moved);
+  }
+
+  async apply(name, more) {
+    const { key, chosen } = this;
+    if (!chosen || !(await change(name, { key, start: chosen.start, end: chosen.end, ...more })))
+      return false;
+    this.select(null);
+    this.onChange();
+    this.picker.load(key);
+    return true;
+  }
+
+  describe(chosen) {
+    const { kind, label, samples, ongoing, confidence } = chosen;
+    const what = { anomaly: "Alarm", class: "Answer" }[kind] ?? (samples ? "Label" : "Selection");
+    return [
+      el("p.eyebrow", {}, what, ongoing && " · going on"),
+      el("h2", {}, kind || samples ? el("bdi", {}, titleOf(chosen)) : "What happened here?"),
+      el("p.muted", {}, this.timeline.clock.stretch(chosen)),
+      samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
+      kind &&
+        el("p", {}, `Confidence ${Math.round(100 * confidence)}%`, label && [". Labelled as ", named(label)]),
+      kind && this.reasons(chosen),
+    ];
+  }
+
+  reasons({ kind, reasons }) {
+    if (!reasons.length) return el("p.muted", {}, "No feature set it apart from another class.");
+    const row = ({ feature, value, usual }) => {
+      const properties = { class: "link", title: "Show in the chart", "data-id": feature };
+      const name = button(named(feature), () => this.showFeature(feature), properties);
+      const differs = typeof value === "number" && typeof usual === "number" && value !== usual;
+      const was = el("b", {}, differs && (value > usual ? "↑ " : "↓ "), amount(value));
+      return el(
+        "tr",
+        {},
+        [name, was, amount(usual)].map((cell) => el("td", {}, cell)),
+      );
+    };
+    const headings = ["Why", "Was", kind === "anomaly" ? "Usual" : "Otherwise"];
+    const head = el(
+      "tr",
+      {},
+      headings.map((text) => el("th", { scope: "col" }, text)),
+    );
+    return el("table.reasons", {}, el("thead", {}, head), el("tbody", {}, reasons.map(row)));
+  }
 }

@@ -19,7 +19,8 @@ async function send(name, query, options) {
   return body;
 }
 
-export const get = (name, query = {}, patience = 60_000) => send(name, query, { signal: AbortSignal.timeout(patience) });
+export const get = (name, query = {}, patience = 60_000) =>
+  send(name, query, { signal: AbortSignal.timeout(patience) });
 
 /** Tells the user what came of it, and resolves to whether it was made. A double click makes it once. */
 export async function change(name, body) {
@@ -27,7 +28,15 @@ export async function change(name, body) {
   isChanging = true;
   document.body.setAttribute("aria-busy", "true");
   const post = (confirmed) =>
-    send(name, {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ ...body, confirmed }) });
+    send(
+      name,
+      {},
+      {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body: JSON.stringify({ ...body, confirmed }),
+      },
+    );
   try {
     const done = await post(false).catch(async (error) => {
       if (error.status !== 409) throw error;

@@ -9,7 +9,7 @@ const LANES = { anomaly: "Alarms", class: "Answers", labels: "Labels" };
 const TICK_GAP = 95; // pixels
 
 export const titleOf = (mark) => {
-  const name = mark.kind ? (mark.prediction ?? mark.label) : mark.label;
+  const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.prediction);
   return name === null ? "Unknown anomaly" : nameOf(name);
 };
 
@@ -18,10 +18,21 @@ export class Timeline {
   constructor(signal, onMark) {
     this.onMark = onMark;
     this.chart = new Chart(signal);
-    [this.ruler, this.band, this.cursor] = [el("div.ruler"), el("div.band", { hidden: true }), el("div.cursor", { hidden: true })];
-    this.lanes = Object.fromEntries(Object.entries(LANES).map(([lane, name]) => [lane, el("div.lane", { role: "group", "aria-label": name })]));
+    [this.ruler, this.band, this.cursor] = [
+      el("div.ruler"),
+      el("div.band", { hidden: true }),
+      el("div.cursor", { hidden: true }),
+    ];
+    this.lanes = Object.fromEntries(
+      Object.entries(LANES).map(([lane, name]) => [
+        lane,
+        el("div.lane", { role: "group", "aria-label": name }),
+      ]),
+    );
     this.surface = el("div.surface", {}, this.band, this.cursor);
-    const lanes = Object.entries(LANES).map(([lane, name]) => el("div.row", {}, el("span", { "aria-hidden": "true" }, name), this.lanes[lane]));
+    const lanes = Object.entries(LANES).map(([lane, name]) =>
+      el("div.row", {}, el("span", { "aria-hidden": "true" }, name), this.lanes[lane]),
+    );
     this.element = el("div.timeline", {}, this.ruler, lanes, this.chart.element, this.surface);
     this.element.addEventListener("pointermove", (event) => this.point(this.timeAt(event.clientX)));
     this.element.addEventListener("pointerleave", () => this.point(null));
@@ -48,7 +59,9 @@ export class Timeline {
 
   timeAt(x) {
     const { left, width } = this.surface.getBoundingClientRect();
-    return this.view ? this.view.start + Math.min(Math.max((x - left) / width, 0), 1) * (this.view.end - this.view.start) : null;
+    return this.view
+      ? this.view.start + Math.min(Math.max((x - left) / width, 0), 1) * (this.view.end - this.view.start)
+      : null;
   }
 
   redraw() {
@@ -56,8 +69,16 @@ export class Timeline {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
       const ticks = this.clock.ticks(this.view, Math.max(this.surface.clientWidth / TICK_GAP, 2));
-      fill(this.ruler, ticks.map(({ t, text }) => el("span", { style: { left: `${100 * this.place(t)}%` } }, text)));
-      for (const lane in LANES) fill(this.lanes[lane], this.unlisted(lane), this.data[lane].map((mark) => this.mark(mark)));
+      fill(
+        this.ruler,
+        ticks.map(({ t, text }) => el("span", { style: { left: `${100 * this.place(t)}%` } }, text)),
+      );
+      for (const lane in LANES)
+        fill(
+          this.lanes[lane],
+          this.unlisted(lane),
+          this.data[lane].map((mark) => this.mark(mark)),
+        );
       this.select(this.selection);
       this.chart.draw(this.data, this.place, ticks);
       this.point(this.pointed ?? null);
@@ -74,7 +95,7 @@ export class Timeline {
   }
 
   extent({ start, end }) {
-    const [left, right] = [Math.max(this.place(start), -0.01), Math.min(this.place(end), 1.01)];
+    const [left, right] = [Math.max(this.place(start), -0.003), Math.min(this.place(end), 1.003)];
     return { left: `${100 * left}%`, width: `${100 * Math.max(right - left, 0)}%` };
   }
 
@@ -95,7 +116,8 @@ export class Timeline {
   unlisted(lane) {
     const marks = this.data[lane];
     if (marks.length < this.data.mostMarks) return null;
-    const rest = lane === "labels" ? { ...this.view, start: marks.at(-1).end } : { ...this.view, end: marks[0].start };
+    const rest =
+      lane === "labels" ? { ...this.view, start: marks.at(-1).end } : { ...this.view, end: marks[0].start };
     return el("span.unlisted", { style: this.extent(rest) }, "Zoom in to see these");
   }
 }

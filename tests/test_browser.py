@@ -1,0 +1,381 @@
+"""The console's pages, in Chromium."""
+
+import functools
+import http.server
+import json
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from helpers import ROOT
+from plants import at, play, readings, watched
+from rig import free_port
+
+playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+expect = playwright.expect
+expect.set_options(timeout=60_000)
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(not CHROMIUM, reason="no browser: the console's tests need Chromium on the PATH"),
+]
+PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
+NASTY = "<img src=x onerror=alert(1)><b>&amp;\"'$$x$$"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. No page may raise an error, or ask any other host for anything."""
+    faults, contexts = [], []
+
+    def visit(url, key=None, **options):
+        options = {"viewport": {"width": 1300, "height": 900}, "timezone_id": "Asia/Tokyo"} | options
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: urlsplit(sent.url).hostname == "127.0.0.1" or faults.append(sent.url))
+        page.goto(url if key is None else f"{url}#/machine?{urlencode({'key': json.dumps(key)})}")
+        if key is not None:
+            page.locator(".scatterlayer .trace").first.wait_for(state="attached")
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def fleet():
+    """The pump had a leak from 300 to 329 s, and ran hot from 450 to 479 s. Its last reading is at 600 s."""
+    fleet = watched()
+    play(fleet, "pump", (300, None), (30, "leak"), (120, None), (30, "hot"), (121, None))
+    return fleet
+
+
+def point(page, share):
+    box = page.locator(".surface").bounding_box()
+    return {"x": box["x"] + share * box["width"], "y": box["y"] + 170}
+
+
+def drag(page, first, last):
+    page.mouse.move(**point(page, first))
+    page.mouse.down()
+    page.mouse.move(**point(page, last), steps=4)
+    page.mouse.up()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def type_class(page, name):
+    page.get_by_label("Class", exact=True).fill(name)
+    page.keyboard.press("Enter")
+
+
+def told(page, text):
+    expect(page.locator("#notice")).to_contain_text(text)
+
+
+def column(page, heading):
+    return page.locator(f'td[data-heading="{heading}"]')
+
+
+def labels(fleet):
+    return [(each.label, each.samples) for each in fleet.labels("pump")]
+
+
+def test_the_fleet_is_ranked_searched_paged_and_kept_up_to_date(console, visit, fleet):
+    for i in range(60):
+        fleet.predict_one(f"fan {i:02}", readings(1)[0])
+    fleet.set_group("fan 07", "Dach")
+    play(fleet, "zeta", (300, None))
+    page = visit(console(fleet))
+    expect(column(page, "Machine")).to_have_text(["pump", *(f"fan {i:02}" for i in range(49))])
+    expect(page.get_by_role("row").nth(1)).to_contain_text("2 to name")
+    play(fleet, "zeta", (20, "leak"), first=300)
+    expect(page.get_by_role("row").nth(1)).to_contain_text(re.compile("zeta.*Alarm.*unknown anomaly"))
+    press(page, "Next")
+    expect(column(page, "Machine")).to_have_count(12)
+    page.get_by_role("button", name="1 To name").click()
+    expect(column(page, "Machine")).to_have_text(["pump"])
+    page.keyboard.press("Enter")  # the tile has kept the focus
+    page.keyboard.press("/")
+    page.keyboard.type("dach")
+    expect(column(page, "Machine")).to_have_text(["fan 07"])
+    page.keyboard.type(" 08")
+    expect(page.get_by_role("heading", name="No machine matches")).to_be_visible()
+
+
+def test_a_stretch_is_labelled_by_dragging_changed_and_taken_back(console, visit, fleet):
+    page = visit(console(fleet), "pump")
+    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    drag(page, 100.5 / 600, 200.5 / 600)
+    type_class(page, " runing ")
+    told(page, "Learned 100 readings as “runing”.")
+    assert [(each.start, each.end) for each in fleet.labels("pump")] == [(at(101), at(200))]
+    page.get_by_role("group", name="Labels").get_by_role("button").click()
+    type_class(page, "running")
+    press(page, "Cancel")
+    assert labels(fleet) == [("runing", 100)]
+    type_class(page, "running")
+    press(page, "Yes")
+    expect(page.get_by_role("group", name="Labels")).to_have_text("running")
+    drag(page, 250.5 / 600, 150.5 / 600)
+    press(page, "Take back the label")
+    press(page, "Yes")
+    told(page, "Took back the label of 50 readings.")
+    assert labels(fleet) == [("running", 50)]
+
+
+def test_the_view_moves_and_events_say_why(console, visit, fleet):
+    fleet.predict_one("pump", readings(1)[0], t=at(21 * 86_400))
+    page = visit(console(fleet), "pump")
+    span, panel = page.locator(".range b"), page.locator("aside")
+    expect(panel).to_contain_text("1 Mar 2026, 21:07:30 to")  # in Tokyo
+    expect(page.locator(".range")).to_contain_text("Asia/Tokyo")
+    name, value, usual = panel.get_by_role("row").nth(1).get_by_role("cell").all_inner_texts()
+    assert (name, value[0]) == ("celsius", "↑") and float(value[1:]) > 9 and abs(float(usual)) < 3
+    page.keyboard.press("p")
+    expect(panel).to_contain_text(re.compile("21:05:00 to.*flow↓"))
+    page.keyboard.press("p")
+    told(page, "no earlier event")
+    press(page, "Next event")
+    expect(panel).to_contain_text("21:07:30 to")
+    page.keyboard.press("Home")
+    expect(span).to_have_text("1 Mar 2026, 21:00:00 to 22 Mar 2026, 21:00:00 (21 d)")
+    page.keyboard.press("Escape")
+    page.keyboard.press("+")
+    page.keyboard.press("ArrowLeft")
+    expect(span).to_contain_text("9 Mar 2026, 18:00:00 to 20 Mar 2026, 06:00:00")
+    page.mouse.move(**point(page, 0.5))
+    page.mouse.wheel(0, -9000)
+    expect(span).to_contain_text("(4 s)")
+    page.keyboard.press("End")
+    fleet.predict_one("pump", readings(1)[0], t=at(21 * 86_400 + 2))
+    expect(span).to_contain_text("20:59:58 to 21:00:02")
+    page.get_by_text("Channels").click()
+    page.get_by_role("checkbox", name="flow").uncheck()
+    expect(page.locator(".titles bdi")).to_have_text([re.compile("Anomaly score"), "celsius", "amps"])
+
+
+def test_a_keyboard_alone_can_label(console, visit, fleet):
+    page = visit(console(fleet))
+    expect(column(page, "Machine")).to_have_count(1)
+    while page.evaluate("document.activeElement.textContent") != "pump":
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    for key in ("Escape", "Shift+ArrowRight", "Shift+ArrowLeft", "[", "[", "l", *"nap", "Enter"):
+        page.keyboard.press(key)
+    told(page, "Learned 213 readings as “nap”.")
+    page.keyboard.press("n")
+    expect(page.get_by_role("button", name="nap", exact=True)).to_have_count(2)  # the label, and a choice
+    expect(page.locator("aside")).to_contain_text("21:05:00 to")
+    page.keyboard.press("1")
+    told(page, "was “nap” already")
+
+
+def test_fingers_can_label_and_zoom_on_a_phone(console, visit, fleet):
+    page = visit(console(fleet), "pump", **PHONE)
+    page.get_by_role("button", name="Clear the selection").tap()
+    page.locator(".ruler").scroll_into_view_if_needed()
+    screen = page.context.new_cdp_session(page)
+
+    def touch(*moments):
+        for i, shares in enumerate([*moments, ()]):
+            kind = "touchEnd" if not shares else "touchMove" if i else "touchStart"
+            points = [point(page, share) | {"id": finger} for finger, share in enumerate(shares)]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    touch([0.1], [0.2], [0.3])
+    page.get_by_label("Class", exact=True).fill("ok")
+    page.get_by_role("button", name="Label", exact=True).tap()
+    told(page, "Learned")
+    assert labels(fleet) == [("ok", pytest.approx(120, abs=4))]
+    touch([0.4, 0.6], [0.3, 0.7], [0.1, 0.9])
+    expect(page.locator(".range b")).to_contain_text(re.compile(r"21:03:4\d to 21:06:1\d"))
+
+
+def test_questions_come_one_at_a_time(console, visit, fleet):
+    page = visit(console(fleet) + "#/questions")
+    reason, first = page.locator("aside h2"), fleet.questions(1)[0]
+    expect(reason).to_have_text(first.reason)
+    expect(page.locator(".scatterlayer .trace")).to_have_count(4)
+    type_class(page, "fault")
+    expect(reason).not_to_have_text(first.reason)
+    assert [(each.start, each.end) for each in fleet.labels("pump")] == [(first.start, first.end)]
+    second = fleet.questions(1)[0]
+    page.keyboard.press("s")
+    expect(reason).not_to_have_text(second.reason)
+    assert second not in fleet.questions(10) and len(fleet.labels("pump")) == 1
+    page.keyboard.press("1")
+    told(page, "as “fault”")
+    assert sum(each.labels for each in fleet.class_stats()) == 2
+
+
+def test_classes_are_judged_renamed_merged_marked_moved_and_downloaded(console, visit, fleet):
+    fleet.label_between("pump", at(0), at(99), "ok")
+    play(fleet, "fan", (30, None), (10, "leak"))
+    for first, last, y in ((0, 29, "ok"), (30, 34, "leek"), (35, 39, "leak")):
+        fleet.label_between("fan", at(first), at(last), y)
+    page = visit(console(fleet) + "#/classes")
+    expect(column(page, "Labels")).to_have_text(["1 on 5 samples", "1 on 5 samples", "2 on 130 samples"])
+    expect(column(page, "Recognised")).to_have_text(["0%", "0%", "23%"])
+    expect(column(page, "Confused with")).to_have_text(["ok 100%", "ok 100%", "no answer 77%"])
+    for old, new, names in (("ok", "fine", ["fine", "leak", "leek"]), ("leek", "leak", ["fine", "leak"])):
+        page.get_by_role("row", name=re.compile(f"^{old}")).get_by_role("button").click()
+        page.get_by_role("combobox", name="New name").fill(new)
+        page.keyboard.press("Enter")
+        if new == "leak":
+            expect(page.get_by_role("dialog")).to_contain_text("cannot be undone")
+            press(page, "Yes")
+        expect(column(page, "Class")).to_have_text(names)
+    page.get_by_label("fine is normal").click()
+    told(page, "is now a normal class")
+    expect(page.get_by_label("fine is normal")).to_be_checked()
+    page.get_by_role("combobox", name="Machine").fill("fan")
+    page.get_by_label("To the group").fill("fans")
+    press(page, "Move")
+    told(page, "Moved fan to “fans”, with 40 labelled samples.")
+    expect(column(page, "Class")).to_have_text(["fine", "fine", "leak"])
+    assert (fleet.normal_classes, fleet.stats("fan").group) == (["fine"], "fans")
+    for name, start in (("Labels", "\ufeffkey,"), ("Events", "\ufeffkey,"), ("Backup", "SQLite")):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        assert download.value.path().read_bytes().startswith(start.encode())
+
+
+@pytest.mark.parametrize("name", [NASTY, "泵站مضخة🙂" * 20], ids=["markup", "long"])
+def test_names_stay_text_and_fit_a_phone(console, visit, name):
+    fleet = watched()
+    fleet.set_group(name, name)
+    for i, x in enumerate(readings(300) + readings(30, "leak")):
+        fleet.predict_one(name, {name: x["flow"], "mode": name}, t=at(i))
+        if i == 100:
+            fleet.label_between(name, at(0), at(100), name)
+    page = visit(url := console(fleet), name, **PHONE)
+    expect(page.get_by_role("group", name="Labels").get_by_role("button")).to_have_attribute(
+        "title", re.compile(re.escape(name))
+    )
+    expect(page.locator(".plot text", has_text=name[:7])).to_have_count(1)
+    for path, shown in (
+        (None, ".reasons td"),
+        ("", "td a"),
+        ("questions", ".chips bdi"),
+        ("classes", "td b"),
+    ):
+        if path is not None:
+            page.goto(f"{url}#/{path}")
+        expect(page.locator(shown).first).to_have_text(name)
+        assert page.locator("main img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+
+def test_a_token_lets_the_browser_in(console, visit, fleet):
+    page = visit(
+        console(fleet, "a secret"), "pump", http_credentials={"username": "", "password": "a secret"}
+    )
+    type_class(page, "hot")
+    told(page, "as “hot”")
+
+
+def test_a_page_of_another_site_gets_nothing(console, visit, fleet, tmp_path):
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        page = visit(f"http://127.0.0.1:{site.server_port}/")
+        site.shutdown()
+    outcomes = page.evaluate(
+        """(url) => {
+            const post = { method: "POST", body: JSON.stringify({ label: '"ok"', normal: true }) };
+            return Promise.allSettled([
+                fetch(url + "api/keys"),
+                fetch(url + "api/normal", { ...post, mode: "no-cors" }),
+                fetch(url + "api/normal", { ...post, headers: { "Content-Type": "application/json" } }),
+            ]).then((all) => all.map((each) => each.status));
+        }""",
+        console(fleet),
+    )
+    assert outcomes == ["rejected"] * 3 and fleet.normal_classes == []
+
+
+def documented(page, command):
+    """The flags of its example there, but for the port."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return shlex.split(re.search(rf"online-lvq {command} (.*)--console-port 8080", text)[1])
+
+
+def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
+    rig.start_broker("")
+    flags = [
+        *documented("docs/console.md", "serve"),
+        "--normal",
+        "idle",
+        "--console-port",
+        port := free_port(),
+    ]
+    service = rig.start_service(*flags)
+    page = visit(f"http://127.0.0.1:{port}/")
+    expect(page.locator("main")).to_contain_text(re.compile(f"127.0.0.1:{rig.port}.*sensors/./reading"))
+    _, *example = shlex.split(page.locator("pre").inner_text())
+    rig.publish(example[example.index("-t") + 1], example[example.index("-m") + 1].encode())
+    page.get_by_role("link", name="pump-1").click()
+    page.locator(".scatterlayer .trace").first.wait_for(state="attached")
+    drag(page, 0.5, 1.01)
+    page.get_by_role("checkbox", name="is normal").check()
+    type_class(page, "ok")
+    told(page, "Learned 1 reading as “ok”.")
+    service.kill()
+    service.wait()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    drag(page, 0.5, 1.01)
+    type_class(page, "lost")
+    told(page, "may not have been saved")
+    service = rig.start_service(*flags)
+    expect(page.get_by_role("alert")).to_be_hidden()
+    rig.send("pump-1", "reading", {"x": {"flow": 31.0, "amps": 2.0}})
+    assert rig.wait_for("pump-1", "prediction", 2)[1]["y"] == "ok"
+    expect(page.locator(".titles")).to_contain_text("amps")
+    rig.broker.kill()
+    expect(page.get_by_role("alert")).to_contain_text("not connected to the broker")
+    with rig.stop(service) as stored:
+        assert ([each.label for each in stored.labels("pump-1")], stored.normal_classes) == (
+            ["ok"],
+            ["idle", "ok"],
+        )
+
+
+def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
+    flags = [*documented("README.md", "demo"), "--console-port", str(free_port())]
+    command = [sys.executable, "-m", "online_lvq", "demo", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as demo:
+        try:
+            page = visit(re.search(r"http://\S+", demo.stdout.readline())[0])
+            expect(page.locator("#made-up")).to_contain_text("This plant is made up.")
+            expect(page.get_by_role("row").nth(1)).to_contain_text(
+                re.compile("pump-3.*Alarm.*unknown anomaly")
+            )
+            column(page, "Machine").get_by_role("link").first.click()
+            type_class(page, "gravel")
+            expect(page.locator("#made-up")).to_contain_text("pump-5, but the fleet calls it gravel")
+            page.get_by_role("link", name="Fleet").click()
+            expect(page.get_by_role("row", name="pump-5")).to_contain_text(re.compile("Alarm.*gravel"))
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 130 and not list(tmp_path.iterdir())
