@@ -75,10 +75,14 @@ def start(stack, command, ready):
     return child
 
 
-def start_broker(stack, folder):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def start_broker(stack, folder):
+    port = free_port()
     limits = "max_inflight_messages 1000\nmax_queued_messages 1000000\nset_tcp_nodelay true\n"
     (folder / "broker.conf").write_text(
         f"listener {port} 127.0.0.1\nallow_anonymous true\nconnection_messages false\n{limits}"

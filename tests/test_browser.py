@@ -6,15 +6,15 @@ import json
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import threading
+from signal import SIGINT
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from helpers import ROOT
-from plants import at, play, readings, watched
+from helpers import ROOT, machine
+from plants import at, play, readings, signal, watched
 from rig import free_port
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
@@ -202,6 +202,7 @@ def test_fingers_can_label_and_zoom_on_a_phone(console, visit, fleet):
             kind = "touchEnd" if not shares else "touchMove" if i else "touchStart"
             points = [point(page, share) | {"id": finger} for finger, share in enumerate(shares)]
             screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            page.wait_for_timeout(200)  # after a flick, the next tap would only stop it
 
     touch([0.1], [0.2], [0.3])
     page.get_by_label("Class", exact=True).fill("ok")
@@ -210,6 +211,31 @@ def test_fingers_can_label_and_zoom_on_a_phone(console, visit, fleet):
     assert labels(fleet) == [("ok", pytest.approx(120, abs=4))]
     touch([0.4, 0.6], [0.3, 0.7], [0.1, 0.9])
     expect(page.locator(".range b")).to_contain_text(re.compile(r"21:03:4\d to 21:06:1\d"))
+
+
+def test_a_slow_click_outlasts_an_update(console, visit, fleet):
+    page = visit(console(fleet))
+    with page.expect_response("**/api/keys*"):
+        column(page, "Machine").get_by_role("link").hover()
+        page.mouse.down()
+        fleet.set_group("pump", "pumps")
+    page.wait_for_timeout(2500)
+    page.mouse.up()
+    expect(page.get_by_role("heading", level=1)).to_have_text("pump")
+
+
+def test_the_features_behind_an_alarm_join_a_signals_picture(console, visit):
+    fleet = watched(signal())
+    for state, n in ((0, 3000), (1, 600)):
+        fleet.observe_many("fan", machine(state, n))
+    page = visit(url := console(fleet), "fan")
+    expect(page.locator(".range")).to_contain_text("own count")
+    for _ in ("machine", "questions"):
+        expect(page.locator(".titles")).to_contain_text(re.compile("cycles a window.*vibration, level"))
+        page.goto(f"{url}#/questions")
+        expect(page.get_by_role("button", name="Skip")).to_be_visible()
+    type_class(page, "rub")
+    told(page, re.compile(r"Learned \d+ windows"))
 
 
 def test_questions_come_one_at_a_time(console, visit, fleet):
@@ -377,5 +403,5 @@ def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
             page.get_by_role("link", name="Fleet").click()
             expect(page.get_by_role("row", name="pump-5")).to_contain_text(re.compile("Alarm.*gravel"))
         finally:
-            demo.send_signal(signal.SIGINT)
+            demo.send_signal(SIGINT)
     assert demo.returncode == 130 and not list(tmp_path.iterdir())

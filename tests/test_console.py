@@ -197,7 +197,10 @@ def test_any_key_with_any_clock_can_be_labelled_as_it_is_shown(console, key, t, 
     (row,) = view(url := console(fleet), "keys")["rows"]
     page = view(url, "timeline", key=row["key"])
     first, last = (float(page["axis"][name]) for name in ("first", "last"))  # as a browser reads them
-    assert page["axis"]["perSecond"] == per_second and len(page["lines"]) == 4
+    assert page["axis"]["perSecond"] == per_second and [len(line["extremes"]) for line in page["lines"]] == [
+        2,
+        2,
+    ]
     assert change(url, "label", key=row["key"], start=first, end=last, label="1") == (
         200,
         "Learned 77 windows as “1”.",

@@ -46,7 +46,7 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         "axis": axis.description | {"first": first, "last": last, "step": step, "window": window},
         "view": {"start": start, "end": end},
         "thinned": len(records) == MOST_SAMPLES,
-        **traces.of(records, ends[-1], _chosen(query)),
+        **traces.of(records, ends[-1], query),
         **{kind: [*map(wire.event, reversed(events))] for kind, events in lanes.items()},
         "labels": [
             wire.span(each) | {"label": wire.tag(each.label), "samples": each.samples} for each in labels
@@ -96,10 +96,6 @@ def _step(ends: list[Record], axis: wire.Axis) -> float:
     """The usual time from one sample to the next."""
     steps = [wire.position(b.end) - wire.position(a.end) for a, b in pairwise(ends)]
     return statistics.median([step for step in steps if step] or [axis.description["perSecond"] or 1])
-
-
-def _chosen(query: Mapping[str, str]) -> list[str] | None:
-    return query["features"].split("\n") if "features" in query else None
 
 
 def _first(events: list[Event]) -> dict[str, Any]:

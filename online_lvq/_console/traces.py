@@ -1,6 +1,7 @@
 """Samples as the lines of a chart."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,33 @@ N_SHOWN, MOST_SHOWN = 6, 16  # features
 GAP = 10  # a line breaks at so many times the usual step
 
 
-def of(records: list[Record], latest: Record, chosen: list[str] | None) -> dict[str, Any]:
-    """`chosen` has the tags of the features to draw."""
+def of(records: list[Record], latest: Record, query: Mapping[str, str]) -> dict[str, Any]:
+    """The query may choose the `features` to draw, and ask for some `also`. Each has a tag to a line."""
     names = list(dict.fromkeys(itertools.chain(latest.x, *(record.x for record in records))))
-    tags = dict(zip(map(wire.tag, names), names, strict=True))
-    if chosen is None:
-        # A window has dozens of features for each channel. These two look most like the signal.
-        main = [
-            name
-            for name in names
-            if latest.start != latest.end and str(name).endswith((", level", ", spread"))
-        ]
-        drawn = (main or names)[:N_SHOWN]
-    else:
-        drawn = [tags[each] for each in chosen if each in tags][:MOST_SHOWN]
+    tags = {wire.tag(name) or "null": name for name in names}
+    # A window has dozens of features for each channel. Its level and its extremes look most like the signal.
+    levels = [tag for tag, name in tags.items() if _extremes(name, latest)]
+    chosen = query["features"].split("\n") if "features" in query else (levels or list(tags))[:N_SHOWN]
+    also = [tag for tag in query.get("also", "").split("\n") if tag not in chosen]
     middles = np.array([(wire.position(each.start) + wire.position(each.end)) / 2 for each in records])
+
+    def line(name: Any) -> dict[str, Any]:
+        return _line(middles, [record.x.get(name) for record in records])
+
     lines = [
-        {"feature": wire.tag(name), **_line(middles, [r.x.get(name) for r in records])} for name in drawn
+        {"feature": tag, **line(tags[tag]), "extremes": [*map(line, _extremes(tags[tag], latest))]}
+        for tag in [tag for tag in also + chosen if tag in tags][:MOST_SHOWN]
     ]
     has_score = any(record.score is not None for record in [latest, *records])
     score = _line(middles, [record.score for record in records]) if has_score else None
     return {"features": list(tags), "mostShown": MOST_SHOWN, "lines": lines, "score": score}
+
+
+def _extremes(name: Any, example: Record) -> list[str]:
+    """If the feature is a channel's level in a window, the features that bound it."""
+    channel, _, statistic = str(name).rpartition(", ")
+    wanted = [f"{channel}, lowest", f"{channel}, highest"] if statistic == "level" else []
+    return [each for each in wanted if each in example.x]
 
 
 def _line(times: Any, raw: list[Any]) -> dict[str, Any]:

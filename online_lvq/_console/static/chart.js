@@ -37,7 +37,9 @@ export class Chart {
     this.element.style.height = `${height}px`;
     this.readings = rows.map(() => el("output", { "aria-live": "off" }));
     const title = (row) =>
-      row.isScore ? el("bdi", {}, "Anomaly score ", el("small", {}, "alarm above 1")) : named(row.feature);
+      row.isScore
+        ? [el("bdi", {}, "Anomaly score"), el("small", {}, "alarm above 1")]
+        : [named(row.feature), row.extremes.length > 0 && el("small", {}, "with its lowest and highest")];
     fill(
       this.titles,
       rows.map((row, i) => el("div", { style: { top: `${i * ROW}px` } }, title(row), this.readings[i])),
@@ -64,7 +66,10 @@ export class Chart {
     });
     await Plotly.react(
       this.plot,
-      rows.map((row, i) => trace(row, place, i)),
+      rows.flatMap((row, i) => [
+        ...(row.extremes ?? []).map((each) => trace(each, "#a9c3ee", place, i)),
+        trace(row, row.isScore ? "#c0262d" : "#1d63d8", place, i),
+      ]),
       layout,
       { staticPlot: true },
     );
@@ -80,8 +85,7 @@ export class Chart {
   }
 }
 
-function trace({ t, y, isScore, categories }, place, i) {
-  const color = isScore ? "#c0262d" : "#1d63d8";
+function trace({ t, y, isScore, categories }, color, place, i) {
   const isAlone = (j) => y[j - 1] == null && y[j + 1] == null;
   const hasDots = t.length < 80 || y.some((value, j) => value !== null && isAlone(j));
   return {

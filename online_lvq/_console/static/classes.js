@@ -5,7 +5,7 @@ import { count, groupName, nameOf, named, tagOf } from "./names.js";
 import { change, get, watch } from "./service.js";
 
 const DOWNLOADS = { "labels.csv": "Labels (CSV)", "events.csv": "Events (CSV)", "fleet.db": "Backup" };
-const HEADINGS = ["Class", "Labels", "Recognised", "Confused with", "Normal", ""];
+const HEADINGS = ["Class", "Labels", "Recognised", "Confused with", "Normal", "Change"];
 
 export function classesPage(_, signal) {
   let [groups, keys, shown] = [[], [], null];

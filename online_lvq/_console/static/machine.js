@@ -3,15 +3,15 @@
 import { ago } from "./clock.js";
 import { button, el, empty, fill, notify, shortcuts } from "./dom.js";
 import { attachGestures } from "./gestures.js";
-import { badge, groupName, named, stateOf } from "./names.js";
+import { badge, groupName, nameOf, named, stateOf } from "./names.js";
 import { SelectionPanel } from "./selection.js";
 import { get, watch } from "./service.js";
-import { Timeline } from "./timeline.js";
+import { Timeline, behind } from "./timeline.js";
 import { Viewport } from "./viewport.js";
 
 export function machinePage(query, signal) {
   const key = query.get("key") ?? '""';
-  let [features, offered, isDragging] = [null, null, false];
+  let [features, offered] = [null, null];
   const timeline = new Timeline(signal, (mark) => panel.select(mark));
   const viewport = new Viewport(timeline, showRange, () => refresh());
   const panel = new SelectionPanel(key, timeline, () => refresh(), showFeature);
@@ -44,7 +44,12 @@ export function machinePage(query, signal) {
   );
   const body = el("div", {}, el("p.muted", {}, "Loading…"));
 
-  const request = () => ({ key, ...viewport.query, ...(features && { features: features.join("\n") }) });
+  const request = () => ({
+    key,
+    ...viewport.query,
+    ...behind(panel.chosen),
+    ...(features && { features: features.join("\n") }),
+  });
   const refresh = watch("timeline", request, show, signal, (error) => fill(body, empty(error.message)));
 
   function show(data) {
@@ -57,7 +62,6 @@ export function machinePage(query, signal) {
     const fact = ([name, value]) => el("span", {}, el("span.muted", {}, `${name} `), value);
     fill(facts, badge(condition.status), Object.entries(known).map(fact));
     if (!data.axis) return fill(body, empty("The history has nothing of this machine yet"));
-    if (isDragging) return;
     if (!content.isConnected) fill(body, content);
     viewport.show(data);
     panel.follow(data);
@@ -114,10 +118,7 @@ export function machinePage(query, signal) {
     }
   }
 
-  attachGestures(timeline, viewport, (stretch, hasEnded) => {
-    isDragging = !hasEnded;
-    (hasEnded ? panel : timeline).select(stretch);
-  });
+  attachGestures(timeline, viewport, (stretch, hasEnded) => (hasEnded ? panel : timeline).select(stretch));
   const sideways = (direction) => (event) =>
     event.shiftKey ? panel.moveEdge("end", direction) : viewport.pan(direction);
   const actions = {
@@ -136,5 +137,5 @@ export function machinePage(query, signal) {
   document.addEventListener("click", ({ target }) => menu.contains(target) || (menu.open = false), {
     signal,
   });
-  return [el("div.heading", {}, el("h1", {}, named(key)), facts), body];
+  return [el("div.heading", {}, el("h1", {}, el("bdi", {}, nameOf(key))), facts), body];
 }

@@ -13,7 +13,7 @@ export const STATUSES = {
 
 export const nameOf = (tag) => (tag.startsWith('"') ? JSON.parse(tag) : tag);
 
-export const named = (tag) => el("bdi", {}, nameOf(tag));
+export const named = (tag) => el("bdi.name", { title: nameOf(tag) }, nameOf(tag));
 
 export const groupName = (tag) => (tag === null ? "Default group" : named(tag));
 

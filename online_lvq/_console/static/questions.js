@@ -4,7 +4,7 @@ import { button, el, empty, fill, shortcuts } from "./dom.js";
 import { machineLink } from "./names.js";
 import { Picker } from "./picker.js";
 import { change, get } from "./service.js";
-import { Timeline } from "./timeline.js";
+import { Timeline, behind } from "./timeline.js";
 
 const [CONTEXT, RETRY] = [1.5, 5]; // the stretch's lengths to either side of it, and seconds
 
@@ -39,10 +39,10 @@ export function questionsPage(_, signal) {
 
   async function show(asked) {
     const { key, start, end, reason } = asked;
-    const [data] = await Promise.all([
-      get("timeline", { key, start, end, context: CONTEXT }),
-      picker.load(key),
-    ]);
+    const query = { key, start, end, context: CONTEXT };
+    let [data] = await Promise.all([get("timeline", query), picker.load(key)]);
+    const alarm = data.anomaly.find((event) => event.start <= end && start <= event.end);
+    if (alarm) data = await get("timeline", { ...query, ...behind(alarm) });
     if (!content.isConnected) fill(body, content);
     timeline.show(data);
     timeline.select((question = asked));
@@ -64,10 +64,6 @@ export function questionsPage(_, signal) {
 
   shortcuts({ ...picker.shortcuts, s: (event) => event.repeat || answer("dismiss") }, signal);
   next();
-  const purpose = el(
-    "p.muted",
-    {},
-    "The stretch whose label would teach the fleet most. Press a number to answer.",
-  );
+  const purpose = el("p.muted", {}, "The stretch whose label would teach the fleet most.");
   return [el("div.heading", {}, el("div", {}, el("h1", {}, "Questions"), purpose)), body];
 }

@@ -17,7 +17,7 @@ const HELP = {
 };
 
 export class SelectionPanel {
-  /** `onChange` follows each change to the fleet. `showFeature` adds a feature to the chart. */
+  /** `onChange` asks for the timeline again. `showFeature` adds a feature to the chart. */
   constructor(key, timeline, onChange, showFeature) {
     Object.assign(this, {
       key,
@@ -54,10 +54,18 @@ export class SelectionPanel {
   }
 
   select(chosen) {
-    const isSame = JSON.stringify(chosen) === JSON.stringify(this.chosen);
+    const before = this.chosen;
     this.timeline.select((this.chosen = chosen));
     [this.help.hidden, this.editor.hidden] = [Boolean(chosen), !chosen];
-    if (!chosen || isSame) return;
+    if (!chosen || JSON.stringify(chosen) === JSON.stringify(before)) return;
+    if (chosen.kind && chosen.id !== before?.id) this.onChange();
+    // On a narrow screen the panel lies over the lower part of the page.
+    if (
+      !before &&
+      this.element.offsetWidth > this.timeline.element.offsetWidth &&
+      this.timeline.element.getBoundingClientRect().top > innerHeight / 3
+    )
+      this.timeline.element.scrollIntoView();
     const isLabelled = this.timeline.data.labels.some(
       (each) => each.start <= chosen.end && chosen.start <= each.end,
     );
@@ -105,7 +113,12 @@ export class SelectionPanel {
       el("p.muted", {}, this.timeline.clock.stretch(chosen)),
       samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
       kind &&
-        el("p", {}, `Confidence ${Math.round(100 * confidence)}%`, label && [". Labelled as ", named(label)]),
+        el(
+          "p",
+          {},
+          `Confidence ${Math.round(100 * confidence)}%`,
+          kind === "class" && label && [". Labelled as ", named(label)],
+        ),
       kind && this.reasons(chosen),
     ];
   }

@@ -2,8 +2,19 @@
 
 import { ask, notify } from "./dom.js";
 
+const CLICK_DELAY = 50; // milliseconds
 const UNREACHABLE = "The service cannot be reached.";
-let isChanging = false;
+let [isChanging, released] = [false, null];
+
+// A view that is drawn again between a press and its release would lose the click, or move under a drag.
+document.addEventListener("pointerdown", (event) => {
+  if (event.button) return;
+  released = new Promise((resolve) => {
+    for (const type of ["pointerup", "pointercancel", "contextmenu"]) {
+      document.addEventListener(type, () => setTimeout(resolve, CLICK_DELAY), { once: true });
+    }
+  });
+});
 
 async function send(name, query, options) {
   // The address may hold a login, which a request's own must not.
@@ -64,6 +75,7 @@ export function watch(name, query, show, signal, refused = (error) => notify(err
     if (signal.aborted || (isStale = isAsking)) return;
     isAsking = true;
     const found = await get(name, query()).catch((error) => error);
+    await released;
     isAsking = false;
     if (isStale || signal.aborted) return refresh();
     timer = setTimeout(() => document.hidden || refresh(), 1000 * (found.rest ?? 2));

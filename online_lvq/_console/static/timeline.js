@@ -6,12 +6,20 @@ import { button, el, fill } from "./dom.js";
 import { colourOf, nameOf } from "./names.js";
 
 const LANES = { anomaly: "Alarms", class: "Answers", labels: "Labels" };
-const TICK_GAP = 95; // pixels
+const [TICK_GAP, LETTER] = [95, 7.5]; // pixels
 
 export const titleOf = (mark) => {
   const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.prediction);
   return name === null ? "Unknown anomaly" : nameOf(name);
 };
+
+/** As a query: the features that lie behind an event, which its picture must have. */
+export const behind = (event) => ({
+  also: (event?.reasons ?? [])
+    .slice(0, 2)
+    .map((each) => each.feature)
+    .join("\n"),
+});
 
 export class Timeline {
   /** `onMark` is given each event or label that is chosen. */
@@ -69,9 +77,12 @@ export class Timeline {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
       const ticks = this.clock.ticks(this.view, Math.max(this.surface.clientWidth / TICK_GAP, 2));
+      const fits = ({ t, text }) => (1 - this.place(t)) * this.surface.clientWidth > LETTER * text.length;
       fill(
         this.ruler,
-        ticks.map(({ t, text }) => el("span", { style: { left: `${100 * this.place(t)}%` } }, text)),
+        ticks
+          .filter(fits)
+          .map(({ t, text }) => el("span", { style: { left: `${100 * this.place(t)}%` } }, text)),
       );
       for (const lane in LANES)
         fill(
