@@ -53,7 +53,7 @@ def machine(key):
 
 
 def seconds_to_draw(browser, url, selector, then=None):
-    """The median and the worst of five visits, each with an empty cache. `then` is timed instead, if given."""
+    """The median and the worst of five visits with an empty cache. `then` is timed instead, if given."""
     spent = []
     for _ in range(5):
         time.sleep(15)  # so that the service has no answer left from the last
