@@ -3,6 +3,7 @@
 import functools
 import http.server
 import json
+import os
 import re
 import shlex
 import shutil
@@ -389,7 +390,8 @@ def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
 
 def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
     flags = [*documented("README.md", "demo"), "--console-port", str(free_port())]
-    command = [sys.executable, "-m", "online_lvq", "demo", *flags]
+    installed = os.environ.get("ONLINE_LVQ_COMMAND")  # CI also tries a wheel
+    command = [*([installed] if installed else [sys.executable, "-m", "online_lvq"]), "demo", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as demo:
         try:
             page = visit(re.search(r"http://\S+", demo.stdout.readline())[0])

@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["duckdb", "tqdm", "matplotlib", "pyspark", "paho", "pandas", "sklearn"]))
+sys.modules.update(dict.fromkeys(["flask", "plotly", "waitress", "werkzeug"]))
 """
 
 
@@ -82,6 +83,7 @@ def test_the_demo_needs_no_extra():
         ("import online_lvq.spark", "spark"),
         ("from online_lvq.cli import main; main(['evaluate', 'log.csv', '--target', '1'])", "cli"),
         ("from online_lvq.cli import main; main(['serve'])", "mqtt"),
+        ("from online_lvq.cli import main; main(['demo', '--console-port', '8080'])", "console"),
     ],
 )
 def test_an_absent_extra_gives_its_install_command(code, extra):
@@ -134,7 +136,7 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md")],
+    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md", "console.md")],
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
@@ -168,7 +170,7 @@ def test_the_reference_names_everything_public():
     ours = [cls for cls in online_lvq.GLVQClassifier.__mro__ if cls.__module__.startswith("online_lvq")]
     names = {
         name
-        for cls in [*ours, online_lvq.Fleet, online_lvq.SignalClassifier, online_lvq.LVQDetector]
+        for cls in [*ours, *online_lvq.Fleet.__mro__, online_lvq.SignalClassifier, online_lvq.LVQDetector]
         for name in vars(cls)
         if not name.startswith("_")
     }
