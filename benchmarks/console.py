@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
 
 N_KEYS, N_WINDOWS, WINDOW, BLOCK = 10_000, 1_000_000, 32, 500  # the last in windows
-ROWS, LINES = "td a", ".scatterlayer .trace"
+ROWS, LINES = "td a", ".chart > :last-child canvas"
 
 
 def many_keys(path):
@@ -52,6 +52,12 @@ def machine(key):
     return f"machine?{urlencode({'key': json.dumps(key)})}"
 
 
+def wait_for(locator):
+    """Playwright's own waiting looks only twice a second."""
+    while not locator.count():
+        time.sleep(0.05)
+
+
 def seconds_to_draw(browser, url, selector, then=None):
     """The median and the worst of five visits with an empty cache. `then` is timed instead, if given."""
     spent = []
@@ -60,7 +66,7 @@ def seconds_to_draw(browser, url, selector, then=None):
         with browser.new_context() as context:
             page, began = context.new_page(), time.perf_counter()
             page.goto(url)
-            page.locator(selector).first.wait_for(state="attached")
+            wait_for(page.locator(selector))
             if then:
                 time.sleep(3)
                 began = time.perf_counter()
@@ -72,12 +78,12 @@ def seconds_to_draw(browser, url, selector, then=None):
 
 def show_all(page):
     page.keyboard.press("Home")
-    page.get_by_text("thinned").wait_for()
+    wait_for(page.get_by_text("thinned"))
 
 
 def search(page):
     page.get_by_label("Search").fill("9876")
-    page.get_by_role("link", name="9876").wait_for()
+    wait_for(page.get_by_role("link", name="9876"))
 
 
 def rates(browser, url, broker):

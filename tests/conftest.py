@@ -43,7 +43,7 @@ def rig(tmp_path):
 @pytest.fixture
 def console(monkeypatch):
     """Serves a fleet on loopback, and returns the address."""
-    for module in ("flask", "plotly", "waitress"):
+    for module in ("bokeh", "flask", "waitress"):
         pytest.importorskip(module, reason=f"{module}, of the extra 'console', is not installed")
     from online_lvq._console.server import Console
 

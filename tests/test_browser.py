@@ -14,7 +14,7 @@ from signal import SIGINT
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from helpers import ROOT, machine
+from helpers import ROOT, machine, wait_until
 from plants import at, play, readings, signal, watched
 from rig import free_port
 
@@ -51,7 +51,7 @@ def visit(browser):
         page.on("request", lambda sent: urlsplit(sent.url).hostname == "127.0.0.1" or faults.append(sent.url))
         page.goto(url if key is None else f"{url}#/machine?{urlencode({'key': json.dumps(key)})}")
         if key is not None:
-            page.locator(".scatterlayer .trace").first.wait_for(state="attached")
+            wait_for_lines(page)
         return page
 
     yield visit
@@ -66,6 +66,14 @@ def fleet():
     fleet = watched()
     play(fleet, "pump", (300, None), (30, "leak"), (120, None), (30, "hot"), (121, None))
     return fleet
+
+
+def wait_for_lines(page):
+    """Until the last chart has some of the blue of its line."""
+    has_blue = """(canvas) => canvas.getContext("2d").getImageData(0, 0, 2000, 200).data
+        .some((value, i, all) => i % 4 === 0 && value < 100 && all[i + 2] > 200)"""
+    canvas = page.locator(".plot").last.locator("canvas").first
+    wait_until(lambda: canvas.evaluate(has_blue))
 
 
 def point(page, share):
@@ -172,7 +180,7 @@ def test_the_view_moves_and_events_say_why(console, visit, fleet):
     expect(span).to_contain_text("20:59:58 to 21:00:02")
     page.get_by_text("Channels").click()
     page.get_by_role("checkbox", name="flow").uncheck()
-    expect(page.locator(".titles bdi")).to_have_text([re.compile("Anomaly score"), "celsius", "amps"])
+    expect(page.locator(".title bdi")).to_have_text([re.compile("Anomaly score"), "celsius", "amps"])
 
 
 def test_a_keyboard_alone_can_label(console, visit, fleet):
@@ -220,7 +228,7 @@ def test_a_slow_click_outlasts_an_update(console, visit, fleet):
         column(page, "Machine").get_by_role("link").hover()
         page.mouse.down()
         fleet.set_group("pump", "pumps")
-    page.wait_for_timeout(2500)
+    page.wait_for_timeout(5000)
     page.mouse.up()
     expect(page.get_by_role("heading", level=1)).to_have_text("pump")
 
@@ -232,7 +240,7 @@ def test_the_features_behind_an_alarm_join_a_signals_picture(console, visit):
     page = visit(url := console(fleet), "fan")
     expect(page.locator(".range")).to_contain_text("own count")
     for _ in ("machine", "questions"):
-        expect(page.locator(".titles")).to_contain_text(re.compile("cycles a window.*vibration, level"))
+        expect(page.locator(".chart")).to_contain_text(re.compile("cycles a window.*vibration, level"))
         page.goto(f"{url}#/questions")
         expect(page.get_by_role("button", name="Skip")).to_be_visible()
     type_class(page, "rub")
@@ -243,7 +251,7 @@ def test_questions_come_one_at_a_time(console, visit, fleet):
     page = visit(console(fleet) + "#/questions")
     reason, first = page.locator("aside h2"), fleet.questions(1)[0]
     expect(reason).to_have_text(first.reason)
-    expect(page.locator(".scatterlayer .trace")).to_have_count(4)
+    expect(page.locator(".plot")).to_have_count(4)
     type_class(page, "fault")
     expect(reason).not_to_have_text(first.reason)
     assert [(each.start, each.end) for each in fleet.labels("pump")] == [(first.start, first.end)]
@@ -300,7 +308,6 @@ def test_names_stay_text_and_fit_a_phone(console, visit, name):
     expect(page.get_by_role("group", name="Labels").get_by_role("button")).to_have_attribute(
         "title", re.compile(re.escape(name))
     )
-    expect(page.locator(".plot text", has_text=name[:7])).to_have_count(1)
     for path, shown in (
         (None, ".reasons td"),
         ("", "td a"),
@@ -363,7 +370,7 @@ def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
     _, *example = shlex.split(page.locator("pre").inner_text())
     rig.publish(example[example.index("-t") + 1], example[example.index("-m") + 1].encode())
     page.get_by_role("link", name="pump-1").click()
-    page.locator(".scatterlayer .trace").first.wait_for(state="attached")
+    wait_for_lines(page)
     drag(page, 0.5, 1.01)
     page.get_by_role("checkbox", name="is normal").check()
     type_class(page, "ok")
@@ -378,7 +385,7 @@ def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
     expect(page.get_by_role("alert")).to_be_hidden()
     rig.send("pump-1", "reading", {"x": {"flow": 31.0, "amps": 2.0}})
     assert rig.wait_for("pump-1", "prediction", 2)[1]["y"] == "ok"
-    expect(page.locator(".titles")).to_contain_text("amps")
+    expect(page.locator(".chart")).to_contain_text("amps")
     rig.broker.kill()
     expect(page.get_by_role("alert")).to_contain_text("not connected to the broker")
     with rig.stop(service) as stored:

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, machine
 from plants import at, play, readings, signal, watched
+from rig import ROOMY, free_port
 
 from online_lvq import Fleet, GLVQClassifier
 from online_lvq.cli import main
@@ -80,6 +81,28 @@ def test_any_address_but_loopback_needs_a_token(command, console, monkeypatch, c
     assert "ONLINE_LVQ_CONSOLE_TOKEN" in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
+def test_changes_under_load_lose_no_message(console, rig):
+    rig.start_broker(ROOMY)
+    service = rig.start_service(
+        "--shared", "--detect", "--max-loaded", 2, "--console-port", port := free_port()
+    )
+    url, names = f"http://127.0.0.1:{port}/", ["ok", "fine"]
+    rig.send("k0", "reading", {"id": "first", "x": readings(1)[0]})
+    rig.send("k0", "label", {"id": "first", "y": "ok"})
+    rig.wait_for("k0", "receipt", 1)
+    for i, x in enumerate(readings(600)):
+        rig.send(f"k{i % 5}", "reading", {"id": i, "x": x})
+        rig.send(f"k{i % 5}", "label", {"id": i, "y": "other"})
+        if i % 50 == 49:
+            assert change(url, "rename", old=json.dumps(names[0]), new=json.dumps(names[1]))[0] == 200
+            assert change(url, "move", key='"k0"', group=json.dumps(names[0]))[0] == 200
+            names.reverse()
+    rig.settle()
+    with rig.stop(service) as fleet:
+        counts = [(each.label, each.samples) for key in fleet for each in fleet.labels(key)]
+    assert counts == [("ok", 1)] + [("other", 120)] * 5 and "skipped" not in rig.log.read_text()
+
+
 def test_a_port_in_use_is_refused(console, fleet, capsys):
     assert main(["demo", "--console-port", str(urlsplit(console(fleet)).port)]) == 1
     assert "cannot serve the console on 127.0.0.1" in capsys.readouterr().err
@@ -88,7 +111,14 @@ def test_a_port_in_use_is_refused(console, fleet, capsys):
 def test_with_a_token_every_route_needs_it(console, fleet):
     url, before = console(fleet, "sésame 42"), everything(fleet)
     right, wrong = (f"Basic {base64.b64encode(f'me:{p}'.encode()).decode()}" for p in ("sésame 42", "sésame"))
-    paths = ["/", "/static/console.js", "/plotly.js", "/api/keys", "/api/about", "/download/fleet.db"]
+    paths = [
+        "/",
+        "/static/console.js",
+        "/bokeh/bokeh.min.js",
+        "/api/keys",
+        "/api/about",
+        "/download/fleet.db",
+    ]
     for login in ({}, {"Authorization": wrong}, {"Authorization": "Bearer "}, {"Authorization": "Basic !"}):
         assert {send(url, path, **login)[0] for path in [*paths, "/nothing"]} == {401}
         assert send(url, "/api/normal", {"label": '"ok"', "normal": True}, **login)[0] == 401
@@ -208,6 +238,17 @@ def test_any_key_with_any_clock_can_be_labelled_as_it_is_shown(console, key, t, 
     assert [(each.label, each.samples) for each in fleet.labels(key)] == [(1, 77)]
 
 
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "tests/formats").glob("fleet-*.db")), ids=lambda path: path.name
+)
+def test_a_fleet_of_any_release_can_be_shown(console, path, tmp_path):
+    with Fleet(GLVQClassifier(), path=shutil.copy(path, tmp_path), history=True) as fleet:
+        rows = view(url := console(fleet), "keys")["rows"]
+        assert [view(url, "timeline", key=row["key"])["condition"] for row in rows] == rows != []
+        assert any(group["classes"] for group in view(url, "classes")["groups"])
+        assert "question" in view(url, "question")
+
+
 def test_a_line_keeps_its_spikes_and_breaks_at_gaps(console):
     fleet, rows = Fleet(GLVQClassifier(), history=True), readings(3000)
     rows[777]["flow"], rows[778]["flow"], rows[5]["flow"] = 50.0, -60.0, float("inf")
@@ -236,7 +277,7 @@ def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path, monk
         for name in ("labels", "events")
     )
     assert [(row["key"], row["group"], row["label"], row["samples"]) for row in labels] == [
-        ("'=泵,\\n1", "'-x", '\'@SUM("a")', "5"),
+        ("'=泵,\n1", "'-x", '\'@SUM("a")', "5"),
         ("pump", "", "ok", "100"),
         ("pump", "", "fine", "10"),
     ]

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["duckdb", "tqdm", "matplotlib", "pyspark", "paho", "pandas", "sklearn"]))
-sys.modules.update(dict.fromkeys(["flask", "plotly", "waitress", "werkzeug"]))
+sys.modules.update(dict.fromkeys(["bokeh", "flask", "waitress", "werkzeug"]))
 """
 
 
@@ -136,7 +136,11 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md", "console.md")],
+    [
+        p
+        for p in WITH_CODE
+        if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md", "console.md")
+    ],
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

@@ -2,5 +2,5 @@
 
 from online_lvq._extras import require
 
-for _module in ("flask", "plotly", "waitress"):
+for _module in ("bokeh", "flask", "waitress"):
     require(_module, "console")

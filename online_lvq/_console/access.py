@@ -10,7 +10,7 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 TOKEN = "ONLINE_LVQ_CONSOLE_TOKEN"
 _HEADERS = {
-    # Plotly writes its own styles.
+    # Bokeh writes its own styles.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",

@@ -12,7 +12,7 @@ from werkzeug.exceptions import ServiceUnavailable
 from online_lvq.fleet import Fleet
 
 T = TypeVar("T")
-REST, SHORTEST_REST = 12, 1.0  # work is not repeated for so many times its length, or so many seconds
+REST, SHORTEST_REST = 12, 2.0  # work is not repeated for so many times its length, or so many seconds
 
 
 class Desk:

@@ -15,8 +15,7 @@ PAGE, CHUNK = 200, 1 << 18  # events, and bytes
 
 
 def labels(desk: Desk) -> Iterator[bytes]:
-    with desk.reading() as fleet:
-        keys = [(each.key, each.group) for each in fleet.conditions()]
+    keys = _keys(desk)
     yield _csv([("key", "group", "start", "end", "label", "samples")], "utf-8-sig")
     for key, group in keys:
         with desk.reading() as fleet:
@@ -25,8 +24,7 @@ def labels(desk: Desk) -> Iterator[bytes]:
 
 
 def events(desk: Desk) -> Iterator[bytes]:
-    with desk.reading() as fleet:
-        keys = [(each.key, each.group) for each in fleet.conditions()]
+    keys = _keys(desk)
     columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label")
     yield _csv([columns], "utf-8-sig")  # a spreadsheet needs that mark to read UTF-8
     for key, group in keys:
@@ -50,6 +48,11 @@ def backup(desk: Desk) -> Iterator[bytes]:
             yield from iter(lambda: file.read(CHUNK), b"")
 
 
+def _keys(desk: Desk) -> list[tuple[Any, Any]]:
+    with desk.reading() as fleet:
+        return [(each.key, each.group) for each in fleet.conditions()]
+
+
 def _time(t: Any) -> Any:
     if hasattr(t, "isoformat"):
         return t.isoformat()
@@ -57,6 +60,6 @@ def _time(t: Any) -> Any:
 
 
 def _csv(rows: list[Any], encoding: str = "utf-8") -> bytes:
-    cells = [["" if cell is None else as_text_cell(cell) for cell in row] for row in rows]
-    csv.writer(text := io.StringIO()).writerows(cells)
-    return text.getvalue().encode(encoding)
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(as_text_cell, row) for row in rows)
+    return text.getvalue().encode(encoding, "backslashreplace")

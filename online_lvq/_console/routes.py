@@ -5,12 +5,13 @@ import time
 from importlib import resources
 from typing import Any
 
-from flask import Flask, Response, jsonify, request, send_file
+from flask import Flask, Response, jsonify, request, send_from_directory
 from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, NotFound
 
 from online_lvq._console import access, changes, downloads, machine, overview
 from online_lvq._console.desk import Desk, rest_after
 
+_BOKEH_SCRIPTS = str(resources.files("bokeh") / "server" / "static" / "js")
 _VIEWS = {
     "keys": overview.keys,
     "question": overview.question,
@@ -45,9 +46,9 @@ def create_app(desk: Desk, host: str, token: str) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
-    @app.get("/plotly.js")
-    def plotly() -> Response:
-        return send_file(str(resources.files("plotly") / "package_data" / "plotly.min.js"), "text/javascript")
+    @app.get('/bokeh/<any("bokeh.min.js", "bokeh-api.min.js"):name>')
+    def script(name: str) -> Response:
+        return send_from_directory(_BOKEH_SCRIPTS, name)
 
     @app.get("/api/<name>")
     def view(name: str) -> Response:

@@ -111,10 +111,11 @@ def printable(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-def as_text_cell(value: Any) -> str:
+def as_text_cell(value: Any) -> Any:
     """A spreadsheet must not run users' text as a formula."""
-    text = printable(value)
-    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    )
 
 
 def aligned(table: list[list[str]]) -> list[str]:

@@ -13,7 +13,7 @@ from online_lvq import LVQDetector, SignalClassifier
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
-from online_lvq._model.records import as_text_cell
+from online_lvq._model.records import as_text_cell, printable
 from online_lvq._model.storable import engine_of, from_part
 from online_lvq._signals.times import NO_TIMES
 from online_lvq.cli._batch import Batch
@@ -102,4 +102,4 @@ def _write(header: list[str], answers: Iterable[tuple[Any, ...]], *, lines: bool
         if label is not None and lines:
             print(as_json(dict(zip(header, (*place, label, probability), strict=True))))
         elif label is not None:
-            writer.writerow([*place, as_text_cell(label), f"{probability:.6f}"])
+            writer.writerow([*place, printable(as_text_cell(label)), f"{probability:.6f}"])

@@ -1,120 +1,155 @@
-// The lines of a timeline, one below the other, drawn by Plotly.
+// The lines of a timeline, one below the other, drawn by Bokeh.
 
+import { multiples, roundStep } from "./clock.js";
 import { el, fill } from "./dom.js";
 import { amount, named } from "./names.js";
 
-const [ROW, TITLE, FOOT] = [88, 24, 6]; // pixels
-const AXIS = {
-  zeroline: false,
-  ticklabelstandoff: 6,
-  gridcolor: "#e9edf3",
-  tickfont: { size: 11, color: "#566173" },
-};
+const [HEIGHT, BORDER] = [66, 6]; // pixels
+const [RED, BLUE, PALE, GRID] = ["#c0262d", "#1d63d8", "#a9c3ee", "#e9edf3"];
 const LOWEST_SCORE = 0.05; // which a log scale needs
-let plotly;
+const [MOST_DOTS, MOST_CATEGORIES] = [80, 4]; // that are drawn, and named
+const NOTHING = { x: [], y: [] };
+const strips = []; // each page takes them over, since Bokeh is slow to make a plot and never frees one
+let loading;
 
-export function loadPlotly() {
-  plotly ??= new Promise((resolve) => {
-    const onerror = ({ target }) => setTimeout(() => target.replaceWith(script()), 2000);
-    const script = () => el("script", { src: "plotly.js", onload: () => resolve(window.Plotly), onerror });
-    document.head.append(script());
+function load(src) {
+  return new Promise((onload) => {
+    const onerror = () => setTimeout(() => onload(load(src)), 2000);
+    document.head.append(el("script", { src, onload, onerror }));
   });
-  return plotly;
 }
 
 export class Chart {
-  constructor(signal) {
-    [this.plot, this.titles] = [el("div.plot", { "aria-hidden": "true" }), el("div.titles")];
-    this.element = el("div.chart", {}, this.plot, this.titles);
-    this.rows = [];
-    loadPlotly().then((Plotly) => signal.addEventListener("abort", () => Plotly.purge(this.plot)));
+  constructor() {
+    [this.element, this.shown] = [el("div.chart"), []];
+    loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
   }
 
   /** `place` gives a time's share of the way across. */
-  async draw({ lines, score }, place, ticks) {
-    const rows = (this.rows = [...(score ? [{ ...score, isScore: true }] : []), ...lines]);
-    const height = Math.max(rows.length, 1) * ROW;
-    this.element.style.height = `${height}px`;
-    this.readings = rows.map(() => el("output", { "aria-live": "off" }));
-    const title = (row) =>
-      row.isScore
-        ? [el("bdi", {}, "Anomaly score"), el("small", {}, "alarm above 1")]
-        : [named(row.feature), row.extremes.length > 0 && el("small", {}, "with its lowest and highest")];
-    fill(
-      this.titles,
-      rows.map((row, i) => el("div", { style: { top: `${i * ROW}px` } }, title(row), this.readings[i])),
-    );
-    const Plotly = await loadPlotly();
+  async draw({ lines, score }, place, ticks, width) {
+    await loading;
     if (!this.element.isConnected) return;
-    const gutter = parseFloat(getComputedStyle(this.element).getPropertyValue("--gutter"));
-    const layout = {
-      width: this.element.clientWidth,
-      height,
-      margin: { l: gutter, r: 0, t: 0, b: 0, autoexpand: false },
-      font: { family: "inherit" },
-      showlegend: false,
-      paper_bgcolor: "transparent",
-      plot_bgcolor: "transparent",
-      xaxis: { ...AXIS, range: [0, 1], tickvals: ticks.map(({ t }) => place(t)), showticklabels: false },
-      shapes: score
-        ? [{ type: "line", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: "#c0262d", width: 1, dash: "dash" } }]
-        : [],
-    };
-    rows.forEach((row, i) => {
-      const domain = [1 - ((i + 1) * ROW - FOOT) / height, 1 - (i * ROW + TITLE) / height];
-      layout[`yaxis${i ? i + 1 : ""}`] = { ...AXIS, domain, ...scaleOf(row) };
-    });
-    await Plotly.react(
-      this.plot,
-      rows.flatMap((row, i) => [
-        ...(row.extremes ?? []).map((each) => trace(each, "#a9c3ee", place, i)),
-        trace(row, row.isScore ? "#c0262d" : "#1d63d8", place, i),
-      ]),
-      layout,
-      { staticPlot: true },
+    const rows = [score, ...lines];
+    this.shown = rows.flatMap((row, i) => (row ? (strips[i] ??= new Strip(i === 0)) : []));
+    const wanted = this.shown.map((strip) => strip.element);
+    if (wanted.length !== this.element.children.length || wanted[0] !== this.element.firstChild)
+      fill(this.element, wanted);
+    rows.forEach(
+      (row, i) =>
+        row &&
+        strips[i].draw(
+          row,
+          place,
+          ticks.map(({ t }) => place(t)),
+          width,
+        ),
     );
   }
 
-  /** Show each line's value nearest to the time `t`. */
   read(t) {
-    this.rows.forEach((row, i) => {
-      const gaps = row.t.map((own, j) => (row.y[j] === null ? Infinity : Math.abs(own - t)));
-      const y = t === null ? undefined : row.y[gaps.indexOf(Math.min(...gaps))];
-      this.readings[i].textContent = y === undefined ? "" : (row.categories?.[y] ?? amount(y));
-    });
+    for (const strip of this.shown) strip.read(t);
   }
 }
 
-function trace({ t, y, isScore, categories }, color, place, i) {
-  const isAlone = (j) => y[j - 1] == null && y[j + 1] == null;
-  const hasDots = t.length < 80 || y.some((value, j) => value !== null && isAlone(j));
-  return {
-    x: t.map(place),
-    y: isScore ? y.map((score) => (score === null ? null : Math.max(score, LOWEST_SCORE))) : y,
-    yaxis: `y${i ? i + 1 : ""}`,
-    mode: hasDots ? "lines+markers" : "lines",
-    marker: { color, size: 4 },
-    line: { color, width: 1.3, shape: categories ? "hv" : "linear" },
-  };
-}
-
-function scaleOf({ y, isScore, categories }) {
-  if (isScore) {
-    const top = Math.log10(Math.max(3, ...y)) + 0.1;
-    return {
-      type: "log",
-      range: [Math.log10(LOWEST_SCORE), top],
-      dtick: Math.ceil(top / 2),
-      exponentformat: "SI",
+/** One feature, or the score. */
+class Strip {
+  constructor(isScore) {
+    [this.isScore, this.figure] = [isScore, newFigure(isScore)];
+    [this.title, this.reading] = [el("div.title"), el("span.reading")];
+    this.plot = el("div.plot", { inert: true });
+    this.element = el("div", {}, this.title, this.plot);
+    const color = isScore ? RED : BLUE;
+    const add = (glyph, style) => {
+      const source = new Bokeh.ColumnDataSource({ data: NOTHING });
+      this.figure[glyph]({ field: "x" }, { field: "y" }, { source, ...style });
+      return source;
     };
+    this.extremes = [PALE, PALE].map((line_color) => add("line", { line_color }));
+    this.line = add("line", { line_color: color, line_width: 1.3 });
+    this.dots = add("scatter", { color, size: 3 });
   }
-  if (!categories) return { nticks: 4, exponentformat: "SI" };
-  // Plotly reads tags in a text, so these have to be escaped.
-  const plain = (name) =>
-    [...name]
-      .slice(0, 7)
-      .join("")
-      .replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-  const shown = categories.length <= 4 ? categories : [];
-  return { range: [-0.3, categories.length - 0.7], tickvals: [...shown.keys()], ticktext: shown.map(plain) };
+
+  draw(row, place, ticks, width) {
+    const { figure, isScore } = this;
+    const extremes = (this.row = row).extremes ?? [];
+    const remark = isScore ? "alarm above 1" : extremes.length > 0 && "with its lowest and highest";
+    fill(
+      this.title,
+      isScore ? el("bdi", {}, "Anomaly score") : named(row.feature),
+      el("small", {}, remark),
+      this.reading,
+    );
+    const lines = [row, ...extremes].map(({ t, y }) => ({
+      x: t.map(place),
+      y: y.map((value) => (value === null ? NaN : isScore ? Math.max(value, LOWEST_SCORE) : value)),
+    }));
+    const [main] = lines;
+    [this.line, ...this.extremes].forEach((source, i) => (source.data = lines[i] ?? NOTHING));
+    const isDot = (_, i) => main.y.length < MOST_DOTS || (isNaN(main.y[i - 1]) && isNaN(main.y[i + 1]));
+    this.dots.data = { x: main.x.filter(isDot), y: main.y.filter(isDot) };
+    const { start, end, marks } = scaleOf(
+      lines.flatMap(({ y }) => y).filter(isFinite),
+      row.categories,
+      isScore,
+    );
+    figure.y_range.setv({ start, end });
+    figure.frame_width = Math.round(width);
+    figure.center.find((grid) => grid.dimension === 0).ticker.ticks = ticks;
+    figure.left[0].ticker.ticks = marks.map(([y]) => y);
+    // The space keeps Bokeh from reading a category such as $$x$$ as a formula.
+    figure.left[0].major_label_overrides = new Map(marks.map(([y, text]) => [y, ` ${text}`]));
+    this.view ??= Bokeh.Plotting.show(figure, this.plot);
+  }
+
+  /** Show the value nearest to the time `t`. */
+  read(t) {
+    const { row } = this;
+    const gaps = t === null ? [] : row.t.map((own, i) => (row.y[i] === null ? Infinity : Math.abs(own - t)));
+    const y = row.y[gaps.indexOf(Math.min(...gaps))];
+    this.reading.textContent = y === undefined ? "" : (row.categories?.[y] ?? amount(y));
+  }
+}
+
+function newFigure(isScore) {
+  const figure = Bokeh.Plotting.figure({
+    tools: [],
+    toolbar_location: null,
+    frame_height: HEIGHT - 2 * BORDER,
+    min_border: BORDER,
+    min_border_right: 0,
+    outline_line_color: null,
+    x_range: [0, 1],
+    y_range: [1, 2],
+    y_axis_type: isScore ? "log" : "linear",
+  });
+  figure.below[0].visible = false;
+  for (const grid of figure.center) grid.setv({ grid_line_color: GRID, ticker: new Bokeh.FixedTicker() });
+  figure.left[0].setv({
+    ticker: figure.center.find((grid) => grid.dimension === 1).ticker,
+    axis_line_color: null,
+    major_tick_line_color: null,
+    major_label_text_color: "#566173",
+    major_label_text_font: "system-ui",
+  });
+  if (isScore) figure.add_layout(new Bokeh.Span({ location: 1, line_color: RED, line_dash: "dashed" }));
+  return figure;
+}
+
+/** The range of the values, and the marks on it with their texts. */
+function scaleOf(values, categories, isScore) {
+  const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
+  if (categories) {
+    const names =
+      categories.length > MOST_CATEGORIES ? [] : categories.map((name) => [...name].slice(0, 7).join(""));
+    return { start: -0.3, end: categories.length - 0.7, marks: [...names.entries()] };
+  }
+  const marked = (heights) => heights.map((y) => [y, amount(y, 10)]);
+  if (isScore) {
+    const top = 10 ** Math.floor(Math.log10(Math.max(high, 1)));
+    return { start: LOWEST_SCORE, end: 1.3 * Math.max(high, 2.5), marks: marked([...new Set([1, top])]) };
+  }
+  const margin = (high - low) / 12 || Math.abs(high) / 10 || 1;
+  const range = { start: low - margin, end: high + margin };
+  const [few, more] = [4, 6].map((most) => multiples(range, roundStep((range.end - range.start) / most)));
+  return { ...range, marks: marked(few.length > 1 ? few : more) };
 }

@@ -32,6 +32,14 @@ const UNITS = [
   [1, "s"],
 ];
 
+const formats = new Map(); // making one is slow
+
+function formatOf(options) {
+  const name = JSON.stringify(options);
+  if (!formats.has(name)) formats.set(name, new Intl.DateTimeFormat("en-GB", options));
+  return formats.get(name);
+}
+
 export function duration(seconds) {
   const [size, unit] = UNITS.find(([size]) => seconds >= 2 * size) ?? UNITS.at(-1);
   return `${seconds < 10 ? Number(seconds.toPrecision(2)) : Math.round(seconds / size)} ${unit}`;
@@ -56,7 +64,7 @@ export function clockOf({ perSecond, hasZone }) {
   }
   const timeZone = hasZone ? undefined : "UTC";
   const date = (t) => new Date(Math.round((t / perSecond) * 1000));
-  const write = (t, options) => date(t).toLocaleString("en-GB", { ...options, timeZone });
+  const write = (t, options) => formatOf({ ...options, timeZone }).format(date(t));
   const offset = (t) => (hasZone ? -60 * date(t).getTimezoneOffset() : 0);
   const time = (t) => write(t, { ...TIME, second: "2-digit" });
   const day = (t) => write(t, { ...DATE, year: "numeric" });
@@ -89,12 +97,12 @@ export function clockOf({ perSecond, hasZone }) {
   };
 }
 
-function roundStep(least) {
+export function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => power * factor >= least);
 }
 
-function multiples({ start, end }, step) {
+export function multiples({ start, end }, step) {
   const first = Math.ceil(start / step);
   return Array.from({ length: Math.floor(end / step) - first + 1 }, (_, i) => (first + i) * step);
 }

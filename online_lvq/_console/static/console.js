@@ -1,6 +1,5 @@
 // The frame around the pages: which one is shown, and whether the service answers.
 
-import { loadPlotly } from "./chart.js";
 import { classesPage } from "./classes.js";
 import { el, fill } from "./dom.js";
 import { fleetPage } from "./fleet.js";
@@ -69,4 +68,3 @@ window.addEventListener("hashchange", () => {
 });
 showPage();
 checkService();
-setTimeout(loadPlotly, 2000); // it is large, so have it ready before a machine is opened

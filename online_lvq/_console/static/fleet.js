@@ -75,7 +75,9 @@ function machines(rows) {
     badge(row.status),
     stateOf(row),
     row.confidence !== null && meter(row.confidence),
-    row.unnamed > 0 && `${row.unnamed} to name`,
+    [row.status === "alarm" && "going on", row.unnamed && `${row.unnamed} to name`]
+      .filter(Boolean)
+      .join(", ") || null,
     groupName(row.group),
     row.heard,
   ];

@@ -45,8 +45,10 @@ export function stateOf(row) {
 
 export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 
-export function amount(value) {
+export function amount(value, digits = 4) {
   if (typeof value !== "number") return value ?? "–";
-  if (value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9)) return value.toExponential(2);
-  return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
+  const rounded = Number(value.toPrecision(Math.abs(value) >= 100 ? digits + 2 : digits));
+  return rounded && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7)
+    ? rounded.toExponential()
+    : String(rounded);
 }

@@ -66,7 +66,7 @@ export async function change(name, body) {
 
 /**
  * Keep a view up to date until `signal` ends it, as often as the service allows.
- * Returns a function that asks again at once. An answer that this makes stale is never shown.
+ * Returns a function that asks again at once. If the query has changed, the old answer is not shown.
  */
 export function watch(name, query, show, signal, refused = (error) => notify(error.message, true)) {
   let timer, isAsking, isStale;
@@ -74,11 +74,12 @@ export function watch(name, query, show, signal, refused = (error) => notify(err
     clearTimeout(timer);
     if (signal.aborted || (isStale = isAsking)) return;
     isAsking = true;
+    const asked = JSON.stringify(query());
     const found = await get(name, query()).catch((error) => error);
     await released;
     isAsking = false;
-    if (isStale || signal.aborted) return refresh();
-    timer = setTimeout(() => document.hidden || refresh(), 1000 * (found.rest ?? 2));
+    if (signal.aborted || (isStale && asked !== JSON.stringify(query()))) return refresh();
+    timer = setTimeout(() => document.hidden || refresh(), isStale ? 0 : 1000 * (found.rest ?? 2));
     if (!(found instanceof Error)) show(found);
     else if (found.status && found.status !== 503) refused(found);
   }

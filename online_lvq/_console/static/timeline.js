@@ -25,7 +25,7 @@ export class Timeline {
   /** `onMark` is given each event or label that is chosen. */
   constructor(signal, onMark) {
     this.onMark = onMark;
-    this.chart = new Chart(signal);
+    this.chart = new Chart();
     [this.ruler, this.band, this.cursor] = [
       el("div.ruler"),
       el("div.band", { hidden: true }),
@@ -91,7 +91,7 @@ export class Timeline {
           this.data[lane].map((mark) => this.mark(mark)),
         );
       this.select(this.selection);
-      this.chart.draw(this.data, this.place, ticks);
+      this.chart.draw(this.data, this.place, ticks, this.surface.clientWidth);
       this.point(this.pointed ?? null);
     });
   }
