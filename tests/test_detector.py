@@ -83,6 +83,20 @@ def test_an_offset_on_a_channel_that_is_easy_to_forecast_stays_an_alarm():
     assert alarms(detector, readings(2000, 2, wave[2000:] + only("amps", 70))).mean() > 0.95
 
 
+def test_the_end_of_a_fault_does_not_unlearn_a_slow_cycle():
+    """A forecast that started afresh there would take the cycle's next peak for a fault."""
+    t, n_false = np.arange(4200), 0
+    since = np.where(t < 1800, 100, (t - 1800) % 240)  # the start of the latest fault, which lasts for 40
+    for random in map(np.random.default_rng, range(5)):
+        X = np.sin(t[:, None] / 37 + 4 * random.normal(size=4)) + random.normal(size=(len(t), 4))
+        X[since < 40] += [-14, -9, 22, -5]
+        detector = LVQDetector()
+        scores = np.array([detector.observe_one(dict(enumerate(row))) for row in X.tolist()])
+        assert (scores[since < 40] > 1).all()
+        n_false += (scores[since > 70] > 1).sum()
+    assert n_false < 60
+
+
 def test_a_spike_within_the_usual_range_is_an_alarm_of_one_reading():
     wave = np.outer(40 * np.sin(np.arange(1300) / 15), only("amps", 1))
     wave[1084] -= only("amps", 30)
@@ -314,6 +328,8 @@ def test_the_kernels_agree_with_their_numpy_twin(seed, sensitivity):
     script += [
         (100, 0, 1, 0),
         (50, only("flow", -25), 1, 0),
+        (80, 0, 1, 0),
+        (30, only("celsius", 1500), 1, 0),
         (200, 0, 1, 0),
         (80, only("bar", 3), 1, 1),
         (300, 0, 1, 0),
@@ -331,7 +347,8 @@ def test_the_kernels_agree_with_their_numpy_twin(seed, sensitivity):
         scores.append(engine.learn_one(x) if is_taught else detector.observe_one(x))
         assert scores[-1] == pytest.approx(twin.step(row, bool(is_taught)), rel=1e-7)
     assert np.allclose(engine.state.positions[[0, 1, 2, 3]].T, twin.positions[:, :4], equal_nan=True)
-    assert twin.n_inserted > 128 and twin.n_switches and 0.02 < np.mean(np.array(scores) > 1) < 0.6
+    assert twin.n_inserted > 128 and twin.n_switches and twin.n_returns
+    assert 0.02 < np.mean(np.array(scores) > 1) < 0.6
 
 
 @pytest.mark.parametrize("x", [{"flow": 32.0}, {"flow": 32.0, "new": 1.0, "mode": "idle"}])

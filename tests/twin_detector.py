@@ -78,9 +78,11 @@ class Forecast:
         self.start(0.0)
 
     def start(self, value):
-        self.n = self.n_jumps = 0
-        self.intercept, self.loudness, self.charts = value, 0.0, np.zeros(2)
-        self.lags, self.means, self.weights = np.full(3, value), np.full(4, value), np.zeros(3)
+        self.resume(value)
+        self.n, self.intercept, self.means, self.weights = 0, value, np.full(4, value), np.zeros(3)
+
+    def resume(self, value):
+        self.n_jumps, self.loudness, self.charts, self.lags = 0, 0.0, np.zeros(2), np.full(3, value)
 
     def judge(self, value, channel, gap, familiar, leeway):
         self.expected = self.intercept + self.weights @ self.lags
@@ -151,7 +153,9 @@ class TwinDetector:
         self.nominal, self.sensitivity = np.array(nominal), sensitivity
         self.channels, self.forecasts = [*map(Channel, nominal)], [Forecast() for _ in nominal]
         self.positions, (self.wins, self.spacing, self.born) = np.empty((0, len(nominal))), np.empty((3, 0))
-        self.n_learned = self.n_inserted = self.n_ratios = self.n_ranked = self.n_switches = 0
+        self.n_learned = self.n_inserted = self.n_ratios = self.n_ranked = self.n_switches = (
+            self.n_returns
+        ) = 0
         self.ratio_variance = self.worst_power = 0.0
 
     def gaps_from(self, x):
@@ -179,8 +183,10 @@ class TwinDetector:
             channel, forecast = self.channels[j], self.forecasts[j]
             if steady[j]:
                 channel.learn(x[j], gaps[j], taught)
-            forecast.switches += switch == j
-            if switch is not None or (forecast.n < 16 and channel.n_steps < 6 and channel.n_seen <= 16):
+            forecast.switches += switch == j and not self.returning
+            if self.returning:
+                forecast.resume(x[j])
+            elif switch is not None or (forecast.n < 16 and channel.n_steps < 6 and channel.n_seen <= 16):
                 forecast.start(x[j])
             elif j in live:
                 forecast.advance(x[j], channel, grains[j], normal[j])
@@ -225,7 +231,11 @@ class TwinDetector:
         recovered = loudest and abs(loudest.next_loudness) > 0.25 and loudest.next_calm >= 3
         for forecast in forecasts if steps or recovered else ():
             forecast.surprises[: 3 if steps else 2] = forecast.next_charts[:] = forecast.next_loudness = 0.0
-        self.n_switches += bool(steps)
+        self.returning = not taught and any(
+            np.sign(self.forecasts[j].error) * self.forecasts[j].loudness < -0.25 for j in steps
+        )
+        self.n_switches += bool(steps) and not self.returning
+        self.n_returns += self.returning
         return steps[-1] if steps else None
 
     def learn(self, x, whole):

@@ -53,6 +53,7 @@ class Forecasts(Prototypes):
     surprises = Table(np.float64, SCRATCH, "feature", "surprise")  # BIAS, NOISE and LEAP, over their limits
     system = Table(np.float64, SCRATCH, "lag", "lag")
     switching = Number(int, SCRATCH)  # 1 plus the channel that shows a change to another normal state
+    returning = Number(int, SCRATCH)  # that change only undoes a fault, so the fits still hold
     recovered = Number(int, SCRATCH)  # a loud fault has ended
 
 
@@ -76,6 +77,7 @@ def _chart(m: Forecasts, j: int, familiar: bool, taught: bool) -> None:
     known = familiar and m.gaps[j] < abs(error) / 3  # the prototypes foresaw what the forecast did not
     if new.n_jumps > PERSISTENCE and (known or taught):
         m.switching = j + 1
+        m.returning |= not taught and direction * old.loudness < -LOUD
     excused = known and fit.switches > 0 and new.n_jumps > 0
     new.bias, new.noise = old.bias, old.noise
     if fit.n >= SMOOTHED and not excused:
@@ -93,7 +95,7 @@ def _chart(m: Forecasts, j: int, familiar: bool, taught: bool) -> None:
 @kernel
 def measure_surprises(m: Forecasts, taught: bool) -> None:
     """Nothing that is stored changes: the charts' new values go to `next_charts`."""
-    remotest, loudest, m.switching, m.recovered = m.remoteness, LOUD, 0, False
+    remotest, loudest, m.switching, m.returning, m.recovered = m.remoteness, LOUD, 0, False, False
     for j in range(m.n_features):
         remotest = max(remotest, m.farness[j])
     for j in range(m.n_features):
@@ -134,13 +136,19 @@ def _refit(m: Forecasts, j: int) -> None:
 
 
 @inlined
-def _start_afresh(m: Forecasts, j: int) -> None:
-    m.fits[j].n, m.fits[j].intercept = 0, m.reading[j]
+def _forget_latest(m: Forecasts, j: int) -> None:
     m.charts[j].bias = m.charts[j].noise = m.charts[j].loudness = 0.0
     m.charts[j].n_jumps = 0
     for lag in range(ORDER + 1):
-        m.lags[j, lag] = m.means[j, lag] = m.reading[j]
-        m.weights[j, lag] = 0.0
+        m.lags[j, lag] = m.reading[j]
+
+
+@inlined
+def _start_afresh(m: Forecasts, j: int) -> None:
+    _forget_latest(m, j)
+    m.fits[j].n, m.fits[j].intercept = 0, m.reading[j]
+    for lag in range(ORDER + 1):
+        m.means[j, lag], m.weights[j, lag] = m.reading[j], 0.0
 
 
 @inlined
@@ -181,6 +189,9 @@ def _fit_reading(m: Forecasts, j: int) -> None:
 def advance_forecast(m: Forecasts, j: int, learning: bool) -> None:
     """Move one channel on in time."""
     fit, chart, new, spread = m.fits[j], m.charts[j], m.next_charts[j], m.spreads[j]
+    if m.returning:
+        _forget_latest(m, j)
+        return
     fit.switches += m.switching == j + 1
     if m.switching or (fit.n < MEASURED and spread.n_steps < OPENING_STEPS and spread.n_seen <= MEASURED):
         _start_afresh(m, j)
