@@ -249,6 +249,16 @@ def test_a_fleet_of_any_release_can_be_shown(console, path, tmp_path):
         assert "question" in view(url, "question")
 
 
+def test_a_normal_class_with_no_label_is_listed(console, fleet):
+    fleet.normal_classes = ["ok", "idel"]
+    (group,) = view(console(fleet), "classes")["groups"]
+    assert [(each["label"], each["normal"]) for each in group["classes"]] == [
+        ('"fine"', False),
+        ('"idel"', True),
+        ('"ok"', True),
+    ]
+
+
 def test_a_line_keeps_its_spikes_and_breaks_at_gaps(console):
     fleet, rows = Fleet(GLVQClassifier(), history=True), readings(3000)
     rows[777]["flow"], rows[778]["flow"], rows[5]["flow"] = 50.0, -60.0, float("inf")

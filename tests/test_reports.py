@@ -116,6 +116,16 @@ def test_class_stats_count_the_answers_given_before_each_label(shared):
     assert {each.label for each in fleet.class_stats()} == {"boost", "leak", "ok"}
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_class_goes_with_its_last_label(shared):
+    fleet = Fleet(GLVQClassifier(), shared=shared, history=True)
+    for id, y in enumerate(["ok", "typo"]):
+        fleet.learn_one("pump", {"flow": float(id)}, y, id=id)
+    fleet.relabel_one("pump", 1, None)
+    fleet.commit()
+    assert [each.label for each in fleet.class_stats()] == ["ok"]
+
+
 def test_events_can_be_read_by_kind_and_backwards():
     fleet = watched()
     for turn, fault in enumerate([None, "leak", None, "hot", None]):

@@ -46,7 +46,8 @@ def dismiss(fleet: Fleet, body: Body) -> str:
 
 
 def rename(fleet: Fleet, body: Body) -> str:
-    old, new, known = wire.named(body, "old"), wire.new_name(body, "new"), _classes(fleet)
+    old, new = wire.named(body, "old"), wire.new_name(body, "new")
+    known = {each.label for each in fleet.class_stats()}
     if old not in known:
         raise NotFound(f"The fleet has no class {_quoted(old)}.")
     if new in {old}:
@@ -54,11 +55,7 @@ def rename(fleet: Fleet, body: Body) -> str:
     if merges := new in known:
         _ask(body, f"Merge {_quoted(old)} into {_quoted(new)}, in every group? That cannot be undone.")
     fleet.rename_class(old, new)
-    return (
-        f"Merged {_quoted(old)} into {_quoted(new)}."
-        if merges
-        else f"Renamed {_quoted(old)} to {_quoted(new)}."
-    )
+    return ("Merged {} into {}." if merges else "Renamed {} to {}.").format(_quoted(old), _quoted(new))
 
 
 def normal(fleet: Fleet, body: Body) -> str:
@@ -81,10 +78,6 @@ def _stretch(fleet: Fleet, body: Body) -> tuple[Any, dict[str, Any]]:
     return key, axis_of(fleet, key).interval(wire.number(body, "start"), wire.number(body, "end"))
 
 
-def _classes(fleet: Fleet) -> set[Any]:
-    return {each.label for each in fleet.class_stats()}
-
-
 def _ask(body: Body, question: str) -> None:
     """The page shows the question, and on a yes sends the request again."""
     if body.get("confirmed") is not True:
@@ -96,4 +89,4 @@ def _count(n: int, noun: str) -> str:
 
 
 def _quoted(name: Any) -> str:
-    return f"\N{LEFT DOUBLE QUOTATION MARK}{wire.shown(name)}\N{RIGHT DOUBLE QUOTATION MARK}"
+    return f"“{wire.shown(name)}”"

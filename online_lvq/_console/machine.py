@@ -14,7 +14,7 @@ from online_lvq._console.overview import described
 from online_lvq.fleet import Event, Fleet, Record
 
 MOST_SAMPLES, MOST_MARKS = 4000, 300  # in one view; the marks are those of one lane
-FIRST_VIEW = 600  # samples
+FIRST_VIEW, N_ENDS = 600, 9  # samples
 
 
 def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def axis_of(fleet: Fleet, key: Any) -> wire.Axis:
 def _ends(fleet: Fleet, key: Any) -> list[Record]:
     """The first sample, and the latest few."""
     check_known(fleet, key)
-    return fleet.history(key, thin_to=9)
+    return fleet.history(key, thin_to=N_ENDS)
 
 
 def _step(ends: list[Record], axis: wire.Axis) -> float:

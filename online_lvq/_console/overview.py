@@ -76,6 +76,10 @@ def classes(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:
         group: {"group": wire.tag(group), "keys": sizes[group], "classes": []}
         for group in sorted(sizes, key=wire.shown)
     }
+    unused = set(normal) - {each.label for each in stats}  # they are listed so that they can be unmarked
+    stats = stats + [
+        ClassStats(group=g, label=y, labels=0, samples=0, answers={}) for g in groups for y in unused
+    ]
     for each in sorted(stats, key=lambda each: wire.shown(each.label)):
         if each.group in groups:
             groups[each.group]["classes"].append(_class(each, normal))

@@ -1,6 +1,7 @@
 """The console's routes. They are private: only its own page may rely on them."""
 
 import itertools
+import mimetypes
 import time
 from importlib import resources
 from typing import Any
@@ -34,6 +35,7 @@ _DOWNLOADS = {
 
 
 def create_app(desk: Desk, host: str, token: str) -> Flask:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and a browser then refuses it
     app = Flask(__name__)
     app.before_request(lambda: access.admit(host, token))
     app.after_request(access.protect)

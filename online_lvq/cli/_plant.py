@@ -8,7 +8,7 @@ import numpy as np
 
 from online_lvq import Fleet
 
-PAST = 1800  # seconds, with a reading each second
+PAST, ONSET = 1800, 1760  # in seconds, each with a reading: the start of the demo, and of its first alarm
 # For each channel: its usual value, and its noise.
 KINDS = {
     "pumps": {
@@ -22,26 +22,19 @@ KINDS = {
 MACHINES = {f"{kind[:-1]}-{i + 1}": kind for kind, n in (("pumps", 6), ("fans", 3)) for i in range(n)}
 # In multiples of each channel's noise.
 FAULTS = {"cavitation": (-14, -9, 22, -5), "clogged filter": (-16, 15, 0, 9), "imbalance": (-3, 24, 8)}
-FIRST, OTHERS = (
-    "pump-3",
-    ("pump-5", "pump-1", "pump-6", "pump-4"),
-)  # that cavitate, before and after it is named
+# One pump cavitates until that is named. Then the others take turns.
+FIRST, OTHERS = "pump-3", ("pump-5", "pump-1", "pump-6", "pump-4")
 PAUSE, FAULT_LENGTH, TURN = 4, 40, 60  # seconds
-# By key, with the seconds from the start: what went wrong, and whether someone labelled it.
-PAST_FAULTS = {
-    "pump-2": [(700, 790, "clogged filter")],
-    "pump-4": [(1250, 1320, "clogged filter")],
-    "fan-1": [(820, 900, "imbalance")],
+# The stretches of the past that have labels, in seconds from its start.
+LABELLED = {
+    "pump-1": [(360, 420, "running")],
+    "pump-2": [(420, 480, "running"), (700, 790, "clogged filter")],
+    "pump-4": [(500, 560, "running"), (1250, 1320, "clogged filter")],
+    "pump-6": [(940, 1000, "running")],
+    "fan-1": [(390, 450, "running"), (820, 900, "imbalance")],
     "fan-2": [(1400, 1480, "imbalance")],
+    "fan-3": [(560, 620, "running")],
 }
-HEALTHY = {
-    "pump-1": 420,
-    "pump-2": 480,
-    "pump-4": 560,
-    "pump-6": 1000,
-    "fan-1": 450,
-    "fan-3": 620,
-}  # labelled then
 
 
 class Plant:
@@ -64,16 +57,11 @@ class Plant:
 
     def step(self) -> None:
         now, fleet = self._second, self._fleet
-        if (
-            now >= PAST
-            and self._named_at is None
-            and fleet.labels(FIRST, start=self._date(PAST - FAULT_LENGTH), limit=1)
-        ):
+        if self._named_at is None and fleet.labels(FIRST, start=self._date(ONSET), limit=1):
             self._named_at = now
         for key in MACHINES:
             fleet.predict_one(key, self._reading(key), t=self._date(now))
-            healthy = [(HEALTHY[key] - 60, HEALTHY[key], "running")] if key in HEALTHY else []
-            for start, end, label in (*PAST_FAULTS.get(key, ()), *healthy):
+            for start, end, label in LABELLED.get(key, ()):
                 if now == end + 20:
                     fleet.label_between(key, self._date(start), self._date(end - 1), label)
         self._second += 1
@@ -87,29 +75,20 @@ class Plant:
             return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.prediction}}
         return {"madeUp": {"step": "named", "key": OTHERS[0] if alarm.key == FIRST else alarm.key}}
 
-    def _fault(self, key: str) -> str | None:
+    def _state(self, key: str) -> str:
         now, named_at = self._second, self._named_at
-        if (
-            key == FIRST
-            and now >= PAST - FAULT_LENGTH
-            and (named_at is None or now < named_at + FAULT_LENGTH)
-        ):
+        if key == FIRST and now >= ONSET and (named_at is None or now < named_at + FAULT_LENGTH):
             return "cavitation"
         if named_at is not None and now >= named_at + PAUSE:
             turn, within = divmod(now - named_at - PAUSE, TURN)
             if key == OTHERS[turn % len(OTHERS)] and within < FAULT_LENGTH:
                 return "cavitation"
-        return next((name for start, end, name in PAST_FAULTS.get(key, ()) if start <= now < end), None)
+        return next((name for start, end, name in LABELLED.get(key, ()) if start <= now < end), "running")
 
     def _reading(self, key: str) -> dict[Any, float]:
-        channels, offset, fault = KINDS[MACHINES[key]], self._offsets[key], self._fault(key)
-        swell = np.sin(self._second / 37 + 3 * offset)
-        gaps = (
-            offset
-            + swell
-            + self._rng.normal(size=len(channels)) * (1.6 if fault else 1)
-            + FAULTS.get(fault or "", 0)
-        )
+        channels, offset, state = KINDS[MACHINES[key]], self._offsets[key], self._state(key)
+        jitter = self._rng.normal(size=len(channels)) * (1.6 if state in FAULTS else 1)
+        gaps = offset + np.sin(self._second / 37 + 3 * offset) + jitter + FAULTS.get(state, 0)
         return {
             name: round(usual + noise * gap, 3)
             for (name, (usual, noise)), gap in zip(channels.items(), gaps.tolist(), strict=True)

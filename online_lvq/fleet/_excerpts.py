@@ -21,7 +21,7 @@ RUN = 8  # samples in a row, from each slice of a stretch that is thinned
 SEARCHED = 200  # of an anomaly's samples, for its peak
 _WITHIN = "history.key = ? AND start BETWEEN ? AND ? AND ifnull(end, start) <= ?"
 _LABELLED = "history LEFT JOIN labels ON label = labels.id"
-_IN_ORDER = "ORDER BY start, end"
+_IN_ORDER, _BACKWARDS = "ORDER BY start, end", "ORDER BY start DESC, end DESC"
 
 
 class Excerpt:
@@ -33,17 +33,12 @@ class Excerpt:
             bound if t is None else member.interval(t, t)[0]
             for t, bound in ((start, -math.inf), (end, math.inf))
         )
-        self._time, self._value = (
-            functools.partial(times.as_time, member.time_kind),
-            functools.cache(from_text),
-        )
+        self._time = functools.partial(times.as_time, member.time_kind)
+        self._value = functools.cache(from_text)
 
     def records(self, most: int | None) -> list[Record]:
         columns = f"start, ifnull(end, start), probability, y, {SAMPLE}"
-        latest = (
-            list(self._select("id, start", f"ORDER BY start DESC, end DESC LIMIT {most + 1}")) if most else []
-        )
-        if most and len(latest) > most:
+        if most and len(latest := list(self._select("id, start", f"{_BACKWARDS} LIMIT {most + 1}"))) > most:
             chosen = ", ".join(map(str, self._thinned(latest, most)))
             rows = self._store.stream(
                 f"SELECT {columns} FROM {_LABELLED} WHERE history.id IN ({chosen}) {_IN_ORDER}"

@@ -1,14 +1,17 @@
-"""The whole fleet at a look: each key's condition, and each group's classes. No key's model is loaded."""
+"""The whole fleet at a look: each key's condition, and each group's classes."""
 
+import contextlib
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._engine import FleetEngine
 from online_lvq.fleet._members import GROUP
 from online_lvq.fleet._models import FIRST_GROUP
 from online_lvq.fleet._monitor import as_moment
+from online_lvq.fleet._questions import MOST_OWN_MODELS
 from online_lvq.fleet._records import ClassStats, Condition
 from online_lvq.fleet._text import from_text
 from online_lvq.fleet._timeline import Timeline
@@ -84,20 +87,16 @@ def class_stats(engine: FleetEngine) -> list[ClassStats]:
     ]
 
 
-def _known_classes(engine: FleetEngine) -> list[tuple[Any, Any]]:
+def _known_classes(engine: FleetEngine) -> Iterator[tuple[Any, Any]]:
     """By group. Some came with the template, and the labels of others have left the history."""
     models, rows = engine.models, engine.store.rows
-    if not models.shared:
-        taught = (
-            y
-            for (text,) in rows("SELECT DISTINCT labels FROM stats")
-            for y in from_text(text or "null") or ()
-        )
-        return [(None, y) for y in (*models.template_labels, *taught)]
-    groups = {group for (group,) in rows("SELECT DISTINCT key_group FROM stats")}
-    groups |= {member.monitor.key_group for member in models.keys.loaded.values() if member.enrolled}
-    return [
-        (from_text(g), y)
-        for g in sorted(groups)
-        for y in models.groups.get(GROUP + g).engine.summary().labels
-    ]
+    if models.shared:
+        groups = {group for (group,) in rows("SELECT DISTINCT key_group FROM stats")}
+        groups |= {member.monitor.key_group for member in models.keys.loaded.values() if member.enrolled}
+        learners = [(from_text(group), GROUP + group) for group in sorted(groups)]
+    else:  # one key stands for all that were given the same labels
+        yield from ((None, y) for y in models.template_labels)
+        learners = rows("SELECT NULL, min(key) FROM stats GROUP BY labels LIMIT ?", MOST_OWN_MODELS)
+    for group, name in learners:
+        with contextlib.suppress(CheckpointError):  # one damaged model must not hide the rest
+            yield from ((group, y) for y in models.learners.get(name).engine.summary().labels)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, cast
 
@@ -16,7 +17,7 @@ from online_lvq.fleet._questions import MOST_QUESTIONS, Questions
 from online_lvq.fleet._records import ClassStats, Condition, LabelledStretch, Record
 from online_lvq.fleet._text import identifier
 
-_optional_count = checks.optional(checks.whole_number())
+_optional_count = checks.optional(checks.whole_number(sys.maxsize - 1))
 F = TypeVar("F", bound=Callable[..., Any])
 
 
