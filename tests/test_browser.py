@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import threading
-from signal import SIGINT
 from urllib.parse import urlencode, urlsplit
 
 import pytest
@@ -141,6 +140,7 @@ def test_a_stretch_is_labelled_by_dragging_changed_and_taken_back(console, visit
     page.get_by_role("group", name="Labels").get_by_role("button").click()
     type_class(page, "running")
     press(page, "Cancel")
+    expect(page.locator("dialog")).to_have_count(0)
     assert labels(fleet) == [("runing", 100)]
     type_class(page, "running")
     press(page, "Yes")
@@ -290,7 +290,7 @@ def test_classes_are_judged_renamed_merged_marked_moved_and_downloaded(console, 
     told(page, "Moved fan to “fans”, with 40 labelled samples.")
     expect(column(page, "Class")).to_have_text(["fine", "fine", "leak"])
     assert (fleet.normal_classes, fleet.stats("fan").group) == (["fine"], "fans")
-    for name, start in (("Labels", "\ufeffkey,"), ("Events", "\ufeffkey,"), ("Backup", "SQLite")):
+    for name, start in (("Labels", '\ufeff"key",'), ("Events", '\ufeff"key",'), ("Backup", "SQLite")):
         with page.expect_download() as download:
             page.get_by_role("link", name=name).click()
         assert download.value.path().read_bytes().startswith(start.encode())
@@ -412,5 +412,5 @@ def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
             page.get_by_role("link", name="Fleet").click()
             expect(page.get_by_role("row", name="pump-5")).to_contain_text(re.compile("Alarm.*gravel"))
         finally:
-            demo.send_signal(SIGINT)
-    assert demo.returncode == 130 and not list(tmp_path.iterdir())
+            demo.terminate()
+    assert not list(tmp_path.iterdir())

@@ -97,7 +97,8 @@ def test_changes_under_load_lose_no_message(console, rig):
             assert change(url, "rename", old=json.dumps(names[0]), new=json.dumps(names[1]))[0] == 200
             assert change(url, "move", key='"k0"', group=json.dumps(names[0]))[0] == 200
             names.reverse()
-    rig.settle()
+    for i in range(5):
+        rig.wait_for(f"k{i}", "receipt", 120 + (i == 0))
     with rig.stop(service) as fleet:
         counts = [(each.label, each.samples) for key in fleet for each in fleet.labels(key)]
     assert counts == [("ok", 1)] + [("other", 120)] * 5 and "skipped" not in rig.log.read_text()

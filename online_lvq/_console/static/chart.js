@@ -27,6 +27,7 @@ export class Chart {
 
   /** `place` gives a time's share of the way across. */
   async draw({ lines, score }, place, ticks, width) {
+    this.element.style.minHeight = `${(lines.length + Boolean(score)) * HEIGHT}px`; // so that it can be scrolled to
     await loading;
     if (!this.element.isConnected) return;
     const rows = [score, ...lines];
