@@ -62,7 +62,7 @@ def seconds_to_draw(browser, url, selector, then=None):
     """The median and the worst of five visits with an empty cache. `then` is timed instead, if given."""
     spent = []
     for _ in range(5):
-        time.sleep(15)  # so that the service has no answer left from the last
+        time.sleep(15)  # so that the service has to look at the fleet again
         with browser.new_context() as context:
             page, began = context.new_page(), time.perf_counter()
             page.goto(url)

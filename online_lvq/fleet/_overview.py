@@ -39,26 +39,31 @@ def present_state(timeline: Timeline, normal: Collection[Any]) -> dict[str, Any]
     }
 
 
+@functools.lru_cache(1 << 14)  # a key that is not loaded seldom changes, and its timeline is slow to read
+def _stored_state(text: str | None, normal: frozenset[Any]) -> tuple[int, dict[str, Any]]:
+    timeline = Timeline.from_text(text)
+    return timeline.era, present_state(timeline, normal)
+
+
 def conditions(engine: FleetEngine, name: str | None) -> list[Condition]:
     store, group_of, found = engine.store, functools.cache(from_text), []
+    normal = frozenset(engine.alarms.normal)
     chosen, names = ("1", []) if name is None else ("key = ?", [name])
     unnamed = {(key, era): n for key, era, n in store.rows(_UNNAMED.format(chosen), *names)}
     query = f"SELECT key, key_group, seen_at, timeline FROM stats WHERE {chosen} ORDER BY key"
     for key, group, seen_at, stored in store.rows(query, *names):
         if member := engine.models.keys.loaded.get(key):  # it is ahead of the file
-            group, seen_at, timeline = (
-                member.monitor.key_group,
-                member.monitor.seen_at,
-                member.monitor.timeline,
-            )
+            monitor = member.monitor
+            group, seen_at, era = monitor.key_group, monitor.seen_at, monitor.timeline.era
+            state = present_state(monitor.timeline, normal)
         else:
-            timeline = Timeline.from_text(stored)
+            era, state = _stored_state(stored, normal)
         found.append(
             Condition(
                 key=from_text(key),
                 group=group_of(group or FIRST_GROUP),
-                **present_state(timeline, engine.alarms.normal),
-                unnamed_alarms=unnamed.get((key, timeline.era), 0),
+                **state,
+                unnamed_alarms=unnamed.get((key, era), 0),
                 last_seen=as_moment(seen_at),
             )
         )
