@@ -22,13 +22,13 @@ function load(src) {
 export class Chart {
   constructor() {
     [this.element, this.shown] = [el("div.chart"), []];
-    loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
+    this.loaded = loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
   }
 
   /** `place` gives a time's share of the way across. */
   async draw({ lines, score }, place, ticks, width) {
     this.element.style.minHeight = `${(lines.length + Boolean(score)) * HEIGHT}px`; // so that it can be scrolled to
-    await loading;
+    await this.loaded;
     if (!this.element.isConnected) return;
     const rows = [score, ...lines];
     this.shown = rows.flatMap((row, i) => (row ? (strips[i] ??= new Strip(i === 0)) : []));

@@ -66,8 +66,12 @@ export function machinePage(query, signal) {
     viewport.show(data);
     panel.follow(data);
     showChooser(data);
-    if (isFirst) panel.picker.load(key);
-    if (isFirst && (condition.status === "alarm" || condition.unnamed)) goTo("alarm");
+    if (!isFirst) return;
+    // These can keep the service busy, so they wait until the chart has its scripts.
+    timeline.chart.loaded.then(async () => {
+      if (!panel.chosen && (condition.status === "alarm" || condition.unnamed)) await goTo("alarm");
+      panel.picker.load(key);
+    });
   }
 
   function showRange() {
