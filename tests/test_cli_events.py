@@ -10,6 +10,7 @@ from helpers import machine
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
 from online_lvq.cli import main
+from online_lvq.cli._predict import _write
 
 FAULTY = (np.arange(1500) >= 1000) & (np.arange(1500) < 1200)
 NOISE = np.random.default_rng(0).normal(size=(2, 1500))
@@ -128,3 +129,9 @@ def test_a_saved_detector_is_described_and_not_taken_for_a_classifier(run):
     LVQDetector(sensitivity=2).save("detector.lvq")
     assert json.loads(run("inspect", "detector.lvq", "--json")[1])["sensitivity"] == 2
     assert "needs a classifier" in run("predict", "detector.lvq", "log.csv")[2]
+
+
+@pytest.mark.parametrize(("label", "cell"), [("=a", "'=a"), ("\t=a", "\\t=a"), (-1, "-1")])
+def test_a_predicted_label_is_escaped_before_it_is_judged_a_formula(label, cell, capsys):
+    _write(["row", "prediction", "probability"], [(1, label, 1.0)], lines=False)
+    assert capsys.readouterr().out.splitlines()[1] == f"1,{cell},1.000000"

@@ -102,4 +102,5 @@ def _write(header: list[str], answers: Iterable[tuple[Any, ...]], *, lines: bool
         if label is not None and lines:
             print(as_json(dict(zip(header, (*place, label, probability), strict=True))))
         elif label is not None:
-            writer.writerow([*place, printable(as_text_cell(label)), f"{probability:.6f}"])
+            cell = as_text_cell(printable(label)) if isinstance(label, str) else printable(label)
+            writer.writerow([*place, cell, f"{probability:.6f}"])
