@@ -52,5 +52,5 @@ def _is_local(name: str, host: str) -> bool:
 def _is_from_another_site() -> bool:
     if site := request.headers.get("Sec-Fetch-Site"):  # browsers send it only to localhost or with HTTPS
         return site not in ("same-origin", "none")
-    source = request.origin or request.referrer
-    return bool(source) and urlsplit(source or "").netloc != request.host
+    source = request.origin or request.referrer or ""
+    return bool(source) and urlsplit(source).netloc != request.host

@@ -47,9 +47,8 @@ class Console:
     ) -> Iterator[None]:
         """The arguments are those of a `Desk`."""
         desk = Desk(fleet, turn, about, folder)
-        logging.getLogger("waitress.queue").setLevel(
-            logging.ERROR
-        )  # a request that waits its turn is no news
+        # A request that waits its turn is no news.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         channels: dict[int, object] = {}
         server = waitress.create_server(
             create_app(desk, self._host, self._token),

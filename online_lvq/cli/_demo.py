@@ -27,10 +27,11 @@ def demo(options: Namespace) -> None:
         with console.serving(fleet, turn, plant.describe):
             print(f"A made-up plant is running at {console.url} until Ctrl-C.", flush=True)
             while True:
-                time.sleep(0.1 * (not plant.is_behind))
                 if plant.is_behind:
                     with turn:
                         plant.step()
+                else:
+                    time.sleep(0.1)
 
 
 def _race() -> None:

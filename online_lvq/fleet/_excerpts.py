@@ -56,7 +56,7 @@ class Excerpt:
 
     def _labels_in_order(self) -> Iterator[Any]:
         """Each sample's label and times. The index skips the rest of a run that has none."""
-        first = following = self._next_label(self._first)
+        first = self._next_label(self._first)
         while first is not None:
             for row in self._select("y, start, ifnull(end, start)", _IN_ORDER, first, source=_LABELLED):
                 yield row
