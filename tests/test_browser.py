@@ -105,7 +105,7 @@ def column(page, heading):
 
 
 def labels(fleet):
-    return [(each.label, each.samples) for each in fleet.labels("pump")]
+    return [(each.label, each.samples) for each in fleet.labelled_stretches("pump")]
 
 
 def test_the_fleet_is_ranked_searched_paged_and_kept_up_to_date(console, visit, fleet):
@@ -136,7 +136,7 @@ def test_a_stretch_is_labelled_by_dragging_changed_and_taken_back(console, visit
     drag(page, 100.5 / 600, 200.5 / 600)
     type_class(page, " runing ")
     told(page, "Learned 100 readings as “runing”.")
-    assert [(each.start, each.end) for each in fleet.labels("pump")] == [(at(101), at(200))]
+    assert [(each.start, each.end) for each in fleet.labelled_stretches("pump")] == [(at(101), at(200))]
     page.get_by_role("group", name="Labels").get_by_role("button").click()
     type_class(page, "running")
     press(page, "Cancel")
@@ -254,11 +254,11 @@ def test_questions_come_one_at_a_time(console, visit, fleet):
     expect(page.locator(".plot")).to_have_count(4)
     type_class(page, "fault")
     expect(reason).not_to_have_text(first.reason)
-    assert [(each.start, each.end) for each in fleet.labels("pump")] == [(first.start, first.end)]
+    assert [(each.start, each.end) for each in fleet.labelled_stretches("pump")] == [(first.start, first.end)]
     second = fleet.questions(1)[0]
     page.keyboard.press("s")
     expect(reason).not_to_have_text(second.reason)
-    assert second not in fleet.questions(10) and len(fleet.labels("pump")) == 1
+    assert second not in fleet.questions(10) and len(fleet.labelled_stretches("pump")) == 1
     page.keyboard.press("1")
     told(page, "as “fault”")
     assert sum(each.labels for each in fleet.class_stats()) == 2
@@ -389,7 +389,7 @@ def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
     rig.broker.kill()
     expect(page.get_by_role("alert")).to_contain_text("not connected to the broker")
     with rig.stop(service) as stored:
-        assert ([each.label for each in stored.labels("pump-1")], stored.normal_classes) == (
+        assert ([each.label for each in stored.labelled_stretches("pump-1")], stored.normal_classes) == (
             ["ok"],
             ["idle", "ok"],
         )

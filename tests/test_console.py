@@ -50,7 +50,7 @@ def stretch(first, last):
 
 def everything(fleet):
     return (
-        fleet.labels("pump"),
+        fleet.labelled_stretches("pump"),
         fleet.conditions(),
         fleet.class_stats(),
         fleet.normal_classes,
@@ -100,7 +100,7 @@ def test_changes_under_load_lose_no_message(console, rig):
     for i in range(5):
         rig.wait_for(f"k{i}", "receipt", 120 + (i == 0))
     with rig.stop(service) as fleet:
-        counts = [(each.label, each.samples) for key in fleet for each in fleet.labels(key)]
+        counts = [(each.label, each.samples) for key in fleet for each in fleet.labelled_stretches(key)]
     assert counts == [("ok", 1)] + [("other", 120)] * 5 and "skipped" not in rig.log.read_text()
 
 
@@ -236,7 +236,7 @@ def test_any_key_with_any_clock_can_be_labelled_as_it_is_shown(console, key, t, 
         200,
         "Learned 77 windows as “1”.",
     )
-    assert [(each.label, each.samples) for each in fleet.labels(key)] == [(1, 77)]
+    assert [(each.label, each.samples) for each in fleet.labelled_stretches(key)] == [(1, 77)]
 
 
 @pytest.mark.parametrize(

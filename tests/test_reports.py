@@ -59,7 +59,7 @@ def test_the_history_gives_back_each_reading_with_its_answer():
     ]
     assert [r.label for r in found] == [None] * 10 + ["ok"] * 10 + [None] * 130
     assert fleet.history("pump", start=dates[5], end=dates[7].timestamp()) == found[5:8]
-    assert fleet.history("unknown") == fleet.labels("unknown") == [] and list(fleet) == ["pump"]
+    assert fleet.history("unknown") == fleet.labelled_stretches("unknown") == [] and list(fleet) == ["pump"]
 
 
 @pytest.mark.parametrize("most", [1, 2, 9, 40, 333, 2999, 3000, 3001])
@@ -89,11 +89,11 @@ def test_labels_are_the_runs_of_the_history(seed, readings_a_tick):
         runs = [
             list(run) for y, run in itertools.groupby(fleet.history("pump", **bounds), lambda r: r.label) if y
         ]
-        found = fleet.labels("pump", **bounds)
+        found = fleet.labelled_stretches("pump", **bounds)
         assert [(s.start, s.end, s.label, s.samples) for s in found] == [
             (run[0].start, run[-1].end, run[0].label, len(run)) for run in runs
         ]
-        assert len(found) > 2 and fleet.labels("pump", **bounds, limit=2) == found[:2]
+        assert len(found) > 2 and fleet.labelled_stretches("pump", **bounds, limit=2) == found[:2]
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -149,7 +149,7 @@ def test_what_is_usual_does_not_follow_a_fault_that_lasts():
     assert len(alarm.usual) == 2 and all(abs(usual) < 4 for usual in alarm.usual.values())
 
 
-@pytest.mark.parametrize("report", ["conditions", "history", "labels", "class_stats"])
+@pytest.mark.parametrize("report", ["conditions", "history", "labelled_stretches", "class_stats"])
 def test_reports_need_the_history(report):
     with pytest.raises(ValueError, match="history=True"):
         getattr(Fleet(GLVQClassifier()), report)(*["pump"] * (report != "class_stats"))

@@ -17,7 +17,7 @@ def label(fleet: Fleet, body: Body) -> str:
     if not (samples := fleet.history(key, **stretch, thin_to=1)):
         raise ValueError("no whole reading or window lies in this stretch; select a longer one")
     noun = "reading" if samples[0].start == samples[0].end else "window"
-    n_others = sum(each.samples for each in fleet.labels(key, **stretch) if each.label not in {y})
+    n_others = sum(each.samples for each in fleet.labelled_stretches(key, **stretch) if each.label not in {y})
     if y is None:
         if not n_others:
             raise ValueError("this stretch has no label to take back")

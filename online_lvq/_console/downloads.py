@@ -19,7 +19,7 @@ def labels(desk: Desk) -> Iterator[bytes]:
     yield _csv([("key", "group", "start", "end", "label", "samples")], "utf-8-sig")
     for key, group in keys:
         with desk.reading() as fleet:
-            found = fleet.labels(key)
+            found = fleet.labelled_stretches(key)
         yield _csv([(key, group, _time(s.start), _time(s.end), s.label, s.samples) for s in found])
 
 

@@ -41,7 +41,7 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
             kind: fleet.events(key, kind=kind, **view, limit=MOST_MARKS, newest_first=True)  # type: ignore[arg-type]
             for kind in ("class", "anomaly")
         }
-        labels, normal = fleet.labels(key, **padded, limit=MOST_MARKS), fleet.normal_classes
+        labels, normal = fleet.labelled_stretches(key, **padded, limit=MOST_MARKS), fleet.normal_classes
     return page | {
         "axis": axis.description | {"first": first, "last": last, "step": step, "window": window},
         "view": {"start": start, "end": end},

@@ -57,7 +57,7 @@ class Plant:
 
     def step(self) -> None:
         now, fleet = self._second, self._fleet
-        if self._named_at is None and fleet.labels(FIRST, start=self._date(ONSET), limit=1):
+        if self._named_at is None and fleet.labelled_stretches(FIRST, start=self._date(ONSET), limit=1):
             self._named_at = now
         for key in MACHINES:
             fleet.predict_one(key, self._reading(key), t=self._date(now))

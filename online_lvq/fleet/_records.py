@@ -106,7 +106,7 @@ class LabelledStretch:
     >>> fleet = Fleet(GLVQClassifier(), history=True)
     >>> for celsius, y in [(21.0, "ok")] * 3 + [(95.0, "hot")] * 2:
     ...     _ = fleet.learn_one("pump-7", {"celsius": celsius}, y)
-    >>> [(each.label, each.samples) for each in fleet.labels("pump-7")]
+    >>> [(each.label, each.samples) for each in fleet.labelled_stretches("pump-7")]
     [('ok', 3), ('hot', 2)]
 
     References

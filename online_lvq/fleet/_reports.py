@@ -85,7 +85,7 @@ class Reports:
         return self._excerpt(key, start, end).records(_optional_count("thin_to", thin_to))
 
     @guarded
-    def labels(
+    def labelled_stretches(
         self, key: Any, *, start: Any = None, end: Any = None, limit: int | None = None
     ) -> list[LabelledStretch]:
         """The labels of the samples that `history` gives, as stretches."""
