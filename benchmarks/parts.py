@@ -9,15 +9,16 @@ from common import begin, kept, now_and_late, print_table, rare_fault, read_stre
 
 from online_lvq import GLVQClassifier
 
-SWITCHES = {
-    "rehearsal": None,
-    "centres": False,
-    "additive": False,
-    "challenger": False,
-    "vote": False,
-    "relevance": None,
-    "max_prototypes": None,
-}
+SWITCHES = [
+    ("rehearsal", None),
+    ("centres", False),
+    ("additive", False),
+    ("challenger", False),
+    ("vote", False),
+    ("relevance", None),
+    ("max_prototypes", 512),
+    ("max_prototypes", None),
+]
 
 
 def figures(make, groups):
@@ -35,9 +36,7 @@ if __name__ == "__main__":
     groups = [read_streams(folder) for folder in folders]
     begin()
     models = {"The default": GLVQClassifier}
-    models |= {
-        f"`{name}={value}`": partial(GLVQClassifier, **{name: value}) for name, value in SWITCHES.items()
-    }
+    models |= {f"`{name}={value}`": partial(GLVQClassifier, **{name: value}) for name, value in SWITCHES}
     header = [
         "Now / late / kept",
         *(folder.name if folder else "bundled" for folder in folders),

@@ -1,5 +1,6 @@
 """Speed from dict in to label out beside River's tree and forest, then gaps, batches, threads and size."""
 
+import itertools
 import time
 from functools import partial
 from statistics import geometric_mean
@@ -19,10 +20,10 @@ from common import (
     test_then_train,
 )
 
-from online_lvq import GLVQClassifier
+from online_lvq import Fleet, GLVQClassifier
 from online_lvq._model import passes
 
-SAMPLES = 6000
+SAMPLES, KEYS = 6000, 100
 TREE, FOREST = "Hoeffding tree", "Adaptive forest"
 
 
@@ -33,15 +34,60 @@ def run_fresh(make, stream):
 def race(streams):
     pairs = [*((name, FOREST) for name in DEFAULTS), ("GLVQ", TREE), *((name, TREE) for name in TEXTBOOKS)]
     models = DEFAULTS | TEXTBOOKS | {name: PEERS[name] for name in (TREE, FOREST)}
-    ratios = {}
+    models["balanced"] = partial(GLVQClassifier, class_weight="balanced")
+    ratios, weight_costs = {}, []
     for title, stream in streams.items():
+        models["weighted"] = partial(GLVQClassifier, class_weight={stream[0][1]: 2})
         times = best_times(
             {name: partial(run_fresh, make, stream[:SAMPLES]) for name, make in models.items()}
         )
         ratios[f"{title} ({len(stream[0][0])})"] = [times[peer] / times[ours] for ours, peer in pairs]
+        weight_costs.append([times[name] / times["GLVQ"] for name in ("weighted", "balanced")])
     ratios["Geometric mean"] = [*map(geometric_mean, zip(*ratios.values(), strict=True))]
     header = ["Stream (features)", *(f"{ours} ÷ {peer.split()[1]}" for ours, peer in pairs)]
     print_table(header, [[title, *(f"{ratio:.1f}" for ratio in row)] for title, row in ratios.items()])
+
+    rows = zip(("A dict", '`"balanced"`'), zip(*weight_costs, strict=True), strict=True)
+    print_table(
+        ["Time with `class_weight` ÷ without", "Mean", "Worst"],
+        [[name, f"{geometric_mean(costs):.2f}", f"{max(costs):.2f}"] for name, costs in rows],
+    )
+
+
+def fleet_cost():
+    """The keys take turns, so each reading finds its model gone from the processor's cache."""
+
+    def run_bare(models, stream):
+        for key, x, y in stream:
+            models[key].predict_one(x)
+            models[key].learn_one(x, y)
+
+    def run_fleet(fleet, stream, ids=False):
+        for key, x, y in stream:
+            id = next(count) if ids else None
+            fleet.predict_one(key, x, id=id)
+            fleet.learn_one(key, x, y, id=id)
+
+    rows, count = [], itertools.count()
+    for n_features in (8, 32, 128):
+        template, (X, y) = GLVQClassifier(), blobs(25_000, n_features)
+        template.learn_many(X[:5000], y[:5000])
+        stream = [(i % KEYS, *sample) for i, sample in enumerate(as_stream(X[5000:], y[5000:]))]
+        copy = partial(template.clone, include_attributes=True)
+        times = best_times(
+            {
+                "one": partial(run_bare, [copy()] * KEYS, stream),
+                "each": partial(run_bare, [copy() for _ in range(KEYS)], stream),
+                "fleet": partial(run_fleet, Fleet(template), stream),
+                "ids": partial(run_fleet, Fleet(template), stream, ids=True),
+                "shared": partial(run_fleet, Fleet(template, shared=True), stream),
+            },
+            repeats=3,
+        )
+        pairs = ("fleet", "each"), ("fleet", "one"), ("ids", "each"), ("shared", "one")
+        rows.append([n_features, *(f"{times[a] / times[b]:.1f}" for a, b in pairs)])
+    header = ["Fleet ÷ a bare model for each key", "÷ one bare model", "With ids ÷ one for each key"]
+    print_table(["Features", *header, "Shared ÷ one bare model"], rows)
 
 
 def gaps_and_batches():
@@ -148,6 +194,7 @@ if __name__ == "__main__":
     streams = read_streams(options.folder, options.only)
     begin()
     race(streams)
+    fleet_cost()
     gaps_and_batches()
     size()
     where_the_time_goes()

@@ -51,7 +51,8 @@ class GLVQClassifier(LVQClassifier):
     relevance_lr
         The metric's learning rate. None follows `lr`.
     max_prototypes
-        The budget within which prototypes are inserted and evicted. None keeps `prototypes_per_class` fixed.
+        The budget within which prototypes are inserted and evicted. "auto" is 512, and grows to at most 4,096
+        while more prototypes pay. A number is a hard limit. None keeps `prototypes_per_class` fixed.
     prototypes_per_class
         How many of a class's first distinct samples become prototypes. It never has fewer after that, even
         if the budget must stretch.
@@ -77,7 +78,8 @@ class GLVQClassifier(LVQClassifier):
     classes
         Labels known in advance. They are equally likely until something is learned.
     class_weight
-        `{label: weight}`, which multiplies the weight of each sample. Other labels weigh 1.
+        `{label: weight}`, which multiplies the weight of each sample. Other labels weigh 1. "balanced"
+        leaves learning as it is, and divides each probability by the class's frequency.
     max_features, max_classes
         Limits that catch an id used as a feature name or as a label.
 

@@ -32,6 +32,18 @@ def chessboard(n, seed=0, squares=2, noise=0.0):
     return X, np.where(rng.random(n) < noise, 1 - y, y)
 
 
+def tiles(n, seed=0, squares=30):
+    """Four classes in a pattern that, with this many squares, is too fine for 512 prototypes."""
+    X = np.random.default_rng(seed).random((n, 2))
+    return X, (X * squares).astype(int) % 2 @ [1, 2]
+
+
+def skewed(n, share=0.01, shift=1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(n) < share).astype(int)
+    return rng.normal(size=(n, 6)) + shift * y[:, None] * [1, 1, 0, 0, 0, 0], y
+
+
 def as_stream(X, y):
     return [(dict(enumerate(row)), label) for row, label in zip(X.tolist(), y.tolist(), strict=True)]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, machine, trained
+from helpers import blobs, machine, skewed, trained
 from sklearn import metrics
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, load
@@ -44,6 +44,19 @@ def evaluate(run, content, *flags, name="log.csv"):
     )
     assert status == 0, err
     return json.loads(out)
+
+
+def test_skewed_classes_get_a_balanced_accuracy_and_a_hint(run):
+    rows, labels = skewed(2000, 0.05)
+    content = pd.DataFrame(rows).add_prefix("x").assign(state=labels).to_csv(index=False)
+    predictions = [-1 if y is None else y for y in GLVQClassifier().predict_learn_many(rows, labels)]
+    plain = evaluate(run, content)["balanced_accuracy"]
+    assert plain == pytest.approx(metrics.recall_score(labels, predictions, labels=[0, 1], average="macro"))
+    assert evaluate(run, content, "--set", "class_weight=balanced")["balanced_accuracy"] > plain + 0.08
+    _, out, err = run(content, "evaluate", "log.csv", "--target", "state")
+    assert "Balanced accuracy" in out and "--set class_weight=balanced" in err
+    _, out, err = run(CLEAN, "evaluate", "log.csv", "--target", "state")
+    assert "alanced" not in out + err
 
 
 def with_cell(row, column, text):

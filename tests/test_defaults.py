@@ -191,3 +191,12 @@ def test_a_declared_range_is_pinned(make):
     assert model.predict_one({"a": 1.0, "b": 0.4}) == "p"
     trained(model, [({"a": 5000.0 * (i % 2), "b": 0.5}, "p") for i in range(200)])
     assert state_of(model).scale[0] == 0.001
+
+
+def test_collinear_features_are_learned_from_few_samples(kind):
+    """Like spectra: a large common level hides a small difference in shape."""
+    rng = np.random.default_rng(0)
+    y, wave = rng.integers(2, size=200), np.sin(np.linspace(0, 6, 100))
+    shape = y + rng.normal(scale=0.2, size=200)
+    X = rng.normal(size=(200, 1)) + 0.07 * shape[:, None] * wave + rng.normal(scale=0.002, size=(200, 100))
+    assert hits(kind(), X, y)[50:].mean() > 0.9

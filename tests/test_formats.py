@@ -9,8 +9,9 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import ROOT, machine, run_python, send_block, state_of
+from helpers import ROOT, machine, run_python, send_block, state_of, tiles
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, LVQDetector, from_bytes, load
 from online_lvq._kernels.model import RULE
@@ -136,6 +137,25 @@ def test_a_fleet_of_format_3(tmp_path):
         assert fleet.relabel_between("pump", 0, 199, None) == expected["taken_back"]
         assert fleet["fan"].labels == expected["labels"]
         assert (fleet.label_one("meter", "waiting", 0), fleet.stats("meter").group) == (True, "meters")
+
+
+def test_journals_of_rule_3(tmp_path):
+    """In them a budget grows, another shrinks, and a rare class is rehearsed."""
+    with (
+        Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-4-rule-3.db", tmp_path)) as fleet,
+        zipfile.ZipFile(FOLDER / "fleet-4-rule-3.zip") as models,
+    ):
+        assert set(fleet) == set(models.namelist()) == {"growing", "shrinking", "skewed"}
+        for key in fleet:
+            assert_same_part(
+                engine_of(fleet[key]).to_part(), engine_of(from_bytes(models.read(key))).to_part()
+            )
+
+
+def test_a_stored_budget_stays_a_hard_limit():
+    model = load(FOLDER / "glvq-2.lvq")
+    model.learn_many(pd.DataFrame(tiles(4000)[0], columns=["a", "b"]), tiles(4000)[1])
+    assert len(model.prototypes) == model.max_prototypes <= 512
 
 
 def test_a_journal_from_a_newer_rule_is_refused_and_kept(journals):

@@ -3,7 +3,9 @@
 import collections
 import datetime
 import enum
+import functools
 import math
+import sys
 from decimal import Decimal
 from fractions import Fraction
 
@@ -235,3 +237,38 @@ def test_a_matrix_too_large_for_memory_is_refused():
     model = GLVQClassifier(relevance="local-matrix", classes=range(100))
     with pytest.raises(ValueError, match="rank"):
         model.learn_one(dict.fromkeys(range(5000), 1.0), 0)
+
+
+def test_every_build_of_a_dict_is_read_alike():
+    """The kernels read the usual one straight from its memory."""
+
+    class Holder:
+        pass
+
+    def with_shared_keys(x):
+        holder = Holder()
+        for name, value in x.items():
+            setattr(holder, name, value)
+        return vars(holder)
+
+    def with_a_hole(x, extra, place):
+        items = list(x.items())
+        holed = dict([*items[:place], (extra, 9.0), *items[place:]])
+        del holed[extra]
+        return holed
+
+    builds = [
+        with_shared_keys,
+        lambda x: dict(reversed(x.items())),
+        lambda x: x | {names[1]: np.float64(x[names[1]])},
+    ]
+    builds += [functools.partial(with_a_hole, extra=e, place=p) for e in ("gone", 0) for p in (0, 2, 300)]
+    for width in (3, 300):  # the second has a wider index
+        names = [sys.intern(f"x{j}") for j in range(width)]
+        stream = [(dict(zip(names, x.values(), strict=True)), y) for x, y in as_stream(*blobs(40, width))]
+        batch = GLVQClassifier()
+        batch.learn_many([x for x, _ in stream], [y for _, y in stream])
+        for build in (dict, *builds):
+            assert (
+                trained(GLVQClassifier(), [(build(x), y) for x, y in stream]).to_bytes() == batch.to_bytes()
+            )

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import blobs, state_of
+from helpers import as_stream, blobs, state_of, tiles
 from twin_parts import twin_of
 
+from online_lvq import GLVQClassifier
 from online_lvq._model import growth
 
 # Counts that the twin holds as lengths, the reservoir's packing, and the trial, which has its own tests.
@@ -32,7 +33,7 @@ def eventful_stream(spread, n=1500):
 
 def assert_same(ours, twin, where):
     for name, expected in vars(twin).items():
-        if name in UNCOMPARED or name.startswith(("recorded", "n_recorded")):
+        if name in UNCOMPARED or name.startswith(("recorded", "n_recorded", "own_chance")):
             continue
         actual = getattr(ours, name)
         if name == "scatter":
@@ -41,18 +42,18 @@ def assert_same(ours, twin, where):
         for a, b in [(actual[f], expected[f]) for f in fields] if fields else [(actual, expected)]:
             # The search and the experts work in float32.
             slack = 1e-4 * (ours.width if name in ("positions", "kept", "centres") else 1.0)
+            slack *= max(abs(b).max(), 1.0) if name in ("centre_slopes", "centre_offsets") else 1.0
             close = np.isclose(
                 a, b, rtol=1e-6 if name in ("positions", "worth") else 1e-3, atol=slack, equal_nan=True
             )
             assert np.shape(a) == np.shape(b) and close.all(), f"{name} differs at {where}: {a} for {b}"
 
 
-@pytest.mark.parametrize(("budget", "spread"), [(12, 0.9), (512, 1.6)])
-def test_the_default_model_matches_its_twin(kind, budget, spread):
-    model, seen = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"]), set()
-    for i, (x, y) in enumerate(eventful_stream(spread)):
+def compare_with_twin(model, stream):
+    """Yields the twin after each sample."""
+    for i, (x, y) in enumerate(stream):
         state, reader = state_of(model), state_of(model).reader()
-        codes = state.new_codes([("mode", x["mode"])] if x["mode"] else [])
+        codes = state.new_codes([("mode", x["mode"])] if x.get("mode") else [])
         growth.extend(state, x, [y], codes)
         coded, twin = state.coded(reader.readings(x), {}, reader), twin_of(model)
         sample, reviewed = (
@@ -66,10 +67,39 @@ def test_the_default_model_matches_its_twin(kind, budget, spread):
         model.learn_one(x, y)
         if not reviewed:
             assert_same(twin_of(model), twin, f"sample {i}")
+        yield twin
+
+
+@pytest.mark.parametrize(("budget", "spread", "weights"), [(12, 0.9, None), ("auto", 1.6, "balanced")])
+def test_the_default_model_matches_its_twin(kind, budget, spread, weights):
+    model = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"], class_weight=weights)
+    seen = set()
+    for twin in compare_with_twin(model, eventful_stream(spread)):
         events = {
+            "inflation": twin.inflation.any(),
             "long-term": (twin.isolation < 1e300).any(),
             "rehearsal": twin.histories["last_rehearsed"].any(),
         }
         events |= {"trial": twin.review_at, "takeover": twin.born, "spike": twin.ranges["suspicion"].any()}
         seen |= {event for event, happened in events.items() if happened}
-    assert seen >= {"rehearsal", "trial", "takeover", "spike", *["long-term"] * (budget < 512)}
+    assert seen >= {"rehearsal", "inflation", "trial", "takeover", "spike", *["long-term"] * (budget == 12)}
+
+
+@pytest.mark.parametrize(("squares", "lead"), [(20, 0), (2, 2200)], ids=["growing", "shrinking"])
+def test_a_budget_changes_as_its_twins_does(squares, lead):
+    model = GLVQClassifier(challenger=False)
+    model.learn_many(*tiles(2000, squares=20))
+    model.learn_many(*tiles(lead, 1, squares))
+    before = len(model.prototypes)
+    assert len([*compare_with_twin(model, as_stream(*tiles(400, 2, squares)))]) == 400
+    assert (len(model.prototypes) - before) * (-1 if lead else 1) > 20
+
+
+@pytest.mark.parametrize("n", [1, 7, 24, 25, 40, 100])
+def test_wide_centres_match_their_twin(n):
+    """The sums and the solver take the columns in several widths."""
+    X, y = blobs(80, n, 10)
+    X += np.random.default_rng(0).normal(size=(len(X), 1))
+    model = GLVQClassifier()
+    model.learn_many(X[:30], y[:30])
+    assert len([*compare_with_twin(model, as_stream(X[30:], y[30:]))]) == 50

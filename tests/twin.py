@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 
 UNRANKED, TINY, GAP = 1e300, 1e-100, np.float32(3e38)
+BY_PROTOTYPE = ("positions", "labels", "histories", "worth", "isolation")
 
 
 def sigmoid_slope(mu, beta=4.0):
@@ -34,11 +35,13 @@ class Twin(SimpleNamespace):
         gaps = np.where(self.nominal, x != self.positions, x - self.positions) * self.scale
         return np.where(present, gaps**2, 0) @ (self.relevance if weights is None else weights)
 
+    def ranked(self, d, hidden):
+        order = d.argsort(kind="stable")
+        return order[1:] if len(order) > 1 and self.histories["created"][order[0]] == hidden else order
+
     def neighbour_figures(self, x, hidden):
         d, h = self.distances(x) + TINY, self.histories
-        order = list(d.argsort(kind="stable"))
-        if len(order) > 1 and h["created"][order[0]] == hidden:
-            order.pop(0)
+        order = self.ranked(d, hidden)
         figures, nearest, spread = np.zeros((4, len(self.classes))), d[order[0]], 0.0
         for k in order[:12]:
             spread = d[k] - nearest
@@ -87,7 +90,9 @@ class Twin(SimpleNamespace):
         )
 
     def probabilities(self, x):
-        weighted = self.tally(x).chances * self.classes["mean_weight"]
+        weighted = self.tally(x).chances / (1 + self.inflation) * self.classes["mean_weight"]
+        if self.balanced:
+            weighted /= self.classes["samples"] / self.classes["samples"].sum() + 0.02
         return weighted / weighted.sum()
 
     # Learning.
@@ -100,6 +105,7 @@ class Twin(SimpleNamespace):
         self.watch(y, mistaken)
         self.offer(x, y)
         self.rehearse()
+        self.shrink()
         self.clock += 1
 
     def study(self, x, y, trusted, taken_at=None):
@@ -108,9 +114,14 @@ class Twin(SimpleNamespace):
         ballot = self.tally(x, taken_at) if informative and taught else None
         if ballot:
             self.fit_vote(ballot, y, 1.0 if fresh else 3.0)
+            self.own_chance = ballot.chances[y]
+            if fresh:
+                self.fit_inflation(ballot.chances, y)
         if fresh and informative and len(self.labels):
             self.remember_strangeness(x)
         d = self.distances(x)
+        if self.ceiling and informative and len(self.labels):
+            self.measure_payoff(d, y, taken_at)
         own, other = (np.flatnonzero(among) for among in (self.labels == y, self.labels != y))
         plus, minus = (among[d[among].argmin()] if len(among) else None for among in (own, other))
         right = taught and (minus is None or (d[plus], plus) < (d[minus], minus))
@@ -192,9 +203,9 @@ class Twin(SimpleNamespace):
 
     def appraise(self, k):
         h = self.histories[k]
-        self.worth[k] = np.log(h["wins"] * (1.01 - h["error"])) + 7e-4 * max(
-            h["last_used"], h["last_rehearsed"]
-        )
+        merit = np.log(h["wins"] * (1.01 - h["error"]))
+        merit *= max(len(self.labels) / self.budget, 1) if self.ceiling and merit > 0 else 1
+        self.worth[k] = merit + 7e-4 * max(h["last_used"], h["last_rehearsed"])
         self.isolation[k] = UNRANKED
 
     def review(self, d, plus, minus, right, fresh):
@@ -213,6 +224,28 @@ class Twin(SimpleNamespace):
             return d[plus] > usual * (1 if len(d) < self.budget / 8 else 16), None
         roomy = fresh and len(d) < self.budget
         return roomy and (d[plus] - d[minus]) / max(d[plus] + d[minus], TINY) > -0.65, None
+
+    def measure_payoff(self, d, y, taken_at):
+        order = self.ranked(d, taken_at)[:4]
+        h, (own, *others) = self.histories[order[0]], self.labels[order].tolist()
+        idle = len(order) == 4 and self.clock - h["last_used"] > len(d) / 4
+        gain = int(own == y) - int(max(others, key=others.count) == y) if idle else 0
+        new = h["wins"] < 10 or taken_at is not None
+        self.payoffs += ([gain, gain * new] - self.payoffs) / min(self.clock - self.born + 400, 1600)
+
+    def shrink(self):
+        if not (self.ceiling and len(self.labels) > self.budget and self.clock % 4 == 0):
+            return
+        k = self.worth.argmin()
+        forsaken = self.histories["wins"][k] < 10 and self.clock - self.histories["last_used"][k] > len(
+            self.labels
+        )
+        if self.payoffs[1] < 0.005 and (forsaken or self.payoffs[0] < 0.005):
+            for name in BY_PROTOTYPE:
+                table = getattr(self, name)
+                table[k] = table[-1]
+                setattr(self, name, table[:-1])
+            self.classes["prototypes"] = np.bincount(self.labels, minlength=len(self.classes))
 
     def evict(self, y):
         spare = np.flatnonzero(self.classes["prototypes"][self.labels] + (self.labels == y) > 1)
@@ -234,11 +267,12 @@ class Twin(SimpleNamespace):
         return None
 
     def insert(self, x, y, k, taken_at):
-        if k is None and len(self.labels) >= self.budget:
+        growing = len(self.labels) < self.ceiling and self.payoffs[1] > 0.02
+        if k is None and len(self.labels) >= self.budget and not growing:
             k = self.evict(y)
         if k is None:
             k = len(self.labels)
-            for name in ("positions", "labels", "histories", "worth", "isolation"):
+            for name in BY_PROTOTYPE:
                 table = getattr(self, name)
                 setattr(self, name, np.concatenate([table, np.zeros((1, *table.shape[1:]), table.dtype)]))
         self.positions[k], self.labels[k] = np.where(np.isnan(x), self.features["mean"], x), y

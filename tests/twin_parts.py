@@ -146,9 +146,9 @@ class WholeTwin(Twin):
         )
         self.scatter = self.scatter * np.outer(change, change) * fade
         self.scatter_diagonal = np.where(change > 0, self.scatter_diagonal * change**2 * fade, n)
-        varying, upper = np.count_nonzero(self.frame_scale), np.triu(self.scatter, 1)
-        covariance = (upper + upper.T + np.diag(self.scatter_diagonal)) / max(n, 1)
-        covariance += np.eye(len(change)) * (0.01 + 0.5 * varying / (n + varying + 1))
+        links = np.triu(self.scatter, 1) + np.triu(self.scatter, 1).T
+        covariance = (links * (1 - self.shrinkage(links)) + np.diag(self.scatter_diagonal)) / max(n, 1)
+        covariance += np.eye(len(change)) * 0.003
         centres = (
             ((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12) * (self.centre_counts > 0)
         ).T
@@ -162,6 +162,23 @@ class WholeTwin(Twin):
         self.next_refresh = self.n_measured + min(
             1 + self.n_measured // 8, max(32, 8 * self.features["awake"].sum())
         )
+
+    def shrinkage(self, links):
+        """Half of OAS, on the correlations."""
+        varies = (self.frame_scale > 0) & (self.scatter_diagonal > 1e-9)
+        sizes, p = np.sqrt(self.scatter_diagonal[varies]), varies.sum()
+        r = links[np.ix_(varies, varies)] / np.outer(sizes, sizes) + np.eye(p)
+        square = np.trace(r @ r)
+        return min((square + p**2) / ((self.scatter_count + 1) * (square - p)) / 2, 1) if square > p else 1
+
+    def quiet(self):
+        return self.shares["last_seen"] < self.clock - 8 * np.count_nonzero(self.classes["prototypes"])
+
+    def fit_inflation(self, chances, y):
+        p, samples = chances / (1 + self.inflation), self.classes["samples"]
+        due = np.where(self.quiet(), samples / samples.sum(), np.eye(len(p))[y])
+        fitted = ((1 + self.inflation) * (1 + 0.3 * (p / p.sum() - due - 0.005)) - 1).clip(min=0)
+        self.inflation = np.where(self.quiet() | (self.inflation > 0), fitted, 0)
 
     def draw(self, n):
         self.n_draws += 1
@@ -193,16 +210,17 @@ class WholeTwin(Twin):
         shares["kept"] = np.bincount(self.kept_labels, minlength=len(shares))
 
     def rehearse(self):
-        quiet = self.shares["last_seen"] < self.clock - 8 * np.count_nonzero(self.classes["prototypes"])
-        self.replay_credit += min(self.shares["kept"][quiet].sum() / len(self.kept), 0.5)
-        if self.replay_credit >= 1:
-            self.replay_credit -= 1
+        self.replay_credit += min(self.shares["kept"][self.quiet()].sum() / len(self.kept), 0.5)
+        if self.replay_credit >= 2:
             classes = np.flatnonzero(self.shares["kept"])
             place = self.draw_place(y := classes[self.draw(len(classes))])
-            x = self.kept[place]
+            x, self.own_chance = self.kept[place], 0.0
             self.study(x, y, abs(x - self.anchor) < 1.5 * self.width, self.kept_times[place])
+            self.replay_credit -= 2 if self.own_chance > 0.995 else 1
 
     def watch(self, y, mistaken):
+        if not self.watching:
+            return
         self.n_watched += 1
         self.recent_errors += (mistaken - self.recent_errors) / min(self.n_watched, 30)
         self.usual_errors += (mistaken - self.usual_errors) / min(self.n_watched, 1000)
@@ -224,6 +242,8 @@ def twin_of(model):
             fields[name] = getattr(state, name)[tuple(slice(lengths.get(axis)) for axis in table.axes)].copy()
     kept, unit = fields["kept"], fields["kept_unit"]
     fields["kept"] = np.where((kept == GAP) | (unit == 0), np.nan, fields["kept_origin"] + kept * unit)
-    fields["scatter"] = np.triu(fields["scatter"])
-    settings = {"glvq": hasattr(model, "beta"), "budget": model.max_prototypes, "reservoir": model.rehearsal}
+    pending = fields.pop("pending")[: fields.pop("n_pending")]
+    fields["scatter"] = np.triu(fields["scatter"] + pending.T @ pending)
+    settings = {"glvq": hasattr(model, "beta"), "reservoir": model.rehearsal}
+    settings |= {name: getattr(state, name) for name in ("budget", "ceiling", "balanced", "watching")}
     return WholeTwin(**fields, **settings, lr=model.lr, nominal=state.nominal[: state.n_features])

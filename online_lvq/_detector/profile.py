@@ -15,8 +15,8 @@ from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.forecast import LEAP, ORDER
 from online_lvq._kernels.model import FIRST_CATEGORY, RULE
 from online_lvq._kernels.remoteness import BUDGET
+from online_lvq._native.access import opener
 from online_lvq._native.cache import INT, OBJECT, entry
-from online_lvq._native.fields import opener
 from online_lvq._storage.part import Part, require
 
 MOST_FEATURES = 4096

@@ -50,6 +50,17 @@ def one_of(*options: str | None) -> Check:
     return check
 
 
+def word_or(word: str, check: Check) -> Check:
+    def checked(name: str, value: Any) -> Any:
+        if not isinstance(value, str):
+            return check(name, value)
+        if value != word:
+            raise ValueError(f"the only word that {name} takes is {word!r}, not {value!r}")
+        return word
+
+    return checked
+
+
 def optional(check: Check) -> Check:
     return lambda name, value: None if value is None else check(name, value)
 

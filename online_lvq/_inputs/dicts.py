@@ -64,6 +64,20 @@ def _is_plain_number(m: DictReader, value: int) -> bool:
 
 
 @inlined
+def _read_usual_items(m: DictReader, x: int) -> int:
+    """Straight from the dict's memory, as long as they are floats under the usual names. Says how many."""
+    items, count = cpython.text_items(x)
+    count = 0 if m.n_nominal else min(count, m.n_features)
+    incoming, names, columns, float_type = m.incoming, m.name_address, m.name_column, m.float_type
+    for i in range(count):
+        key, value = cpython.item_at(items, i)
+        if key != names[i] or cpython.type_of(value) != float_type:
+            return i
+        incoming[columns[i]] = cpython.peek_float(value)
+    return count
+
+
+@inlined
 def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool:
     """Fill `m.incoming`. Unpacking a dict in Python would cost more than all the maths.
 
@@ -77,7 +91,7 @@ def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool
     incoming, names, n_features, absent = m.incoming, m.name_address, m.n_features, m.absent_value
     for j in range(n_features):
         incoming[j] = absent
-    position = index = 0
+    position = index = _read_usual_items(m, x)
     while True:
         position, key, value = cpython.next_item(x, position)
         if key == 0:

@@ -14,7 +14,7 @@ from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
 from online_lvq._kernels.standard import Standard, enter_scores
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
-from online_lvq._native.lanes import LANES, filled, load, store
+from online_lvq._native.lanes import LANES, filled, load, multiply_add, store
 
 BINS = 17
 SLOPE = BINS  # its row, after those of the bins
@@ -48,18 +48,23 @@ def _find_bins(m: Additive) -> None:
         bins[j] = z / (bend + abs(z)) * np.float32((BEND + REACH) / REACH) * half + half + np.float32(0.5)
 
 
+@inlined
+def _numeric_terms(m: Additive, j: int, c: int) -> Any:
+    binned = load(m.bin_scores, (j, m.bins[j], c)) * m.presence[j]
+    return multiply_add(load(m.bin_scores, (j, SLOPE, c)), m.clipped[j], binned)
+
+
 @kernel
 def score_additive(m: Additive) -> None:
     if m.using_additive:
         _find_bins(m)
-        tables, bins, z, present, nominal = m.bin_scores, m.bins, m.clipped, m.present, m.is_nominal
         for c in range(0, m.n_classes, LANES):
             score = filled(0.0)
-            for j in range(m.n_features):
-                if nominal[j]:
+            for j in range(0, m.n_features, 2):  # in pairs, since each sum must wait for the last
+                score += _numeric_terms(m, j, c) + _numeric_terms(m, j + 1, c)
+            for j in range(m.n_features if m.n_nominal else 0):
+                if m.is_nominal[j]:
                     score += load(m.category_scores, (int(m.sample[j]), c))
-                elif present[j]:
-                    score += load(tables, (j, bins[j], c)) + load(tables, (j, SLOPE, c)) * z[j]
             store(m.additive_scores, c, score)
         enter_scores(m, m.additive_scores, FLOOR)
     m.n_figures += 1

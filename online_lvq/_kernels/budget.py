@@ -10,6 +10,7 @@ import math
 from online_lvq._kernels.losses import relative_distance
 from online_lvq._kernels.metrics import measure_distances, start_local_matrix
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
+from online_lvq._kernels.payoff import Payoff, is_needless, may_grow
 from online_lvq._kernels.search import INDEX_BITS, NO_KEY, accept_sample, key_of, least_distance
 from online_lvq._kernels.sketch import sketch_prototype
 from online_lvq._native.jit import inlined, kernel
@@ -35,10 +36,14 @@ def _merit(m: Model, k: int) -> float:
 
 
 @kernel
-def _appraise(m: Model, k: int) -> None:
+def _appraise(m: Payoff, k: int) -> None:
     # The logarithm of the decayed merit, plus a term that all prototypes share. It never needs refreshing.
-    history = m.histories[k]
-    m.worth[k] = math.log(_merit(m, k)) + FORGETTING * max(history.last_used, history.last_rehearsed)
+    history, merit = m.histories[k], math.log(_merit(m, k))
+    if (
+        m.ceiling and merit > 0.0
+    ):  # among more prototypes each has its turn less often, so merit must last longer
+        merit *= max(m.n_prototypes / m.budget, 1.0)
+    m.worth[k] = merit + FORGETTING * max(history.last_used, history.last_rehearsed)
     m.isolation[k] = UNRANKED
 
 
@@ -103,9 +108,9 @@ def _evict(m: Model, label: int) -> int:
 
 
 @kernel
-def insert(m: Model, label: int, k: int) -> None:
+def insert(m: Payoff, label: int, k: int) -> None:
     """Make the sample a prototype, in place of k if that is given."""
-    if k == NOBODY and 0 < m.budget <= m.n_prototypes:
+    if k == NOBODY and 0 < m.budget <= m.n_prototypes and not may_grow(m):
         k = _evict(m, label)
     if m.classes[label].prototypes == 0:
         m.n_taught_classes += 1
@@ -135,6 +140,19 @@ def insert(m: Model, label: int, k: int) -> None:
     _appraise(m, k)
 
 
+@kernel
+def shrink(m: Payoff) -> None:
+    """Give up the least worthy prototype, if it is needless. The last one takes its place."""
+    k, last = _lowest(m, False, NOBODY), m.n_prototypes - 1
+    if k != NOBODY and is_needless(m, k):
+        m.classes[m.labels[k]].prototypes -= 1
+        for j in range(m.n_features):
+            m.positions[k, j] = m.positions[last, j]
+        m.labels[k], m.histories[k] = m.labels[last], m.histories[last]
+        m.worth[k], m.isolation[k], m.n_prototypes = m.worth[last], m.isolation[last], last
+        sketch_prototype(m, k)
+
+
 @inlined
 def is_duplicate(m: Model) -> bool:
     """Whether the nearest prototype of the sample's class already stands on it."""
@@ -157,7 +175,7 @@ def _is_uncovered(m: Model) -> bool:
 
 
 @inlined
-def review_winner(m: Model) -> tuple[bool, int]:
+def review_winner(m: Payoff) -> tuple[bool, int]:
     """Credit or blame the nearest prototype. Says whether the sample is needed, and in whose place."""
     right = m.nearest_is_right > 0
     winner = m.plus if right else m.minus

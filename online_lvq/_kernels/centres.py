@@ -9,17 +9,21 @@ import math
 import numpy as np
 
 from online_lvq._kernels.expert import Expert
+from online_lvq._kernels.linear import add_products, solve
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
 from online_lvq._kernels.standard import Standard, enter_scores, in_deviations, inverse_deviation
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import inlined, kernel
-from online_lvq._native.lanes import LANES, filled, load, store
+from online_lvq._native.jit import inlined, kernel, summing
+from online_lvq._native.lanes import LANES, load, store
 
 MEMORY = 2000.0  # samples
+MOST_PENDING = 16  # residuals that enter the scatter together, in one pass over it
 FLOOR = -4.0
 PSEUDO_COUNT = 2.0  # added to the counts of a category
 MOST_LINKED = 256  # features whose correlations count. Any further ones are taken as independent.
-SHRINKAGE, EARLY_SHRINKAGE = 0.01, 0.5  # added to each variance; the second fades as samples come
+RIDGE = 0.003  # added to each variance
+OAS_SHARE = 0.5  # the vote can discount an expert that is too sure, but cannot sharpen a blurred one
+LEAST_SCATTER = 1e-9
 LEAST_PRIOR = 0.1  # of an equal share
 REACH = 1.5  # in widths from the middle of a range; a spike moves a centre no further
 
@@ -30,6 +34,8 @@ class Centres(Standard):
     centre_counts = Table("<f4", LEARNED, "class", "feature")
     class_counts = Table("<f8", LEARNED, "class")  # fading
     scatter = Table("<f4", LEARNED, "linked", "linked")  # the upper triangle, summed over `scatter_count`
+    pending = Table("<f4", LEARNED, "pending", "feature")  # residuals that `scatter` still lacks
+    n_pending = Number(int, LEARNED)
     scatter_diagonal = Table("<f4", LEARNED, "feature")
     scatter_count = Number(float, LEARNED)
     scatter_unfaded = Number(int, LEARNED)  # samples since the last refresh
@@ -39,18 +45,20 @@ class Centres(Standard):
     category_counts = Table("<f4", LEARNED, "category", "class")  # fading
     category_terms = Table("<f4", LEARNED, "category", "class")
     centre_scores = Table(np.float32, SCRATCH, "class")
-    residual = Table(np.float32, SCRATCH, "feature")
+    feature_factors = Table(np.float32, SCRATCH, "feature")
     factors = Table(np.float32, SCRATCH, "linked", "linked")
 
 
 @kernel
 def score_centres(m: Centres) -> None:
     if m.using_centres:
-        slopes, offsets, z, present = m.centre_slopes, m.centre_offsets, m.standardised, m.present
+        slopes, offsets, z, present = m.centre_slopes, m.centre_offsets, m.standardised, m.presence
         for c in range(0, m.n_classes, LANES):
             score = load(m.centre_priors, c)
-            for j in range(m.n_features):
-                score += load(slopes, (j, c)) * z[j] + load(offsets, (j, c)) * present[j]
+            for j in range(0, m.n_features, 2):  # in pairs, since each sum must wait for the last
+                first = load(slopes, (j, c)) * z[j] + load(offsets, (j, c)) * present[j]
+                second = load(slopes, (j + 1, c)) * z[j + 1] + load(offsets, (j + 1, c)) * present[j + 1]
+                score += first + second
             for j in range(m.n_features if m.n_nominal else 0):
                 if m.is_nominal[j]:
                     score += load(m.category_terms, (int(m.sample[j]), c))
@@ -65,10 +73,18 @@ def _n_linked(m: Centres) -> int:
 
 
 @kernel
+def _add_pending(m: Centres) -> None:
+    n = _n_linked(m)
+    for i in range(n if m.n_pending else 0):
+        add_products(m.scatter[i], i, n, m.pending, m.n_pending, 1.0)
+    m.n_pending = 0
+
+
+@kernel
 def learn_centres(m: Centres) -> None:
     if not m.using_centres or m.rehearsing:
         return
-    label, residual, diagonal, scatter = m.sample_label, m.residual, m.scatter_diagonal, m.scatter
+    label, residual, diagonal = m.sample_label, m.pending[m.n_pending], m.scatter_diagonal
     centre, counts, most = m.centres[label], m.centre_counts[label], MEMORY / m.n_taught_classes
     sample, present, anchor, width, scale = m.sample, m.present, m.anchor, m.width, m.frame_scale
     for j in range(m.n_features):
@@ -79,11 +95,9 @@ def learn_centres(m: Centres) -> None:
         centre[j], counts[j] = old + share * gap, count
         residual[j] = in_deviations(gap * (1.0 - share), scale[j])
         diagonal[j] += residual[j] * residual[j] + (1.0 - present[j])  # a gap counts as a usual deviation
-    n = _n_linked(m)
-    for i in range(n):
-        factor = residual[i]
-        for j in range(i - i % LANES, n, LANES):
-            store(scatter, (i, j), load(scatter, (i, j)) + load(residual, j) * factor)
+    m.n_pending += 1
+    if m.n_pending == MOST_PENDING or m.rule < 3:
+        _add_pending(m)
     for j in range(m.n_features if m.n_nominal else 0):
         if m.is_nominal[j] and sample[j] >= FIRST_CATEGORY:
             m.category_counts[int(sample[j]), label] += 1.0
@@ -95,7 +109,8 @@ def learn_centres(m: Centres) -> None:
 @kernel
 def reframe_scatter(m: Centres) -> None:
     """Before the frame is refreshed: express the sums in the new deviations, and let them fade."""
-    fade, ratio, scatter = math.exp(-m.scatter_unfaded / MEMORY), m.residual, m.scatter
+    _add_pending(m)
+    fade, ratio, scatter = math.exp(-m.scatter_unfaded / MEMORY), m.feature_factors, m.scatter
     m.scatter_count *= fade
     m.scatter_unfaded = 0
     for label in range(m.n_classes):
@@ -114,23 +129,30 @@ def reframe_scatter(m: Centres) -> None:
             store(scatter, (i, j), load(scatter, (i, j)) * load(ratio, j) * ratio[i])
 
 
+@summing
+def _shrinkage(m: Centres) -> float:
+    """The share of each correlation to take for chance: OAS (Chen, Wiesel, Eldar and Hero, 2010)."""
+    inverse, n, p, squares = m.feature_factors, _n_linked(m), 0, 0.0
+    for j in range(n):
+        varies = m.frame_scale[j] > 0.0 and m.scatter_diagonal[j] > LEAST_SCATTER
+        inverse[j], p = 1.0 / m.scatter_diagonal[j] if varies else 0.0, p + varies
+    for i in range(n):
+        row = np.float32(0.0)
+        for j in range(i + 1, n):
+            row += m.scatter[i, j] * m.scatter[i, j] * inverse[j]
+        squares += 2.0 * row * inverse[i]
+    if squares == 0.0:
+        return 1.0
+    return min(OAS_SHARE * (squares + p + p * p) / ((m.scatter_count + 1.0) * squares), 1.0)
+
+
 @kernel
-def _solve(matrix: np.ndarray, n: int, sides: np.ndarray, n_sides: int) -> None:
-    """Gaussian elimination of a symmetric matrix, given by its upper triangle. `sides` become solutions."""
-    for p in range(n):
-        matrix[p, p] = pivot = max(matrix[p, p], SHRINKAGE)  # as it must be, but for rounding
-        for i in range(p + 1, n):
-            factor = np.float32(matrix[p, i] / pivot)
-            for j in range(i - i % LANES, n, LANES):
-                store(matrix, (i, j), load(matrix, (i, j)) - load(matrix, (p, j)) * factor)
-            for c in range(0, n_sides, LANES):
-                store(sides, (i, c), load(sides, (i, c)) - load(sides, (p, c)) * factor)
-    for p in range(n - 1, -1, -1):
-        for c in range(0, n_sides, LANES):
-            known = filled(0.0)
-            for i in range(p + 1, n):
-                known += load(sides, (i, c)) * matrix[p, i]
-            store(sides, (p, c), (load(sides, (p, c)) - known) * (1.0 / matrix[p, p]))
+def _scheduled_ridge(m: Centres) -> float:
+    """What rules 1 and 2 added to each variance, in place of shrinking the correlations."""
+    n_varying = 0
+    for j in range(m.n_features):
+        n_varying += m.frame_scale[j] > 0.0
+    return 0.01 + 0.5 * n_varying / (m.scatter_count + n_varying + 1.0)
 
 
 @kernel
@@ -148,21 +170,19 @@ def _weigh_category(m: Centres, code: int) -> None:
 def solve_centres(m: Centres) -> None:
     """After the frame is refreshed: work out the slopes, the offsets and the priors."""
     slopes, offsets, factors, n = m.centre_slopes, m.centre_offsets, m.factors, _n_linked(m)
-    per_sample, n_varying = 1.0 / max(m.scatter_count, 1.0), 0
-    for j in range(m.n_features):
-        n_varying += m.frame_scale[j] > 0.0
-    shrinkage = SHRINKAGE + EARLY_SHRINKAGE * n_varying / (m.scatter_count + n_varying + 1.0)
+    per_sample = 1.0 / max(m.scatter_count, 1.0)
+    ridge, believed = (RIDGE, 1.0 - _shrinkage(m)) if m.rule > 2 else (_scheduled_ridge(m), 1.0)
     for i in range(m.n_features):
-        variance = m.scatter_diagonal[i] * per_sample + shrinkage
+        variance = m.scatter_diagonal[i] * per_sample + ridge
         for label in range(m.n_classes):
             centre = in_deviations(m.centres[label, i] - m.frame_origin[i], m.frame_scale[i])
             offsets[i, label] = centre = centre if m.centre_counts[label, i] else 0.0
             slopes[i, label] = centre if i < n else centre / variance
         if i < n:
             for j in range(i - i % LANES, n, LANES):
-                store(factors, (i, j), load(m.scatter, (i, j)) * per_sample)
+                store(factors, (i, j), load(m.scatter, (i, j)) * (per_sample * believed))
             factors[i, i] = variance
-    _solve(factors, n, slopes, m.n_classes)
+    solve(factors, n, RIDGE, slopes, m.n_classes)
     for c in range(0, m.n_classes, LANES):
         for j in range(m.n_features):
             store(offsets, (j, c), load(offsets, (j, c)) * load(slopes, (j, c)) * -0.5)

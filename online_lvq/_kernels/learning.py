@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.budget import insert, is_duplicate, review_winner
+from online_lvq._kernels.budget import insert, is_duplicate, review_winner, shrink
 from online_lvq._kernels.losses import assess
 from online_lvq._kernels.model import JUDGED, JUDGING, NOBODY, WHOLE
 from online_lvq._kernels.novelty import remember_strangeness
-from online_lvq._kernels.rehearsal import Rehearsal, is_replay_due, offer_sample, recall_sample
+from online_lvq._kernels.payoff import Payoff, may_shrink, measure_payoff
+from online_lvq._kernels.priors import fit_inflation
+from online_lvq._kernels.rehearsal import is_replay_due, offer_sample, pay_for_replay, recall_sample
 from online_lvq._kernels.scaling import track_ranges
 from online_lvq._kernels.search import accept_sample, find_winners, search
 from online_lvq._kernels.sharing import fit_shared_vote, teach_views
@@ -25,7 +27,7 @@ REHEARSAL_EMPHASIS, WINDOW_EMPHASIS = 3.0, 0.1
 HEAVIEST, WEIGHT_LEAP = 1e3, 10.0  # so that one absurd weight cannot tilt every later answer
 
 
-class Learner(Vote, Rehearsal, Watch):
+class Learner(Vote, Payoff, Watch):
     """The fields of every part that learns."""
 
 
@@ -62,6 +64,8 @@ def _study(m: Learner, label: int, weight: float) -> bool:
         if m.stage != JUDGED:
             emphasis = REHEARSAL_EMPHASIS if m.rehearsing else 1.0 if m.stage == WHOLE else WINDOW_EMPHASIS
             fit_vote(m, label, min(weight, 1.0) * emphasis)
+        if m.reservoir_size and m.stage == WHOLE and not m.rehearsing and m.rule > 2:
+            fit_inflation(m, m.chances, label)
     else:
         m.tallied = False
     find_winners(m, label)
@@ -70,6 +74,8 @@ def _study(m: Learner, label: int, weight: float) -> bool:
         remember_strangeness(m)
     if m.stage == JUDGING:
         return False
+    if judged and m.ceiling:
+        measure_payoff(m, label)
     mistaken, duplicate = _is_mistaken(m, label), is_duplicate(m)
     needed, replaced = m.classes[label].prototypes < m.per_class and not duplicate, NOBODY
     if m.informative and not needed:
@@ -96,6 +102,7 @@ def _rehearse(m: Learner) -> None:
     label: Any = np.int64(m.kept_labels[place])
     _study(m, label, math.exp(np.float64(m.kept_log_weights[place])))
     m.rehearsing, m.loss = False, loss
+    pay_for_replay(m, m.chances[label] if m.tallied else 0.0)
 
 
 @kernel
@@ -120,4 +127,6 @@ def learn(m: Learner, label: int, weight: float) -> None:
         offer_sample(m, label, weight)
         if is_replay_due(m):
             _rehearse(m)
+    if may_shrink(m):
+        shrink(m)
     m.clock += 1

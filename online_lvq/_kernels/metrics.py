@@ -78,7 +78,7 @@ def _set_distance(m: Model, k: int, distance: float) -> None:
 def _search_exactly(m: Model) -> None:
     sample, scale, stretch, positions, nominal = m.sample, m.scale, m.stretch, m.positions, m.is_nominal
     for j in range(m.n_features):
-        stretch[j] *= scale[j]
+        stretch[j] = math.sqrt(m.metric_weight[j]) * scale[j]
     for k in range(m.n_prototypes):
         distance = 0.0
         for j in range(m.n_features):
@@ -95,7 +95,7 @@ def _mark_end(m: Model) -> None:
 
 @kernel
 def weighted_distances(m: Model) -> None:
-    """Squared distances from the sample to every prototype, under the weights in `m.stretch`."""
+    """Squared distances from the sample to every prototype, under `m.metric_weight`."""
     if m.sketching:
         search_sketch(m)
     else:
@@ -105,11 +105,11 @@ def weighted_distances(m: Model) -> None:
 
 @inlined
 def mark_usable(m: Model) -> int:
-    """Set `m.stretch` to 1 for each feature that is present and has a scale, else 0, and count them."""
-    stretch, scale, present, n_usable = m.stretch, m.scale, m.present, 0
+    """Give a weight of 1 to each feature that is present and has a scale, else 0, and count them."""
+    weight, scale, present, n_usable = m.metric_weight, m.scale, m.present, 0
     for j in range(m.n_features):
-        stretch[j] = present[j] if scale[j] > 0.0 else 0.0
-        n_usable += stretch[j] > 0.0
+        weight[j] = present[j] * (scale[j] > 0.0)
+        n_usable += weight[j] > 0.0
     return n_usable
 
 
@@ -118,9 +118,8 @@ def measure_distances(m: Model) -> None:
     """Squared distances from the sample to every prototype, leaving out missing features."""
     m.informative = mark_usable(m) > 0
     if m.metric == DIAGONAL:
-        stretch, relevance = m.stretch, m.relevance
         for j in range(m.n_features):
-            stretch[j] *= math.sqrt(relevance[j])
+            m.metric_weight[j] *= m.relevance[j]
     if m.metric < MATRIX:
         weighted_distances(m)
     else:

@@ -8,7 +8,7 @@ SETTING, LEARNED, STREAM, SCRATCH = Role
 
 # The version of the learning rule. A change to what a sample does to a stored model raises it, and keeps the
 # older behaviour for a lower `m.rule`, because fleets' journals are replayed (docs/contributing.md).
-RULE = 2
+RULE = 3
 
 GLVQ, LMLVQ = range(2)
 IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)
@@ -121,18 +121,22 @@ class Scratch(Header):
     trusted = Table(np.float64, SCRATCH, "feature")  # 0 where missing or a suspected spike
 
     # The float32 sketch of the prototypes, and of the sample.
-    sketch = Table(np.float32, SCRATCH, "feature", "searched")
+    sketch = Table(np.float32, SCRATCH, "panel", "feature", "stride")
     sketch_is_current = Table(np.int64, SCRATCH, "feature")
+    sketched_position = Table(np.float32, SCRATCH, "feature")
     sketched_sample = Table(np.float32, SCRATCH, "feature")
-    sketched_stretch = Table(np.float32, SCRATCH, "feature")
+    sketched_weight = Table(np.float32, SCRATCH, "feature")
     sketched_limit = Table(np.float32, SCRATCH, "feature")
     sketched_labels = Table(np.float32, SCRATCH, "searched")
 
     # Its search and its answer, which stay valid until the sample or the model changes.
     searched = Number(int, SCRATCH)
     tallied = Number(int, SCRATCH)
+    examined = Number(int, SCRATCH)
+    novelty = Number(float, SCRATCH)
     informative = Number(int, SCRATCH)
-    stretch = Table(np.float64, SCRATCH, "feature")  # the root of the relevance, or 0 if unusable
+    metric_weight = Table(np.float64, SCRATCH, "feature")  # the relevance, or 0 if unusable
+    stretch = Table(np.float64, SCRATCH, "feature")
     rough_distances = Table(np.float32, SCRATCH, "searched")  # squared; infinite past the last prototype
     distances = Table(np.float64, SCRATCH, "searched")  # with a sketch, only of the prototypes found
     spare_rough_distances = Table(np.float32, SCRATCH, "searched")

@@ -12,9 +12,11 @@ from online_lvq._kernels.chance import draw
 from online_lvq._kernels.model import LARGEST, LEARNED, NOBODY, SETTING, Model
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.lanes import either
 
 PATIENCE = 8  # a class is quiet once it has been absent for this many samples for each class
 MOST_REPLAYS = 0.5  # for each fresh sample
+SURE, SURE_PRICE = 0.995, 2.0  # a replay whose class got this chance taught little, so it counts double
 HORIZON = 50  # a sample has at least one chance in this many of being kept
 GAP = np.float32(3e38)  # a missing value
 WIDEST = 1e15  # in widths
@@ -41,25 +43,41 @@ class Rehearsal(Model):
 @inlined
 def _recalled(m: Rehearsal, i: int, j: int) -> float:
     value, unit = m.kept[i, j], m.kept_unit[j]
-    if value == GAP or unit == 0.0:
-        return np.nan
-    return min(max(m.kept_origin[j] + value * unit, -LARGEST), LARGEST)
+    reading = min(max(m.kept_origin[j] + value * unit, -LARGEST), LARGEST)
+    return either((value == GAP) | (unit == 0.0), np.nan, reading)
 
 
 @inlined
 def _packed(value: float, origin: float, unit: float) -> Any:
-    return min(max((value - origin) / unit, -WIDEST), WIDEST) if value == value else GAP
+    return either(value == value, min(max((value - origin) / unit, -WIDEST), WIDEST), GAP)
+
+
+@inlined
+def _frame(m: Rehearsal, j: int) -> tuple[float, float]:
+    """The origin and the unit that would suit the feature now."""
+    nominal = m.is_nominal[j] > 0
+    return either(nominal, 0.0, m.anchor[j]), either(nominal, 1.0, max(m.width[j], 1.0 / LARGEST))
+
+
+@inlined
+def _has_left_frame(m: Rehearsal, j: int) -> bool:
+    (origin, unit), old_unit = _frame(m, j), m.kept_unit[j]
+    resized = (old_unit <= unit / REFRAME) | (old_unit >= unit * REFRAME)
+    return (m.present[j] > 0.0) & (resized | (abs(origin - m.kept_origin[j]) > unit * REFRAME))
 
 
 @kernel
-def _follow_range(m: Rehearsal, j: int) -> None:
-    origin, unit, old_unit = m.anchor[j], max(m.width[j], 1.0 / LARGEST), m.kept_unit[j]
-    if m.is_nominal[j]:
-        origin, unit = 0.0, 1.0
-    if not unit / REFRAME < old_unit < unit * REFRAME or abs(origin - m.kept_origin[j]) > unit * REFRAME:
-        for i in range(m.n_kept):
-            m.kept[i, j] = _packed(_recalled(m, i, j), origin, unit) if old_unit < unit * BLURRED else GAP
-        m.kept_origin[j], m.kept_unit[j] = origin, unit
+def _follow_ranges(m: Rehearsal) -> None:
+    n_left = 0
+    for j in range(m.n_features):  # this loop vectorises, and mostly is enough
+        n_left += _has_left_frame(m, j)
+    for j in range(m.n_features if n_left else 0):
+        if _has_left_frame(m, j):
+            origin, unit = _frame(m, j)
+            blurred = m.kept_unit[j] >= unit * BLURRED
+            for i in range(m.n_kept):
+                m.kept[i, j] = GAP if blurred else _packed(_recalled(m, i, j), origin, unit)
+            m.kept_origin[j], m.kept_unit[j] = origin, unit
 
 
 @kernel
@@ -95,11 +113,10 @@ def offer_sample(m: Rehearsal, label: int, weight: float) -> None:
     place = _choose_place(m, label)
     if place == NOBODY:
         return
+    _follow_ranges(m)
     for j in range(m.n_features):
-        if m.present[j]:
-            _follow_range(m, j)
-        value = _packed(m.sample[j] if m.present[j] else np.nan, m.kept_origin[j], m.kept_unit[j])
-        m.kept[place, j] = value if m.kept_unit[j] else 0.0
+        value = _packed(m.sample[j], m.kept_origin[j], m.kept_unit[j])
+        m.kept[place, j] = either(m.kept_unit[j] > 0.0, either(m.present[j] > 0.0, value, GAP), 0.0)
     m.kept_labels[place], m.kept_log_weights[place] = label, math.log(weight)
     m.shares[label].kept += 1
     m.kept_times[place] = m.clock + 1
@@ -107,16 +124,25 @@ def offer_sample(m: Rehearsal, label: int, weight: float) -> None:
 
 
 @inlined
+def is_quiet(m: Rehearsal, label: int) -> bool:
+    return m.shares[label].last_seen < m.clock - PATIENCE * m.n_taught_classes
+
+
+@inlined
 def is_replay_due(m: Rehearsal) -> bool:
     """Replays come as often as the quiet classes' share of the reservoir."""
-    shares, quiet, long_ago = m.shares, 0, m.clock - PATIENCE * m.n_taught_classes
+    quiet = 0
     for label in range(m.n_classes):
-        quiet += shares[label].kept * (shares[label].last_seen < long_ago)
+        quiet += m.shares[label].kept * is_quiet(m, label)
     if quiet:
         m.replay_credit += min(quiet / m.n_kept, MOST_REPLAYS)
-    due = m.replay_credit >= 1.0
-    m.replay_credit -= due
-    return due
+    return m.replay_credit >= (SURE_PRICE if m.rule > 2 else 1.0)
+
+
+@inlined
+def pay_for_replay(m: Rehearsal, chance: float) -> None:
+    """`chance` is what the model gave to the sample's own class."""
+    m.replay_credit -= SURE_PRICE if m.rule > 2 and chance > SURE else 1.0
 
 
 @kernel

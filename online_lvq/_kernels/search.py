@@ -47,7 +47,7 @@ def accept_sample(m: Model) -> None:
 def search(m: Model) -> None:
     if not m.searched:
         measure_distances(m)
-        m.searched, m.tallied, m.n_closest = True, False, 0
+        m.searched, m.tallied, m.examined, m.n_closest = True, False, False, 0
 
 
 @inlined
@@ -79,10 +79,16 @@ def find_within(m: Model, reach: float) -> int:
         bits = 0
         for offset in range(0, STRIDE, WIDE):
             bits |= at_most(load_wide(rough, start + offset), limit) << offset
-        while bits:
-            found[count] = _settle_distance(m, start + lanes.first_bit(bits))
-            bits &= bits - 1
-            count += 1
+        place, count = count, count + lanes.count_bits(bits)
+        while True:  # four at a time, wanted or not, since a branch for each could not be foreseen
+            for i in range(place, place + 4):
+                found[i] = start + lanes.first_bit(bits)
+                bits &= bits - 1
+            place += 4
+            if not bits:
+                break
+    for i in range(count):
+        found[i] = _settle_distance(m, found[i])
     return count
 
 
@@ -123,6 +129,13 @@ def find_closest(m: Model) -> None:
         no_further = at_most(first, own) | at_most(second, own) << WIDE
         no_nearer = at_most(own, first) | at_most(own, second) << WIDE
         closest[lanes.count_bits(no_further & (~no_nearer | (1 << i) - 1) & everyone)] = found[i]
+
+
+@inlined
+def first_impartial(m: Model) -> int:
+    """A place in `m.closest`. A rehearsed sample must not be judged by the prototype made from it."""
+    rehearsed = m.rehearsing > 0 and m.n_closest > 1
+    return 1 * (rehearsed and m.histories[m.closest[0] & INDEX_BITS].created == m.taken_at)
 
 
 @kernel

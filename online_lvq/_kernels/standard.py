@@ -22,6 +22,7 @@ class Standard(Figures):
     frame_origin = Table("<f8", LEARNED, "feature")
     frame_scale = Table("<f8", LEARNED, "feature")  # one over the deviation, or 0
     standardised = Table(np.float32, SCRATCH, "feature")  # 0 where missing
+    presence = Table(np.float32, SCRATCH, "feature")  # `present`, in the experts' precision
 
 
 @inlined
@@ -33,7 +34,7 @@ def in_deviations(difference: float, scale: float) -> float:
 def standardise(m: Standard) -> None:
     z, sample, present, origin, scale = m.standardised, m.sample, m.present, m.frame_origin, m.frame_scale
     for j in range(m.n_features):
-        z[j] = in_deviations(sample[j] - origin[j], scale[j]) * present[j]
+        z[j], m.presence[j] = in_deviations(sample[j] - origin[j], scale[j]) * present[j], present[j]
 
 
 @kernel
@@ -41,10 +42,12 @@ def track_deviations(m: Standard) -> None:
     """Squares are taken in units of the range, so that neither huge nor tiny readings overflow."""
     m.n_measured += 1
     share = 1.0 / min(m.n_measured, DEVIATION_MEMORY)
-    deviation, sample, trusted, width, features = m.deviation, m.sample, m.trusted, m.width, m.features
+    deviation, trusted, width, gap = m.deviation, m.trusted, m.width, m.gap
+    for j in range(m.n_features):  # a loop over records does not vectorise, so the next one has none
+        gap[j] = m.sample[j] - m.features[j].mean
     for j in range(m.n_features):
         unit = 1.0 / max(width[j], 1.0 / LARGEST)
-        old, new = min(deviation[j], width[j]) * unit, min(abs(sample[j] - features[j].mean), width[j]) * unit
+        old, new = min(deviation[j], width[j]) * unit, min(abs(gap[j]), width[j]) * unit
         deviation[j] = width[j] * math.sqrt(old * old + share * trusted[j] * (new * new - old * old))
 
 

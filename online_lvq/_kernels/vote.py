@@ -6,9 +6,11 @@ import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
 from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, STREAM, TINY
+from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import in_turn, inlined, kernel
+from online_lvq._native.jit import in_turn, inlined, kernel, summing
+from online_lvq._native.lanes import either
 
 # Stored weights follow this order, so a new expert goes last.
 EXPERTS = (neighbours.EXPERT, centres.EXPERT, additive.EXPERT)
@@ -27,7 +29,7 @@ _score_experts = in_turn(expert.score for expert in EXPERTS)
 _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 
 
-class Vote(*(expert.fields for expert in EXPERTS), Sharing):  # type: ignore[misc]
+class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
     vote_squares = Table("<f8", LEARNED, "gate", "figure")
     last_sample = Table("<f8", STREAM, "feature")
@@ -38,7 +40,7 @@ class Vote(*(expert.fields for expert in EXPERTS), Sharing):  # type: ignore[mis
     chances = Table(np.float64, SCRATCH, "class")
 
 
-@kernel
+@summing
 def _abruptness(m: Vote) -> float:
     """From -1 to 1: how far the sample lies from the last one learned, and 0 at the typical distance."""
     sample, last, scale, trusted, squares = m.sample, m.last_sample, m.scale, m.present, 0.0
@@ -82,7 +84,7 @@ def tally(m: Vote) -> None:
     m.tallied = True
 
 
-@kernel
+@summing
 def fit_vote(m: Vote, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
     gradients, squares, weights = m.vote_gradients, m.vote_squares, m.vote_weights
@@ -118,7 +120,7 @@ def teach_experts(m: Vote, label: int, weight: float) -> None:
     if m.tallied:
         m.typical_stride += (m.stride - m.typical_stride) / min(m.n_measured + 1, STRIDE_MEMORY)
     for j in range(m.n_features):
-        m.last_sample[j] = m.sample[j] if m.present[j] else m.last_sample[j]
+        m.last_sample[j] = either(m.present[j] > 0.0, m.sample[j], m.last_sample[j])
     standard.track_deviations(m)
     earlier = m.classes[label].samples
     if m.n_measured >= m.next_refresh or (earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0):
@@ -126,11 +128,18 @@ def teach_experts(m: Vote, label: int, weight: float) -> None:
 
 
 @inlined
+def _weigh_classes(m: Vote, chances: np.ndarray) -> None:
+    """A vote is shared by all classes, so it cannot learn that one of them weighs more."""
+    for label in range(m.n_classes):
+        m.probabilities[label] = chances[label] * m.classes[label].mean_weight
+
+
+@inlined
 def _share_by_vote(m: Vote) -> None:
     tally(m)
-    # The vote is shared by all classes, so it cannot learn that one of them weighs more.
-    for label in range(m.n_classes):
-        m.probabilities[label] = m.chances[label] * m.classes[label].mean_weight
+    apply_priors(m, m.chances)
+    if not m.n_views:
+        _weigh_classes(m, m.probabilities)
 
 
 @inlined
@@ -147,9 +156,8 @@ def _share_by_nearest(m: Vote) -> None:
 
 @kernel
 def _share_among_devices(m: Vote) -> None:
-    hold_shared_vote(m, m.chances if m.voting else m.probabilities)
-    for label in range(m.n_classes):
-        m.probabilities[label] = m.shared_chances[label] * m.classes[label].mean_weight
+    hold_shared_vote(m, m.probabilities)
+    _weigh_classes(m, m.shared_chances)
 
 
 @kernel

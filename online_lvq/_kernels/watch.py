@@ -8,6 +8,7 @@ from online_lvq._native.jit import kernel
 
 SHORT_RUN, LONG_RUN = 30, 1000  # samples over which errors are averaged
 DEVIATIONS = 3.0  # by which the recent errors must exceed the usual ones
+LASTING = 1.0  # and by which a trial's must, for it to go on
 LEAST_VARIANCE = 0.02  # of an error, so that a faultless model is not alarmed by one
 YOUNGEST = 200  # samples before which a model is not challenged
 STICKY = 0.2  # labels that repeat this much more often than by chance are coming in runs
@@ -41,6 +42,14 @@ def _comes_in_runs(m: Watch) -> bool:
 
 
 @kernel
+def _is_lasting(m: Watch) -> bool:
+    n, errors = m.n_recorded, 0
+    for i in range(n):
+        errors += m.recorded_errors[i]
+    return errors - m.errors_before_trial * n > LASTING * math.sqrt(n) / 2
+
+
+@kernel
 def watch_errors(m: Watch, label: int, weight: float, wrong: bool) -> None:
     m.n_watched += 1
     slow = 1.0 / min(m.n_watched, LONG_RUN)
@@ -54,6 +63,8 @@ def watch_errors(m: Watch, label: int, weight: float, wrong: bool) -> None:
             m.recorded[i, j] = m.sample[j] if m.present[j] else UNRECORDED
         m.recorded_labels[i], m.recorded_weights[i], m.recorded_errors[i] = label, weight, wrong
         m.n_recorded += 1
+        if m.n_recorded == m.review_at and not _is_lasting(m):
+            m.review_at = m.n_recorded = 0
     elif m.n_watched > YOUNGEST:
         variance = (m.usual_errors * (1.0 - m.usual_errors) + LEAST_VARIANCE) / (2 * SHORT_RUN)
         if m.recent_errors > m.usual_errors + DEVIATIONS * math.sqrt(variance) and not _comes_in_runs(m):

@@ -25,7 +25,7 @@ _INNER_SHARE = 0.05  # of a class's values at each end, which do not count towar
 
 
 def class_weight(state: State, label: Hashable) -> float:
-    weights = state.settings["class_weight"]  # users can reach this dict, so it is checked at each use
+    weights = state.label_weights  # users can reach this dict, so it is checked at each use
     return 1.0 if weights is None else at_least_zero(f"class_weight[{label!r}]", weights.get(label, 1.0))
 
 
@@ -95,7 +95,7 @@ def _run_epochs(
 def _prepare(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], repeats: int = 1) -> Training:
     """Work out what each row teaches, then make room for the new features and classes."""
     labels, codes = targets
-    if state.settings["class_weight"] is not None:
+    if state.label_weights is not None:
         factors = np.array([*(class_weight(state, label) for label in labels), 0.0])
         weights = (weights * factors[codes]).clip(max=FARTHEST)
     learned = labels

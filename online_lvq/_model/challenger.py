@@ -16,8 +16,7 @@ from online_lvq._model.custom import with_callbacks
 from online_lvq._model.guard import atomically
 from online_lvq._model.state import State
 
-# In deviations: how far errors must exceed the usual for a trial to go on, and a challenger must lead.
-LASTING, LEAD, LEAD_OVER_GUESSING = 1.0, 1.5, 1.0
+LEAD, LEAD_OVER_GUESSING = 1.5, 1.0  # in deviations, by which a challenger must be ahead
 LEAST_EXCESS = 12.0  # errors above the usual, below which no challenger is built
 HANDICAP = 0.02  # of an error, for each sample
 ARRIVING = 3  # samples of a class in a trial. A class with fewer is quiet, and is not forgotten.
@@ -38,16 +37,14 @@ def _review_and_make_room(state: State) -> None:
 def _review(state: State) -> None:
     n = state.n_recorded
     errors = state.recorded_errors[:n]
-    excess = errors.sum() - state.errors_before_trial * n
-    lasting = excess > LASTING * np.sqrt(n) / 2
-    if lasting and excess > LEAST_EXCESS:
+    if errors.sum() - state.errors_before_trial * n > LEAST_EXCESS:
         challenger = edits.having_forgotten(state, np.bincount(state.recorded_labels[:n]) >= ARRIVING, n)
         its_errors = with_callbacks(challenger, lambda: _relearn(challenger, state))
         if _has_won(its_errors, errors, state.recorded_labels[:n]):
             challenger.watching, challenger.lr, challenger.repeats = True, state.lr, state.repeats
             state.become(challenger)
             return
-    going_on = lasting and n < LAST_REVIEW
+    going_on = n < LAST_REVIEW
     state.review_at, state.n_recorded = 2 * n * going_on, n * going_on
 
 

@@ -12,7 +12,7 @@ from online_lvq._model.challenger import maintain
 from online_lvq._model.entries import MAINTENANCE_DUE, learn_one, predict_one
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.records import Explanation, Prototype
-from online_lvq._model.settings import SharedSettings, checked, declared, textbook_values
+from online_lvq._model.settings import Budget, SharedSettings, checked, declared, textbook_values
 from online_lvq._model.starting import blank
 from online_lvq._model.storable import Storable
 from online_lvq._storage.part import Part
@@ -36,14 +36,15 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn from the features `x` and the label `y`, with the weight `w`."""
         state = self._lvq_engine.state
-        indices = state.class_indices
+        indices, weights = state.class_indices, state.label_weights
         try:
             label = indices[y]
         except (KeyError, TypeError):
             pass
         else:
+            weight = 1.0 if weights is None else weights.get(y, 1.0)
             if w == 1.0 and indices is state.class_indices:  # or another thread has repaired the model
-                outcome = learn_one.call(state.address, x, label, 1.0, 0)
+                outcome = learn_one.call(state.address, x, label, weight, 0)
                 if not outcome:
                     return None
                 if outcome == MAINTENANCE_DUE:
@@ -113,7 +114,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
 
     @property
     def prototypes(self) -> list[Prototype]:
-        """Copies of the prototypes. Each keeps its place in the list until it is replaced."""
+        """Copies of the prototypes. Each keeps its place until it is replaced, or the list shrinks."""
         return self._lvq_engine.run(inspection.list_prototypes)
 
     @property
@@ -202,6 +203,8 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         for name, value in self._lvq_engine.state.settings.items():
             private = type(value) in (list, dict) and name != "class_weight"
             object.__setattr__(self, name, value.copy() if private else value)
+        if self.max_prototypes == "auto":
+            object.__setattr__(self, "max_prototypes", Budget.AUTO)
 
     def _resume(self, part: Part, *, trusted: bool = False) -> None:
         self._start(PrototypeEngine.restored(type(self), part, trusted=trusted))

@@ -9,6 +9,8 @@ from online_lvq._kernels import vote
 from online_lvq._kernels.additive import Additive
 from online_lvq._kernels.centres import Centres
 from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX
+from online_lvq._kernels.payoff import Payoff
+from online_lvq._kernels.priors import Priors
 from online_lvq._kernels.watch import Watch
 from online_lvq._model import entries, growth
 from online_lvq._model.settings import Settings
@@ -25,8 +27,9 @@ def with_settings(old: State, settings: Settings) -> State:
     if changed & {"relevance", "rank"}:
         part.arrays.pop("omega", None)
         part.arrays.pop("relevance", None)
-    if (new["max_prototypes"] or old.n_prototypes) < old.n_prototypes:
-        keep_prototypes(part, _worthiest(old, new["max_prototypes"], new["prototypes_per_class"]))
+    most = int(max(settings.kernel_fields["budget"], settings.kernel_fields["ceiling"]))
+    if 0 < most < old.n_prototypes:
+        keep_prototypes(part, _worthiest(old, most, new["prototypes_per_class"]))
     _drop_switched_off(part, old, settings)
     for name in old.columns.keys() & set(new["nominal_attributes"] or ()) - old.vocabularies.keys():
         if old.ranges[old.columns[name]]["count"]:
@@ -55,7 +58,7 @@ def having_forgotten(old: State, forgotten: NDArray[np.bool_], n_samples: int) -
     arrays["classes"]["samples"] -= np.bincount(old.recorded_labels[:n], minlength=old.n_classes)
     arrays["histories"]["last_used"] = arrays["histories"]["last_used"].clip(max=clock)
     quiet_centres = {name: arrays[name] for name in ("centres", "centre_counts") if name in arrays}
-    for fields in (Centres, Additive, Watch):
+    for fields in (Centres, Additive, Watch, Payoff):
         erase(part, fields)
     for name in ("relevance", "omega", "typical", "error_rates", "vote_weights", "vote_squares"):
         arrays.pop(name, None)
@@ -81,6 +84,8 @@ def _drop_switched_off(part: Part, old: State, settings: Settings) -> None:
             erase(part, fields)
     if not new["watching"]:
         erase(part, Watch)
+    if not new["reservoir_size"]:
+        erase(part, Priors)
     if new["reservoir_size"] < old.n_kept:  # the first of each class, then the second of each, and so on
         labels = old.kept_labels[: old.n_kept]
         turns = np.zeros(len(labels))

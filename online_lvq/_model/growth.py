@@ -52,6 +52,7 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
     state.class_indices = state.class_indices | dict(zip(labels, new, strict=True))
     state.n_classes, state.searched = new.stop, False
     state.prototype_room = state.room.prototypes - INSERTIONS
+    state.limit_ceiling()
 
 
 def _add_categories(state: State, codes: dict[Category, int]) -> None:
@@ -102,5 +103,5 @@ def warn_of_one_hot(state: State, x: dict[Hashable, Any]) -> None:
             warnings.warn(
                 "these features look one-hot: each is 1 or absent. Pass absent='zero', or an absent "
                 "key counts as missing. Or drop the encoder, since text is read as categories.",
-                stacklevel=6,
+                stacklevel=7,
             )

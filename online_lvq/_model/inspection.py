@@ -74,10 +74,7 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
 def assess(state: State, x: Any, probabilities: bool) -> Assessment:
     prediction = samples.predict(state, x)
     chances = samples.probabilities(state) if probabilities else None
-    probability, novelty, n_present = entries.examine_sample.call(state.address)
-    if n_features := state.n_features:
-        missing = 1.0 - n_present / n_features
-    else:
+    probability, novelty, missing, n_compared, lone = entries.examine_sample.call(state.address)
+    if not state.names:
         missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
-    lone = state.n_taught_classes < 2
-    return Assessment(prediction, probability, novelty, missing, state.n_remembered, lone, chances)
+    return Assessment(prediction, probability, novelty, missing, n_compared, lone, chances)

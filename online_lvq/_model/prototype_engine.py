@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._inputs.dicts import UNLOCKED
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.schema import Reader
 from online_lvq._model import (
@@ -19,8 +20,10 @@ from online_lvq._model import (
     snapshots,
     starting,
 )
+from online_lvq._model.challenger import maintain
 from online_lvq._model.custom import learning
 from online_lvq._model.engine import Answers, Assessment, Engine, Summary
+from online_lvq._model.entries import MAINTENANCE_DUE, UNREAD, examine_sample, learn_one, predict_one
 from online_lvq._model.guard import atomically, exclusive, new_lock, settled
 from online_lvq._model.records import Explanation
 from online_lvq._model.settings import Values, checked, completed
@@ -81,6 +84,25 @@ class PrototypeEngine(Engine):
     @exclusive
     def assess(self, x: Any, *, probabilities: bool = False) -> Assessment:
         return inspection.assess(self.state, x, probabilities)
+
+    def assess_routine(self, x: Any) -> tuple[Any, ...] | None:
+        """The first six fields of `assess`, or None if the kernels cannot manage alone. It takes no lock."""
+        state = self.state
+        index = predict_one.call(state.address, x, UNLOCKED)
+        if index < 0 or not state.names:
+            return None
+        return state.class_labels[index], *examine_sample.call(state.address)
+
+    def learn_routine(self, x: Any, y: Any) -> bool:
+        """Likewise. If it returns False, it has done nothing."""
+        state = self.state
+        if (label := state.class_indices.get(y)) is None:
+            return False
+        weight = 1.0 if state.label_weights is None else state.label_weights.get(y, 1.0)
+        outcome = learn_one.call(state.address, x, label, weight, UNLOCKED)
+        if outcome == MAINTENANCE_DUE:
+            self.run(maintain)
+        return outcome != UNREAD
 
     def explain(self, x: Any) -> Explanation:
         return self.run(explaining.explain, x)

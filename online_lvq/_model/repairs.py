@@ -94,6 +94,7 @@ def _merge(part: Part, source: int, target: int) -> None:
         counted[target] += counted[source]
     arrays["class_counts"][target] += arrays["class_counts"][source]
     arrays["category_counts"][:, target] += arrays["category_counts"][:, source]
+    arrays["inflation"][target] = arrays["inflation"][pair].min()
     shares["last_seen"][target] = shares["last_seen"][pair].max()
     if len(omega := arrays.get("omega", np.empty(0))) > 1 and not omega[target].any():
         omega[target] = omega[source]
@@ -118,10 +119,13 @@ def _relabelled(settings: Values, old: Hashable, new: Any) -> Values:
         return new if label in {old} else label
 
     classes, weights, given = (settings[name] for name in ("classes", "class_weight", "initial_prototypes"))
+    if isinstance(weights, dict):
+        weights = {
+            renamed(y): weights.get(renamed(y), w) for y, w in weights.items() if renamed(y) is not None
+        }
     return settings | {
         "classes": classes and [renamed(y) for y in classes if renamed(y) is not None],
-        "class_weight": weights
-        and {renamed(y): weights.get(renamed(y), w) for y, w in weights.items() if renamed(y) is not None},
+        "class_weight": weights,
         "initial_prototypes": given and [(x, renamed(y)) for x, y in given if renamed(y) is not None],
     }
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from online_lvq._inputs.categories import Category
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import as_weight, check_label, in_canonical_order
 from online_lvq._kernels.model import FARTHEST, NOBODY
@@ -45,6 +46,16 @@ def loss(state: State, x: Any, y: Any) -> float:
     return with_callbacks(state, lambda: entries.measure_loss.call(state.address, label))
 
 
+def _coded(state: State, x: Any) -> tuple[dict[Any, float], dict[Category, int]]:
+    """The reading with codes for its categories, and those among the codes that are new."""
+    reader = state.reader()
+    readings = reader.readings(x)
+    growth.warn_of_one_hot(state, readings)
+    nominal = in_canonical_order(n for n, v in readings.items() if v == v and reader.is_nominal(n))
+    codes = state.new_codes((name, readings[name]) for name in nominal)
+    return state.coded(readings, codes, reader), codes
+
+
 def learn(state: State, x: Any, y: Any, w: Any) -> None:
     check_label(y)
     weight = min(as_weight(w) * class_weight(state, y), FARTHEST)
@@ -58,15 +69,11 @@ def learn(state: State, x: Any, y: Any, w: Any) -> None:
     outcome = compiled(state.address, x, label, weight, LOCKED) if direct else UNREAD
     if outcome == UNREAD:
         maintain(state)
-        reader = state.reader()
-        readings = reader.readings(x)
-        growth.warn_of_one_hot(state, readings)
-        nominal = in_canonical_order(n for n, v in readings.items() if v == v and reader.is_nominal(n))
-        codes = state.new_codes((name, readings[name]) for name in nominal)
+        coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
 
         def extend_and_learn() -> None:
-            growth.extend(state, readings, [y], codes)
-            compiled(state.address, state.coded(readings, codes, reader), label, weight, CODED)
+            growth.extend(state, coded, [y], codes)
+            compiled(state.address, coded, label, weight, CODED)
 
         learning(state, extend_and_learn)
     if outcome != entries.DONE:

@@ -1,14 +1,16 @@
 """The settings that both classifiers share. Each is declared once: its default, its check and its effect."""
 
 import dataclasses
+import enum
 import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from online_lvq._inputs import checks
-from online_lvq._inputs.checks import Check, one_of, optional, whole_number
+from online_lvq._inputs.checks import Check, one_of, optional, whole_number, word_or
 from online_lvq._kernels import model
+from online_lvq._kernels.payoff import LARGEST_BUDGET, USUAL_BUDGET
 from online_lvq._kernels.search import MOST_PROTOTYPES
 
 Values = dict[str, Any]
@@ -57,6 +59,21 @@ _METRICS = {
 _SCALINGS = {"robust": model.ROBUST, "minmax": model.MINMAX, None: model.UNSCALED}
 
 
+class Budget(enum.IntEnum):
+    """How `max_prototypes="auto"` reads as an attribute, which programs take to be a number."""
+
+    AUTO = LARGEST_BUDGET
+
+    def __repr__(self) -> str:
+        return '"auto"'
+
+
+def _budget(name: str, value: Any) -> Any:
+    return word_or("auto", optional(whole_number(MOST_PROTOTYPES)))(
+        name, "auto" if value is Budget.AUTO else value
+    )
+
+
 def constant_rate(lr: Any) -> float:
     """A scheduler's rate is set before each sample instead."""
     return lr if isinstance(lr, float) else 0.0
@@ -77,8 +94,12 @@ class SharedSettings:
         mutable=True,
         relevance_lr=lambda rate: -1.0 if rate is None else rate,
     )
-    max_prototypes: int | None = setting(
-        default=512, check=optional(whole_number(MOST_PROTOTYPES)), textbook=None, budget=lambda n: n or 0
+    max_prototypes: int | str | None = setting(
+        default=Budget.AUTO,
+        check=_budget,
+        textbook=None,
+        budget=lambda n: USUAL_BUDGET if n == "auto" else n or 0,
+        ceiling=lambda n: LARGEST_BUDGET if n == "auto" else 0,
     )
     prototypes_per_class: int = setting(default=1, check=whole_number(MOST_PROTOTYPES), per_class=int)
     initial_prototypes: Iterable[tuple[Mapping[Any, Any], Any]] | None = setting(
@@ -114,8 +135,11 @@ class SharedSettings:
     classes: Iterable[Any] | None = setting(
         default=None, check=optional(checks.label_list), n_declared_classes=lambda labels: len(labels or ())
     )
-    class_weight: Mapping[Any, float] | None = setting(
-        default=None, check=optional(checks.class_weights), mutable=True
+    class_weight: Mapping[Any, float] | str | None = setting(
+        default=None,
+        check=word_or("balanced", optional(checks.class_weights)),
+        mutable=True,
+        balanced=lambda weights: weights == "balanced",
     )
     max_features: int = setting(default=10_000, check=whole_number())
     max_classes: int = setting(default=1_000, check=whole_number())
@@ -134,17 +158,19 @@ def checked(cls: Any, values: Values) -> Settings:
     values = {name: each.check(name, values[name]) for name, each in declarations.items()}
     if values["rank"] is not None and _METRICS[values["relevance"]] < model.MATRIX:
         raise ValueError("rank needs relevance='matrix' or relevance='local-matrix'")
-    given, budget = len(values["initial_prototypes"] or ()), values["max_prototypes"]
-    if budget is not None and given > budget:
-        raise ValueError(f"there are {given} initial_prototypes, but max_prototypes is {budget}")
     fields = {"loss_kind": cls._loss_kind}
     for name, each in declarations.items():
         for field, derive in each.kernel_fields.items():
             fields[field] = derive(values[name])
+    given, budget = len(values["initial_prototypes"] or ()), max(fields["budget"], fields["ceiling"])
+    if 0 < budget < given:
+        raise ValueError(f"there are {given} initial_prototypes, but max_prototypes allows {budget}")
+    if fields["balanced"] and not values["vote"]:
+        raise ValueError("class_weight='balanced' needs vote=True; give a weight for each label instead")
     fields["sketching"] = bool(budget and fields["metric"] < model.MATRIX and values["scaling"])
     fields["customised"] = bool(fields.get("activation") == model.CUSTOM or fields.get("custom_discriminant"))
-    fields["adjusts_samples"] = type(values["lr"]) is not float or values["class_weight"] is not None
-    if budget is None:  # both work by inserting prototypes
+    fields["scheduled"] = type(values["lr"]) is not float
+    if not budget:  # both work by inserting prototypes
         fields["reservoir_size"] = fields["watching"] = 0
     if clashes := set(values["nominal_attributes"] or ()) & set(values["ranges"] or ()):
         raise ValueError(f"{clashes.pop()!r} is in nominal_attributes, so it cannot have a range")

@@ -17,8 +17,10 @@ FIXED_AXES = {
     "group": GROUPS,
     "yardstick": 2,
     "pace": 2,
+    "payoff": 2,
     "memory": novelty.MEMORY,
     "exchange": 3,
+    "stride": STRIDE,
 }
 
 
@@ -43,12 +45,14 @@ def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
         "recorded": sizes.recorded,
         "bin": additive.BINS + 1 if settings["vote"] and settings["additive"] else 0,
         "linked": min(sizes.features, centres.MOST_LINKED) if settings["vote"] and settings["centres"] else 0,
+        "pending": centres.MOST_PENDING if settings["vote"] and settings["centres"] else 0,
         "view": sizes.views,
         "pooled": min(sizes.features, centres.MOST_LINKED) if sizes.views else 0,
         "baseline": discriminants.N_BASELINE_ROWS if sizes.views else 0,
         "voter": sharing.N_VOTERS if sizes.views else 0,
         "matrix": n_matrices or 0,
         "rank": 0 if n_matrices is None else settings["rank"] or sizes.features,
+        "panel": -(-sizes.prototypes // STRIDE),
         "searched": sizes.prototypes + STRIDE + WIDE,  # a scan reads past the last prototype
     }
 
@@ -59,9 +63,18 @@ def room_for(needed: Sizes, room: Sizes) -> Sizes:
     return grown._replace(
         features=grown.features + -grown.features % LANES,
         classes=grown.classes + -grown.classes % LANES,
-        # The sketch's rows then have an odd number of cache lines, or its columns would share one cache set.
         prototypes=grown.prototypes + -grown.prototypes % (2 * WIDE),
     )
+
+
+def prototypes_that_fit(settings: Values, sizes: Sizes) -> int:
+    """Beside the other tables. It is negative if those alone are too large."""
+    lengths = axis_lengths(settings, sizes)
+    tables = sizes.classes * lengths["bin"] + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
+    rows = lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
+    rows += 4 * sizes.views * sizes.classes
+    fitting = min(MOST_CELLS // max(sizes.features, 1) - rows, MOST_PROTOTYPES)
+    return -1 if lengths["rank"] > MOST_CELLS else fitting
 
 
 def check_limits(settings: Values, sizes: Sizes) -> None:
@@ -75,12 +88,7 @@ def check_limits(settings: Values, sizes: Sizes) -> None:
             f"this would make {sizes.classes} classes, but max_classes is {settings['max_classes']}. "
             "Is the label an id or a measurement? If not, raise max_classes."
         )
-    lengths = axis_lengths(settings, sizes)
-    tables = sizes.classes * lengths["bin"] + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
-    rows = sizes.prototypes + lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
-    rows += 4 * sizes.views * sizes.classes
-    cells = max(sizes.features, 1) * rows
-    if sizes.prototypes > MOST_PROTOTYPES or max(cells, lengths["rank"]) > MOST_CELLS:
+    if sizes.prototypes > prototypes_that_fit(settings, sizes):
         raise ValueError(
             f"{sizes.prototypes} prototypes of {sizes.features} features pass the limit of {MOST_PROTOTYPES} "
             f"prototypes and {MOST_CELLS} numbers, matrices included. Lower max_prototypes, "

@@ -20,7 +20,7 @@ from online_lvq._native.fields import corner
 from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
-_SIZES = ("scale", "width", "relevance", "typical", "error_rates")
+_SIZES = ("scale", "width", "relevance", "typical", "error_rates", "inflation")
 _SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels")
 STORED_TABLES = {name: table for name, table in State.tables.items() if table.role.is_stored}
 _STORED_NUMBERS = [name for name, number in State.numbers.items() if number.role.is_stored]
@@ -85,6 +85,8 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
             )
     check_limits(state.settings, sizes)
     require(sizes.views in (0, N_VIEWS), "it has an unknown number of views")
+    pending = axis_lengths(state.settings, sizes)["pending"]
+    require(part.values.get("n_pending", 0) < max(pending, 1), "too many of its samples are pending")
     require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
     require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
     lengths, tables = axis_lengths(state.settings, sizes), STORED_TABLES

@@ -15,10 +15,11 @@ from online_lvq._inputs.dicts import NO_GIL
 from online_lvq._inputs.readings import check_names
 from online_lvq._inputs.schema import Reader
 from online_lvq._kernels.model import FIRST_CATEGORY, RULE
+from online_lvq._kernels.payoff import LARGEST_BUDGET
 from online_lvq._model import entries
 from online_lvq._model.guard import Savepoint
 from online_lvq._model.settings import Settings
-from online_lvq._model.sizes import Sizes, axis_lengths, check_limits, room_for
+from online_lvq._model.sizes import Sizes, axis_lengths, check_limits, prototypes_that_fit, room_for
 
 INSERTIONS = 2  # the most prototypes that one sample and its rehearsal can add
 _FIRST_ROOM, _GROWTH = 32, 4
@@ -41,6 +42,9 @@ class State(entries.Machine):
         self.rule = RULE
         self.use_columns({})
         self.configure(settings)
+        self.__dict__ = dict(
+            vars(self)
+        )  # CPython 3.11 finds attributes faster in a dict with keys of its own
 
     @property
     def sizes(self) -> Sizes:
@@ -56,8 +60,15 @@ class State(entries.Machine):
 
     def configure(self, settings: Settings) -> None:
         self.settings, self.kernel_settings = settings.values, settings
+        self.label_weights = None if settings.kernel_fields["balanced"] else self.settings["class_weight"]
         for name, value in settings.kernel_fields.items():
             setattr(self, name, value)
+        self.limit_ceiling()
+
+    def limit_ceiling(self) -> None:
+        """A budget must not grow past the model's limits."""
+        if self.ceiling:
+            self.ceiling = min(LARGEST_BUDGET, prototypes_that_fit(self.settings, self.sizes))
 
     def copy(self, *, tables: bool = True) -> Self:
         """Without `tables`, the two share them."""
@@ -93,15 +104,23 @@ class State(entries.Machine):
 
     def make_room(self) -> None:
         """For the next sample. A young model's tables are small, and grow as it fills them."""
-        most, prototypes, kept = self.most_prototypes(), self.room.prototypes, self.room.kept
+        most = max(self.most_prototypes(), self.ceiling)
+        prototypes, kept = self.room.prototypes, self.room.kept
         if self.n_prototypes + INSERTIONS > prototypes < most or self.n_kept == kept < self.reservoir_size:
-            prototypes = min(max(_GROWTH * self.n_prototypes, _FIRST_ROOM), most)
+            prototypes = min(self._next_room(), most)
             kept = min(max(_GROWTH * self.n_kept, _FIRST_ROOM), self.reservoir_size)
         self.reserve(Sizes(prototypes=prototypes, kept=kept, recorded=self.review_at))
         self.prototype_room = most if self.room.prototypes >= most else self.room.prototypes - INSERTIONS
 
+    def _next_room(self) -> int:
+        if self.n_prototypes > self.budget > 0:
+            return self.n_prototypes * 3 // 2
+        room = max(_GROWTH * self.n_prototypes, _FIRST_ROOM)
+        # Most models never grow past their budget.
+        return self.budget + INSERTIONS if 0 < self.budget < 1.25 * room else room
+
     def most_prototypes(self, new_classes: int = 0) -> int:
-        """How many prototypes the kernels may come to hold."""
+        """How many prototypes the kernels may come to hold, unless the budget grows."""
         if self.budget:
             return max(self.budget, self.n_prototypes, self.per_class * (self.n_classes + new_classes))
         counts, fewest = self.classes["prototypes"][: self.n_classes].tolist(), self.per_class
@@ -129,10 +148,14 @@ class State(entries.Machine):
             self.columns, self.vocabularies, named, self._has_had_values, self.check_growth, self.absent_value
         )
 
+    def is_plain(self, x: Any) -> bool:
+        """Whether it is a dict of floats for known numeric features, and so needs no other check."""
+        known = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
+        return known and set(map(type, x.values())) <= {float}
+
     def checked(self, x: Any) -> dict[Hashable, Any]:
         """A plain copy of the reading. It raises if learning the reading would."""
-        known = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
-        if known and set(map(type, x.values())) <= {float}:
+        if self.is_plain(x):
             return x.copy()
         readings = self.reader().readings(x)
         self.check_growth(readings)

@@ -19,8 +19,8 @@ from online_lvq._mqtt.readings import Readings
 from online_lvq._mqtt.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq._mqtt.turns import Turns
 from online_lvq.fleet import Fleet
-from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._notes import Notes
+from online_lvq.fleet._vitals import NOVEL
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
 LONGEST_UNCOMMITTED = 60.0  # seconds

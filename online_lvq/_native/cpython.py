@@ -4,6 +4,7 @@ Objects travel as addresses. The caller holds the GIL and keeps them alive.
 """
 
 import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from online_lvq._native.jit import inlined
 
 _WORD = ir.IntType(64)
 # An object's header ends with the address of its type, and a float's value follows its header.
@@ -20,6 +23,24 @@ _PROBE = 0.1234
 KNOWN_LAYOUT = (
     ctypes.c_int64.from_address(id(_PROBE) + TYPE_OFFSET).value == id(float)
     and ctypes.c_double.from_address(id(_PROBE) + FLOAT_OFFSET).value == _PROBE
+)
+# Offsets in a dict, and in its table of keys, whose items follow its index.
+_KEYS, _SHARED_VALUES = 32, 40
+_LOG_INDEX_SIZE, _KIND, _N_ITEMS, _INDEX = 9, 10, 24, 32
+_TEXT_KEYS = 1
+
+
+def _finds_items(probe: dict[str, float]) -> bool:
+    keys = ctypes.c_int64.from_address(id(probe) + _KEYS).value
+    items = keys + _INDEX + (1 << ctypes.c_uint8.from_address(keys + _LOG_INDEX_SIZE).value)
+    return list((ctypes.c_int64 * 2).from_address(items)) == [
+        id(part) for item in probe.items() for part in item
+    ]
+
+
+# This probe follows a pointer, so it is only tried on versions where that is known to be safe.
+KNOWN_DICT_LAYOUT = (
+    KNOWN_LAYOUT and FLOAT_OFFSET == 16 and sys.version_info < (3, 15) and _finds_items({"a": 1.0})
 )
 
 
@@ -81,6 +102,22 @@ def lookup(_: Any, mapping: Any, key: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
+@intrinsic
+def plain_int(_: Any, argument: Any) -> Any:
+    """The value of an argument that is an int. Anything else raises a TypeError."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = _call(builder, "PyLong_AsSsize_t", _WORD, args[0])
+        with (
+            builder.if_then(builder.icmp_signed("==", value, _WORD(-1)), likely=False),
+            builder.if_then(_has_failed(builder)),
+        ):
+            context.call_conv.return_exc(builder)
+        return value
+
+    return types.int64(ANY_OBJECT), generate
+
+
 def _of_object(kind: Any, read: Callable[[Any, Any, Any], Any]) -> Any:
     """An intrinsic that reads a number of this kind from an object."""
 
@@ -100,10 +137,28 @@ def _ask_type(builder: Any, _: Any, address: Any) -> Any:
     return builder.ptrtoint(kind, _WORD)
 
 
+_word_at, _byte_at = _of_object(types.int64, _at(0)), _of_object(types.uint8, _at(0))
 as_float = _of_object(types.float64, lambda builder, *rest: _call(builder, "PyFloat_AsDouble", *rest))
 as_int = _of_object(types.int64, lambda builder, *rest: _call(builder, "PyLong_AsLongLong", *rest))
 type_of = _of_object(types.int64, _at(TYPE_OFFSET) if KNOWN_LAYOUT else _ask_type)
 peek_float = _of_object(types.float64, _at(FLOAT_OFFSET)) if KNOWN_LAYOUT else as_float
+
+
+@inlined
+def text_items(mapping: int) -> tuple[int, int]:
+    """The address and the number of a dict's items, if its keys are text and its own. Otherwise none."""
+    if not KNOWN_DICT_LAYOUT:
+        return 0, 0
+    keys = _word_at(mapping + _KEYS)
+    if _word_at(mapping + _SHARED_VALUES) or _byte_at(keys + _KIND) != _TEXT_KEYS:
+        return 0, 0
+    return keys + _INDEX + (1 << _byte_at(keys + _LOG_INDEX_SIZE)), _word_at(keys + _N_ITEMS)
+
+
+@inlined
+def item_at(items: int, position: int) -> tuple[int, int]:
+    """A key and its value. The key is 0 where an item was deleted."""
+    return _word_at(items + 16 * position), _word_at(items + 16 * position + 8)
 
 
 @intrinsic

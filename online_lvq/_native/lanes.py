@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from online_lvq._native.access import item_pointer, touching
+
 LANES, WIDE = 8, 16
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 
@@ -59,15 +61,9 @@ for _function in (operator.add, operator.iadd, operator.sub, operator.mul):
 
 
 def _place(context: Any, builder: Any, lanes: _Lanes, call: Any, values: Any) -> Any:
-    table, array = call.args[0], context.make_array(call.args[0])(context, builder, values[0])
-    indices = cgutils.unpack_tuple(builder, values[1]) if table.ndim > 1 else [values[1]]
     if context.enable_boundscheck:
-        last = [*indices[:-1], builder.add(indices[-1], _WORD(lanes.width - 1))]
-        cgutils.get_item_pointer(context, builder, table, array, last, boundscheck=True)
-    pointer = cgutils.get_item_pointer(
-        context, builder, table, array, indices, boundscheck=context.enable_boundscheck
-    )
-    return builder.bitcast(pointer, lanes.vector.as_pointer())
+        item_pointer(context, builder, call.args, values, lanes.width - 1)
+    return builder.bitcast(item_pointer(context, builder, call.args, values), lanes.vector.as_pointer())
 
 
 def _index_of(table: Any) -> Any:
@@ -79,7 +75,7 @@ def _makers(lanes: _Lanes) -> tuple[Any, Any]:
         """`table[index]` and the values that follow it."""
 
         def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-            return builder.load(_place(context, builder, lanes, call, values), align=4)
+            return touching(table.field, builder.load(_place(context, builder, lanes, call, values), align=4))
 
         return lanes(table, _index_of(table)), generate
 
@@ -99,7 +95,9 @@ load_wide, filled_wide = _makers(_Lanes(WIDE))
 @intrinsic
 def store(_: Any, table: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        builder.store(values[2], _place(context, builder, lanes, call, values), align=4)
+        touching(
+            table.field, builder.store(values[2], _place(context, builder, lanes, call, values), align=4)
+        )
         return context.get_dummy_value()
 
     return types.none(table, _index_of(table), lanes), generate
@@ -115,6 +113,17 @@ def least(_: Any, lanes: Any, other: Any) -> Any:
         return _lesser(builder, *_spread(context, builder, lanes, call.args, values))
 
     return lanes(lanes, other), generate
+
+
+@intrinsic
+def multiply_add(_: Any, lanes: Any, factor: Any, term: Any) -> Any:
+    """`lanes * factor + term`, in one instruction where the processor has it."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        first, second, third = _spread(context, builder, lanes, call.args, values)
+        return builder.fadd(builder.fmul(first, second, flags=["contract"]), third, flags=["contract"])
+
+    return lanes(lanes, factor, term), generate
 
 
 @intrinsic
@@ -165,8 +174,15 @@ def hiding(_: Any, lanes: Any, tags: Any, tag: Any, keep_equal: Any) -> Any:
 
 
 @intrinsic
+def either(typing: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second`, of two numbers. It has no branch, so a loop around it vectorises."""
+    kind = typing.unify_types(first, second)
+    return kind(types.boolean, kind, kind), lambda context, builder, call, values: builder.select(*values)
+
+
+@intrinsic
 def first_bit(_: Any, bits: Any) -> Any:
-    return bits(bits), lambda context, builder, call, values: builder.cttz(values[0], cgutils.true_bit)
+    return bits(bits), lambda context, builder, call, values: builder.cttz(values[0], cgutils.false_bit)
 
 
 @intrinsic

@@ -29,6 +29,11 @@ _NEEDLESS_PASSES = {
 
 
 class _Unoptimised(codegen.JITCodeLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:  # by itself, LLVM uses only half of a 512-bit register
+            set.add(function.attributes, '"prefer-vector-width"="512"')
+        codegen.JITCodeLibrary.add_ir_module(self, module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -41,6 +46,7 @@ class _Unoptimised(codegen.JITCodeLibrary):
 
 class _OptimisedOnce(codegen.JITCodeLibrary):
     _optimize_functions = _Unoptimised._optimize_functions
+    add_ir_module = _Unoptimised.add_ir_module
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:

@@ -13,8 +13,9 @@ from online_lvq._inputs.readings import as_reading, check_names, in_canonical_or
 from online_lvq._kernels.model import NOBODY, STREAM
 from online_lvq._kernels.windows import GAP, Windows, add_bands, describe, push, time_since_last
 from online_lvq._native import cpython
+from online_lvq._native.access import opener
 from online_lvq._native.cache import ANY_ROWS, FLOATS, INT, INTS, OBJECT, entry
-from online_lvq._native.fields import Number, opener
+from online_lvq._native.fields import Number
 from online_lvq._signals import times
 from online_lvq._signals.names import band_edges, feature_names
 from online_lvq._storage.part import Part, require

@@ -23,6 +23,8 @@ from online_lvq.cli._tables.formats import open_table
 from online_lvq.cli._trials import RowTrial, SignalTrial
 
 AS_GOOD = 0.005  # a baseline within this of the model's accuracy does as well
+SKEWED = 2  # times as many samples in the commonest class as in the rarest
+NEGLECTED = 0.05  # a balanced accuracy this far below the accuracy is worth a hint
 
 
 def evaluate(options: Namespace) -> None:
@@ -86,6 +88,9 @@ def evaluate(options: Namespace) -> None:
     if options.plot:
         _draw(trial, options.plot)
     _show(report, type(model).__name__, as_json=options.json)
+    lags = report["balanced_accuracy"] < report["accuracy"] - NEGLECTED
+    if lags and _is_skewed(report) and model.vote and model.class_weight is None:
+        notice("the rarer classes are missed more often. To weigh all alike, --set class_weight=balanced")
 
 
 def _check_flags(options: Namespace) -> None:
@@ -136,16 +141,7 @@ def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:
         print(f"{report['samples']:,} labelled rows, {report['unlabelled']:,} unlabelled", end=", ")
         print(f"{len(report['features'])} features, {len(report['classes'])} classes", end="")
         print(f"; scored on {report['windows']:,} windows\n" if "windows" in report else "\n")
-        rows = [
-            [
-                who,
-                percent(s["accuracy"]),
-                percent(s["macro_f1"]),
-                f"{s['log_loss']:.4f}" if s["log_loss"] else "-",
-            ]
-            for who, s in ({name: report} | report["others"]).items()
-        ]
-        print_table([["", "Accuracy", "Macro F1", "Log loss"], *rows])
+        _show_scores({name: report} | report["others"], skewed=_is_skewed(report))
         if "keys" in report:
             _show_keys(report)
         else:
@@ -162,6 +158,21 @@ def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:
             "repeating the last label scores as well as the model, so this accuracy says little. "
             "Set --delay to the number of rows by which your labels really lag."
         )
+
+
+def _is_skewed(report: dict[str, Any]) -> bool:
+    counts = [each["samples"] for each in report["recall"] if each["samples"]]
+    return bool(max(counts) >= SKEWED * min(counts))
+
+
+def _show_scores(scores: dict[str, Any], *, skewed: bool) -> None:
+    rows = [["", "Accuracy", "Macro F1", "Log loss", "Balanced accuracy"]]
+    for who, s in scores.items():
+        log_loss = f"{s['log_loss']:.4f}" if s["log_loss"] else "-"
+        rows.append(
+            [who, percent(s["accuracy"]), percent(s["macro_f1"]), log_loss, percent(s["balanced_accuracy"])]
+        )
+    print_table([row if skewed else row[:-1] for row in rows])
 
 
 def _show_keys(report: dict[str, Any]) -> None:

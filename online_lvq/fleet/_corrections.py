@@ -128,7 +128,7 @@ class Corrections:
         outcomes = {id: (prediction, from_text(text)) for id, prediction, text in rows}
         outcomes |= {sample.id: (sample.prediction, y) for sample in changed}
         monitor = member.monitor.copy()
-        monitor.outcomes = b""
+        del monitor.outcomes[:]
         for _, (prediction, truth) in sorted(outcomes.items())[-2 * LABEL_MEMORY :]:
             if truth is not None:
                 monitor.outcomes = monitor.scored([from_text(prediction)], truth)["outcomes"]

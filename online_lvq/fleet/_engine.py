@@ -28,7 +28,7 @@ from online_lvq.fleet._models import Models
 from online_lvq.fleet._monitor import KeyStats, Monitor
 from online_lvq.fleet._samples import Sample
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import from_plain_time, identifier
+from online_lvq.fleet._text import check_storable_label, from_plain_time, identifier
 from online_lvq.fleet._traffic import Traffic
 
 T = TypeVar("T")
@@ -84,6 +84,29 @@ class FleetEngine:
             if held:
                 self._lock.release()
 
+    def shortcut(self, work: Callable[[Member, Any, Any], T | None], key: Any, x: Any, y: Any) -> T | None:
+        """With a function from `_shortcut`, if it suits the fleet and the key."""
+        if not self.intake.is_plain or self.database.inherited:
+            return None
+        held: list[bool] = []
+        try:
+            held.extend(map(self._lock.acquire, [True]))
+            loaded = self.models.keys.loaded
+            member = loaded.get(identifier(key, "a key"))
+            if (
+                not member
+                or member.is_signal
+                or member.changing
+                or not member.enrolled
+                or self.store.outdates_ram
+            ):
+                return None
+            loaded.move_to_end(member.name)
+            return work(member, x, y)
+        finally:
+            if held:
+                self._lock.release()
+
     def member(self, key: Any) -> Member:
         return self.models.keys.get(identifier(key, "a key"))
 
@@ -107,6 +130,11 @@ class FleetEngine:
         if not member.is_signal and member.last_time is not None:
             self.early.deliver_intervals(member, member.last_time)
         return answer
+
+    def learn(self, key: Any, x: Any, y: Any, id: Any, t: Any) -> bool:
+        check_storable_label(y)
+        id = None if id is None else identifier(id, "an id")
+        return self.traffic.learn(self.member(key), x, y, id, t)
 
     def answer_block(
         self, key: Any, X: Any, t: Any, id: Any, *, marks: Sequence[int] = (), restart: bool = False

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from online_lvq._inputs import checks
-from online_lvq._model.engine import is_unsure
+from online_lvq._model.engine import Assessment, is_unsure
 from online_lvq._model.records import Explanation
 from online_lvq._model.storable import engine_of, from_part, plain_engine, storable_engine
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
 from online_lvq.detector import LVQDetector
+from online_lvq.fleet import _shortcut
 from online_lvq.fleet._answer import Answer
 from online_lvq.fleet._engine import FleetEngine, Options
 from online_lvq.fleet._event import Event
@@ -108,11 +109,15 @@ class Fleet(Reports):
         With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer. The history
         dates it by its arrival, or by the device's time `t` where that can be right.
         """
-        return self._lvq_engine.run(self._lvq_engine.answer, key, x, id, t).prediction
+        engine = self._lvq_engine
+        found = engine.shortcut(_shortcut.answer, key, x, None) if id is None and t is None else None
+        return (found or engine.run(engine.answer, key, x, id, t))[0]
 
     def answer_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Answer:
         """As `predict_one`, with how far the label can be trusted."""
-        found = self._lvq_engine.run(self._lvq_engine.answer, key, x, id, t)
+        engine = self._lvq_engine
+        fields = engine.shortcut(_shortcut.answer, key, x, None) if id is None and t is None else None
+        found = Assessment(*fields) if fields else engine.run(engine.answer, key, x, id, t)
         return Answer(
             prediction=found.prediction,
             probability=found.probability,
@@ -144,12 +149,11 @@ class Fleet(Reports):
         check_storable_label(y)
         return self._lvq_engine.traffic.label(identifier(key, "a key"), identifier(id, "an id"), y)
 
-    @guarded
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None, t: Any = None) -> bool:
         """Learn a reading that comes with its label. False if its `id` has already been learned."""
-        check_storable_label(y)
-        engine, id = self._lvq_engine, None if id is None else identifier(id, "an id")
-        return engine.traffic.learn(engine.member(key), x, y, id, t)
+        engine = self._lvq_engine
+        learned = id is None and t is None and engine.shortcut(_shortcut.learn, key, x, y)
+        return learned or engine.run(engine.learn, key, x, y, id, t)
 
     @guarded
     def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:

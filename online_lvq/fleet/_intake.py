@@ -15,10 +15,10 @@ from online_lvq.fleet._history import History
 from online_lvq.fleet._journal import Change
 from online_lvq.fleet._members import Member
 from online_lvq.fleet._models import Models
-from online_lvq.fleet._monitor import READING_MEMORY
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import from_text
 from online_lvq.fleet._timeline import Span, Timeline
+from online_lvq.fleet._vitals import READING_MEMORY
 
 Taken = tuple[Window, Any, Any]  # with its assessment, and its sample if the file has it
 

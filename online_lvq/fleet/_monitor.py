@@ -14,11 +14,9 @@ from online_lvq._model.engine import Assessment, Summary
 from online_lvq._storage.part import refusing
 from online_lvq.fleet._text import from_text, to_text
 from online_lvq.fleet._timeline import Timeline
+from online_lvq.fleet._vitals import Vitals, see_reading
 
-LABEL_MEMORY, READING_MEMORY = 1000, 100
-NOVEL = 0.99
-FEWEST_COMPARED = 100  # a younger model cannot rank a reading that finely
-DRIFTING, SETTLED = 0.25, 0.1  # shares of novel readings
+LABEL_MEMORY = 1000
 _MOST_LABELS = (1 << 15) - 1
 # The columns of the table `stats`, after its key.
 COLUMNS = (
@@ -28,6 +26,7 @@ COLUMNS = (
 )
 N_COLUMNS_IN_FORMAT = {2: 15, 3: 18}
 _BLANK = (*[0] * 13, to_text([], "labels"), b"", None, None, None, None)
+_OUTCOMES = COLUMNS.index("outcomes")
 _figures = operator.attrgetter(*COLUMNS[:-1])
 
 
@@ -99,24 +98,23 @@ class KeyStats:
 KeyStats.__module__ = "online_lvq.fleet"
 
 
-class Monitor:
+class Monitor(Vitals):
     samples: int
     takeover: int
-    n_seen: int
-    n_ranked: int
     reused: int
-    missing: float
-    novel: float
     labelled_at: float
-    drifting: bool
     key_group: str | None  # None unless the fleet shares
     baseline_names: str | None
     baseline: bytes | None
     stored_timeline: str | None
-    outcomes: bytes  # 16 bits each: twice the label's code, or 0 if that is not known, plus 1 if right
+    # Twice the label's code, or 0 if that is not known, plus 1 if right. Only the latest ones count.
+    outcomes: "array[int]"
 
     def __init__(self, row: tuple[Any, ...], codes: dict[Any, int]) -> None:
-        self.__dict__.update(zip(COLUMNS[:-1], row, strict=False), stored_timeline=row[-1])
+        super().__init__()
+        for name, value in zip(COLUMNS[:-1], row, strict=False):
+            setattr(self, name, value)
+        self.outcomes, self.stored_timeline = array("H", row[_OUTCOMES]), row[-1]
         self.codes = codes  # of the labels, from 1
 
     @classmethod
@@ -143,7 +141,9 @@ class Monitor:
             return Timeline.from_text(self.stored_timeline)
 
     def to_row(self) -> tuple[Any, ...]:
-        return *_figures(self), self.timeline.to_text() if "timeline" in vars(self) else self.stored_timeline
+        row = [*_figures(self), self.timeline.to_text() if "timeline" in vars(self) else self.stored_timeline]
+        row[_OUTCOMES] = self.outcomes[-LABEL_MEMORY:].tobytes()
+        return tuple(row)
 
     def summarise(self, summary: Summary) -> None:
         self.prototypes, self.windows = summary.prototypes, summary.waiting
@@ -151,16 +151,7 @@ class Monitor:
             self.takeover, self.drifted_at = summary.takeover, self.labelled_at
 
     def see(self, answer: Assessment) -> None:
-        self.seen_at = time.time()
-        self.n_seen += 1
-        self.missing += (answer.missing - self.missing) / min(self.n_seen, READING_MEMORY)
-        if answer.n_compared >= FEWEST_COMPARED:
-            self.n_ranked += 1
-            self.novel += ((answer.novelty > NOVEL) - self.novel) / min(self.n_ranked, READING_MEMORY)
-            drifting = self.novel > (SETTLED if self.drifting else DRIFTING) and self.n_ranked > 1 / SETTLED
-            if drifting and not self.drifting:
-                self.drifted_at = self.seen_at
-            self.drifting = drifting
+        see_reading.call(self.address, time.time(), answer.novelty, answer.missing, answer.n_compared)
 
     def scored(self, predictions: list[Any], y: Any) -> dict[str, Any]:
         """The attributes that change once these answers get the label `y`."""
@@ -169,7 +160,7 @@ class Monitor:
             self.codes[y] = len(self.codes) + 1
         code = self.codes.get(y, 0)
         outcomes = array("H", [2 * code + (each in {y}) for each in predictions])  # `==` could give an array
-        latest = (self.outcomes + outcomes.tobytes())[-2 * LABEL_MEMORY :]
+        latest = (self.outcomes + outcomes)[-LABEL_MEMORY:]
         return {"samples": self.samples + len(outcomes), "labelled_at": time.time(), "outcomes": latest}
 
     def copy(self) -> "Monitor":
@@ -183,12 +174,10 @@ class Monitor:
         self.codes = {y: code for code, y in enumerate(dict.fromkeys(renamed), 1)}
         codes = [0, *map(self.codes.__getitem__, renamed)]
         self.labels = to_text(list(self.codes), "a label")
-        self.outcomes = array(
-            "H", [2 * codes[each // 2] + each % 2 for each in array("H", self.outcomes)]
-        ).tobytes()
+        self.outcomes = array("H", [2 * codes[each // 2] + each % 2 for each in self.outcomes])
 
     def stats(self, readings_waiting: int) -> KeyStats:
-        outcomes = array("H", self.outcomes)
+        outcomes = self.outcomes[-LABEL_MEMORY:]
         codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
         counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
         return KeyStats(

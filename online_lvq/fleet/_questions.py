@@ -14,12 +14,12 @@ from online_lvq.fleet._coverage import Space, cover
 from online_lvq.fleet._event_table import EventRow, label_of
 from online_lvq.fleet._events import Events
 from online_lvq.fleet._models import Models
-from online_lvq.fleet._monitor import NOVEL
 from online_lvq.fleet._probes import FURTHEST, PROBE_LENGTH, Probe, Probes
 from online_lvq.fleet._question import Question
 from online_lvq.fleet._samples import Samples
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import from_text
+from online_lvq.fleet._vitals import NOVEL
 
 MOST_QUESTIONS = 100
 MOST_OWN_MODELS, MOST_COLUMNS, N_ANOMALIES = 64, 512, 200  # that are looked at

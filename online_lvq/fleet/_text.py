@@ -3,6 +3,7 @@
 import json
 import zlib
 from datetime import datetime
+from json.encoder import encode_basestring_ascii as _quoted  # what `json.dumps` does with text
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from online_lvq._storage.part import refusing
 def to_text(value: Any, role: str) -> str:
     if type(value) is int and value.bit_length() < 63:
         return str(value)
-    return json.dumps(value if type(value) is str else tagged.encode(value, role))
+    return _quoted(value) if type(value) is str else json.dumps(tagged.encode(value, role))
 
 
 def from_text(text: str) -> Any:
@@ -24,9 +25,11 @@ def from_text(text: str) -> Any:
 
 
 def identifier(value: Any, role: str) -> str:
+    if type(value) is str:
+        return _quoted(value)
     if type(value) is int and value.bit_length() < 64:
         return str(value)
-    return to_text(value if type(value) is str else _plain(value, role), role)
+    return to_text(_plain(value, role), role)
 
 
 def plain_time(t: Any) -> Any:
