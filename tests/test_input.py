@@ -15,6 +15,8 @@ import pytest
 from helpers import METRICS, as_stream, blobs, hits, messy_stream, positions, trained
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, from_bytes
+from online_lvq._inputs.dicts import NO_GIL
+from online_lvq._native import cpython
 
 STREAM = as_stream(*blobs(100))
 
@@ -241,6 +243,7 @@ def test_a_matrix_too_large_for_memory_is_refused():
 
 def test_every_build_of_a_dict_is_read_alike():
     """The kernels read the usual one straight from its memory."""
+    assert cpython.KNOWN_DICT_LAYOUT or sys.version_info >= (3, 15) or NO_GIL
 
     class Holder:
         pass

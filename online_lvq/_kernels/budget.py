@@ -39,9 +39,8 @@ def _merit(m: Model, k: int) -> float:
 def _appraise(m: Payoff, k: int) -> None:
     # The logarithm of the decayed merit, plus a term that all prototypes share. It never needs refreshing.
     history, merit = m.histories[k], math.log(_merit(m, k))
-    if (
-        m.ceiling and merit > 0.0
-    ):  # among more prototypes each has its turn less often, so merit must last longer
+    # Among more prototypes each has its turn less often, so its merit must last longer.
+    if m.ceiling and merit > 0.0:
         merit *= max(m.n_prototypes / m.budget, 1.0)
     m.worth[k] = merit + FORGETTING * max(history.last_used, history.last_rehearsed)
     m.isolation[k] = UNRANKED

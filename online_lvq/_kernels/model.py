@@ -136,7 +136,7 @@ class Scratch(Header):
     novelty = Number(float, SCRATCH)
     informative = Number(int, SCRATCH)
     metric_weight = Table(np.float64, SCRATCH, "feature")  # the relevance, or 0 if unusable
-    stretch = Table(np.float64, SCRATCH, "feature")
+    stretch = Table(np.float64, SCRATCH, "feature")  # its root, over the range
     rough_distances = Table(np.float32, SCRATCH, "searched")  # squared; infinite past the last prototype
     distances = Table(np.float64, SCRATCH, "searched")  # with a sketch, only of the prototypes found
     spare_rough_distances = Table(np.float32, SCRATCH, "searched")

@@ -69,9 +69,8 @@ class Budget(enum.IntEnum):
 
 
 def _budget(name: str, value: Any) -> Any:
-    return word_or("auto", optional(whole_number(MOST_PROTOTYPES)))(
-        name, "auto" if value is Budget.AUTO else value
-    )
+    check = word_or("auto", optional(whole_number(MOST_PROTOTYPES)))
+    return "auto" if value is Budget.AUTO else check(name, value)
 
 
 def constant_rate(lr: Any) -> float:

@@ -42,9 +42,8 @@ class State(entries.Machine):
         self.rule = RULE
         self.use_columns({})
         self.configure(settings)
-        self.__dict__ = dict(
-            vars(self)
-        )  # CPython 3.11 finds attributes faster in a dict with keys of its own
+        # CPython 3.11 finds attributes faster in a dict that does not share its keys with the class.
+        self.__dict__ = dict(vars(self))
 
     @property
     def sizes(self) -> Sizes:

@@ -38,9 +38,10 @@ class _TableType(types.Array):
     def key(self) -> Any:
         return self.field, self.dtype, self.ndim
 
-    def copy(self, dtype: Any = None, ndim: int | None = None, **_: Any) -> "_TableType":
-        """The type of one of its rows."""
-        return _TableType(self.field, dtype or self.dtype, self.ndim if ndim is None else ndim)
+    def copy(self, *arguments: Any, **keywords: Any) -> Any:
+        """The type of a view, such as one of its rows."""
+        view = super().copy(*arguments, **keywords)
+        return _TableType(self.field, view.dtype, view.ndim) if view.layout == "C" else view
 
 
 register_model(_TableType)(models.ArrayModel)

@@ -33,9 +33,7 @@ _TEXT_KEYS = 1
 def _finds_items(probe: dict[str, float]) -> bool:
     keys = ctypes.c_int64.from_address(id(probe) + _KEYS).value
     items = keys + _INDEX + (1 << ctypes.c_uint8.from_address(keys + _LOG_INDEX_SIZE).value)
-    return list((ctypes.c_int64 * 2).from_address(items)) == [
-        id(part) for item in probe.items() for part in item
-    ]
+    return [*(ctypes.c_int64 * 2).from_address(items)] == [*map(id, [*probe, *probe.values()])]
 
 
 # This probe follows a pointer, so it is only tried on versions where that is known to be safe.

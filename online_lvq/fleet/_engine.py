@@ -93,13 +93,9 @@ class FleetEngine:
             held.extend(map(self._lock.acquire, [True]))
             loaded = self.models.keys.loaded
             member = loaded.get(identifier(key, "a key"))
-            if (
-                not member
-                or member.is_signal
-                or member.changing
-                or not member.enrolled
-                or self.store.outdates_ram
-            ):
+            if self.store.outdates_ram or member is None:
+                return None
+            if member.is_signal or member.changing or not member.enrolled:
                 return None
             loaded.move_to_end(member.name)
             return work(member, x, y)
