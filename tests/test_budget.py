@@ -32,11 +32,24 @@ def test_a_fine_concept_earns_more_prototypes_up_to_the_cap(kind):
     ids=["easy", "overlapping", "noisy", "nothing but noise"],
 )
 def test_other_streams_stay_small(stream):
-    model, most = GLVQClassifier(), 0
+    model, counts = GLVQClassifier(), []
     for X, y in zip(*(np.split(part, 100) for part in stream), strict=True):
         model.learn_many(X, y)
-        most = max(most, len(model.prototypes))
-    assert most < 1024 and len(model.prototypes) < 550
+        counts.append(len(model.prototypes))
+    assert max(counts) < 1024 and np.median(counts) <= 512
+
+
+@pytest.mark.parametrize("overlap", [1, 4])
+def test_noise_whose_labels_come_in_runs_stays_small(overlap):
+    """Such samples are replayed until they are known by heart, and overlapping windows are near copies."""
+    noise = np.random.default_rng(0).normal(size=(20_000 + overlap - 1, 16))
+    X, y = (
+        np.lib.stride_tricks.sliding_window_view(noise, overlap, 0).mean(axis=2),
+        np.arange(20_000) // 20 % 7,
+    )
+    model = GLVQClassifier()
+    model.learn_many(X + np.eye(16)[0] * y[:, None] / 2, y)
+    assert len(model.prototypes) < 700
 
 
 def test_a_model_that_has_not_grown_takes_no_room_for_it():

@@ -230,7 +230,7 @@ class Twin(SimpleNamespace):
         h, (own, *others) = self.histories[order[0]], self.labels[order].tolist()
         idle = len(order) == 4 and self.clock - h["last_used"] > len(d) / 4
         gain = int(own == y) - int(max(others, key=others.count) == y) if idle else 0
-        new = h["wins"] < 10 or taken_at is not None
+        new = h["wins"] < 10 and taken_at is None
         self.payoffs += ([gain, gain * new] - self.payoffs) / min(self.clock - self.born + 400, 1600)
 
     def shrink(self):

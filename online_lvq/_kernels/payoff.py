@@ -41,7 +41,7 @@ def _verdict_of_three(m: Payoff, start: int) -> int:
 
 @kernel
 def measure_payoff(m: Payoff, label: int) -> None:
-    """Rehearsed samples count too, so that a quiet class keeps the prototypes that it needs."""
+    """Replays let a quiet class keep its prototypes. They earn no more, since the model has them by heart."""
     if not m.n_closest:
         find_closest(m)
     first, gain = first_impartial(m), 0.0
@@ -49,7 +49,7 @@ def measure_payoff(m: Payoff, label: int) -> None:
     if first + 3 < m.n_closest and _is_unused(m, nearest, IDLE):
         gain = 1.0 * (m.labels[nearest] == label) - (_verdict_of_three(m, first + 1) == label)
     share, payoffs = 1.0 / min(m.clock - m.born + CAUTION, MEMORY), m.payoffs
-    new = m.histories[nearest].wins < SETTLED or m.rehearsing > 0  # replays pile up wins that prove little
+    new = m.histories[nearest].wins < SETTLED and not m.rehearsing
     payoffs[OF_ALL] += share * (gain - payoffs[OF_ALL])
     payoffs[OF_NEWCOMERS] += share * (gain * new - payoffs[OF_NEWCOMERS])
 

@@ -67,6 +67,8 @@ class Budget(enum.IntEnum):
     def __repr__(self) -> str:
         return '"auto"'
 
+    __str__ = __repr__
+
 
 def _budget(name: str, value: Any) -> Any:
     check = word_or("auto", optional(whole_number(MOST_PROTOTYPES)))
