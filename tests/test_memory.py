@@ -107,13 +107,13 @@ def test_a_burst_of_wrong_labels_does_no_lasting_harm(kind):
     assert np.mean(model.predict_many(X) == y) > np.mean(undisturbed.predict_many(X) == y) - 0.02
 
 
-@pytest.mark.parametrize("seed", [2, 3])
-def test_the_only_useful_feature_keeps_its_relevance(seed):
-    model, right = GLVQClassifier(), 0
+@pytest.mark.parametrize("seed", [2, 3, 28, 30, 72])  # on the last three, it loses that relevance early
+def test_the_only_useful_feature_keeps_its_relevance(kind, seed):
+    model, right = kind(), 0
     for x, y in datasets.synth.Agrawal(0, seed=seed).take(4000):
         right += model.predict_one(x) == y
         model.learn_one(x, y)
-    assert right / 4000 > 0.95
+    assert right / 4000 > 0.965
     assert max(model.relevances, key=model.relevances.get) == "age"
 
 

@@ -14,7 +14,7 @@ from online_lvq._native.jit import inlined, kernel
 USUAL_BUDGET, LARGEST_BUDGET = 512, 4096  # of max_prototypes="auto"
 OF_ALL, OF_NEWCOMERS = range(2)
 IDLE, FORSAKEN = 0.25, 1.0  # samples without use, for each prototype that there is
-SETTLED = 10.0  # wins, with which a prototype is no longer a newcomer
+NEWCOMER = 10.0  # a prototype is one until it has this many wins
 MEMORY = 1600  # samples
 CAUTION = 400  # a new model starts as if this many had shown no payoff
 GROWING, SHRINKING = 0.02, 0.005  # the payoffs above and below which the number of prototypes changes
@@ -49,7 +49,7 @@ def measure_payoff(m: Payoff, label: int) -> None:
     if first + 3 < m.n_closest and _is_unused(m, nearest, IDLE):
         gain = 1.0 * (m.labels[nearest] == label) - (_verdict_of_three(m, first + 1) == label)
     share, payoffs = 1.0 / min(m.clock - m.born + CAUTION, MEMORY), m.payoffs
-    new = m.histories[nearest].wins < SETTLED and not m.rehearsing
+    new = m.histories[nearest].wins < NEWCOMER and not m.rehearsing
     payoffs[OF_ALL] += share * (gain - payoffs[OF_ALL])
     payoffs[OF_NEWCOMERS] += share * (gain * new - payoffs[OF_NEWCOMERS])
 
@@ -68,5 +68,5 @@ def may_shrink(m: Payoff) -> bool:
 @inlined
 def is_needless(m: Payoff, k: int) -> bool:
     """Where newcomers do not pay, the settled prototypes may be just those that the concept needs."""
-    forsaken = m.histories[k].wins < SETTLED and _is_unused(m, k, FORSAKEN)
+    forsaken = m.histories[k].wins < NEWCOMER and _is_unused(m, k, FORSAKEN)
     return forsaken or m.payoffs[OF_ALL] < SHRINKING

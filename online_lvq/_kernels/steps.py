@@ -14,6 +14,7 @@ from online_lvq._kernels.metrics import (
 )
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
 from online_lvq._kernels.sketch import sketch_prototype
+from online_lvq._kernels.watch import Watch
 from online_lvq._native.jit import inlined, kernel
 
 # These shape the bounded step only.
@@ -23,6 +24,7 @@ RELEVANCE_INERTIA = 0.15  # even a tiny relevance responds like this fraction of
 LATELY, USUALLY = range(2)
 SHORT_RUN, LONG_RUN = 100, 2000  # samples over which errors are averaged
 SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much more than the floor
+LAG, LAG_GAIN = 0.15, 0.1  # and so do errors of the prototypes this far above those of the vote
 FINENESS = 1 << 20  # of a random share
 # A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
 RANK_ONE_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
@@ -151,16 +153,21 @@ def _track_errors(m: Model) -> None:
         rates[USUALLY] += (wrong - rates[USUALLY]) / min(m.clock - m.born + 1, LONG_RUN)
 
 
+@inlined
+def _shared_relevance(m: Watch, rate: float) -> float:
+    """It grows where a feature that has lost its relevance may well be needed."""
+    lately = m.error_rates[LATELY]
+    surge = max(lately - m.error_rates[USUALLY] - SURGE, 0.0)
+    lag = max(lately - m.usual_errors - LAG, 0.0) if m.rule > 2 and m.n_watched else 0.0
+    return RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge + LAG_GAIN * lag
+
+
 @kernel
-def _step_relevances(m: Model, rate: float) -> None:
+def _step_relevances(m: Watch, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
         _track_errors(m)
-        surge = max(
-            m.error_rates[LATELY] - m.error_rates[USUALLY] - SURGE, 0.0
-        )  # other features may matter now
-        floor = (RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge) / m.n_awake
-        inertia = RELEVANCE_INERTIA / m.n_awake
+        floor, inertia = _shared_relevance(m, rate) / m.n_awake, RELEVANCE_INERTIA / m.n_awake
         for j in range(m.n_features):
             change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
             factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises
@@ -185,7 +192,7 @@ def _step_matrices(m: Model, rate: float) -> None:
 
 
 @kernel
-def step(m: Model, weight: float) -> None:
+def step(m: Watch, weight: float) -> None:
     """Move the movers and the metric, all from the gradients at their present values."""
     rate = m.lr * weight
     metric_rate = rate if m.relevance_lr < 0.0 else m.relevance_lr * weight

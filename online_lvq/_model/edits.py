@@ -27,8 +27,7 @@ def with_settings(old: State, settings: Settings) -> State:
     if changed & {"relevance", "rank"}:
         part.arrays.pop("omega", None)
         part.arrays.pop("relevance", None)
-    most = int(max(settings.kernel_fields["budget"], settings.kernel_fields["ceiling"]))
-    if 0 < most < old.n_prototypes:
+    if 0 < (most := settings.largest_budget) < old.n_prototypes:
         keep_prototypes(part, _worthiest(old, most, new["prototypes_per_class"]))
     _drop_switched_off(part, old, settings)
     for name in old.columns.keys() & set(new["nominal_attributes"] or ()) - old.vocabularies.keys():

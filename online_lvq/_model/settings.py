@@ -152,6 +152,11 @@ class Settings(NamedTuple):
     values: Values
     kernel_fields: dict[str, float]
 
+    @property
+    def largest_budget(self) -> int:
+        """0 if there is no budget."""
+        return int(max(self.kernel_fields["budget"], self.kernel_fields["ceiling"]))
+
 
 def checked(cls: Any, values: Values) -> Settings:
     """The values in their plain types, with private copies of lists and dicts."""
@@ -163,7 +168,7 @@ def checked(cls: Any, values: Values) -> Settings:
     for name, each in declarations.items():
         for field, derive in each.kernel_fields.items():
             fields[field] = derive(values[name])
-    given, budget = len(values["initial_prototypes"] or ()), max(fields["budget"], fields["ceiling"])
+    given, budget = len(values["initial_prototypes"] or ()), Settings(values, fields).largest_budget
     if 0 < budget < given:
         raise ValueError(f"there are {given} initial_prototypes, but max_prototypes allows {budget}")
     if fields["balanced"] and not values["vote"]:

@@ -15,7 +15,6 @@ from online_lvq._inputs.dicts import NO_GIL
 from online_lvq._inputs.readings import check_names
 from online_lvq._inputs.schema import Reader
 from online_lvq._kernels.model import FIRST_CATEGORY, RULE
-from online_lvq._kernels.payoff import LARGEST_BUDGET
 from online_lvq._model import entries
 from online_lvq._model.guard import Savepoint
 from online_lvq._model.settings import Settings
@@ -67,7 +66,8 @@ class State(entries.Machine):
     def limit_ceiling(self) -> None:
         """A budget must not grow past the model's limits."""
         if self.ceiling:
-            self.ceiling = min(LARGEST_BUDGET, prototypes_that_fit(self.settings, self.sizes))
+            room = prototypes_that_fit(self.settings, self.sizes)
+            self.ceiling = min(self.kernel_settings.largest_budget, room)
 
     def copy(self, *, tables: bool = True) -> Self:
         """Without `tables`, the two share them."""

@@ -58,7 +58,7 @@ class Scores:
             "accuracy": self.accuracy,
             "macro_f1": fmean(2 * self._right[y] / (self.true[y] + self._predicted[y]) for y in self.true),
             "log_loss": None if self._surprise is None else self._surprise / self.true.total(),
-            "balanced_accuracy": fmean(self._right[y] / self.true[y] for y in self.true),
+            "balanced_accuracy": fmean(self.recall(y) or 0.0 for y in self.true),
         }
 
 
