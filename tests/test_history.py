@@ -157,6 +157,7 @@ def test_a_class_is_renamed_everywhere_and_stays_so_after_a_kill(shared, history
         fleet.rename_class(answer, "fault")
         fleet.commit()
         raise InterruptedError
+    template.learn_one(*STREAM[10])  # its bytes change, as they do with a new release
     with Fleet(template, **options) as fleet:
         for old, new in zip(
             before, (fleet.predict_proba_one(0, STREAM[1][0]), fleet.stats(0).recall), strict=True

@@ -1,6 +1,5 @@
 """Which model answers and learns for a key: its own, or its group's."""
 
-import hashlib
 from typing import Any
 
 from online_lvq._detector.engine import DetectorEngine
@@ -10,12 +9,13 @@ from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.sharing import Baseline
 from online_lvq._model.storable import engine_of
 from online_lvq._signals.engine import NO_WINDOW, SignalEngine
-from online_lvq._storage import archive, tagged
+from online_lvq._storage import tagged
 from online_lvq._storage.part import Part
 from online_lvq.checkpoint import from_bytes
 from online_lvq.fleet._members import DETECTOR, GROUP, Helpers, Member, Members
 from online_lvq.fleet._monitor import Monitor
 from online_lvq.fleet._store import Store
+from online_lvq.fleet._text import from_text, to_text
 from online_lvq.fleet._timeline import Timeline
 
 FIRST_GROUP = "null"  # None, as the file's text
@@ -27,9 +27,12 @@ class Models:
         self, store: Store, template: bytes, max_loaded: int, shared: bool, detector: Part | None
     ) -> None:
         self.shared, self._store = shared, store
-        self._template_name = f"template {hashlib.sha256(template).hexdigest()}"
-        self._template = store.setting(self._template_name) or template
-        engine = engine_of(from_bytes(self._template))
+        engine = engine_of(from_bytes(template))
+        # A template is known by its classes, because its bytes change from one release to the next.
+        self._renames_name = f"renames {sorted(to_text(y, 'a label') for y in engine.summary().labels)}"
+        self._renames = from_text(stored) if (stored := store.setting(self._renames_name)) else ()
+        for old, new in self._renames:
+            engine.rename_class(old, new)
         self.template_labels = engine.summary().labels
         own, common = split(engine) if shared else (engine, None)
         max_keys = max_loaded * (_KEYS_FOR_A_MODEL if own is None else 1)
@@ -115,11 +118,9 @@ class Models:
         return self.learner_name(member)
 
     def rename_in_template(self, old: Any, new: Any) -> bool:
-        """For keys and groups still to come, whenever the fleet is opened with this template."""
-        template = engine_of(from_bytes(self._template))
-        if found := old in set(template.summary().labels):
-            template.rename_class(old, new)
-            self._store.put_setting(self._template_name, archive.pack(template.to_part()))
+        """For keys and groups still to come, whenever a template with these classes is given."""
+        if found := old in set(self.template_labels):
+            self._store.put_setting(self._renames_name, to_text((*self._renames, (old, new)), "a label"))
         return found
 
     def write_all(self) -> None:
