@@ -222,7 +222,7 @@ def test_no_header_and_positions(run):
         80,
         ["column3", "column4"],
     )
-    assert "'column1', which holds dates" in err
+    assert "took 'column1' for the time" in err
 
 
 def test_a_row_without_a_label_is_not_learned(run):

@@ -98,7 +98,8 @@ def test_predict_writes_the_events_of_rows(run):
     header, *rows = (
         line.split(",") for line in run("predict", "pump.lvq", "log.csv", "--events")[1].splitlines()
     )
-    assert header == ["start", "end", "prediction", "confidence"]
+    assert header == ["start", "end", "prediction", "confidence", "start_time", "end_time"]
+    assert rows[1][4:] == ["2026-01-01T00:16:40", "2026-01-01T00:19:59"]
     assert [row[:3] for row in rows] == [
         ["1", "1000", "ok"],
         ["1001", "1200", "'=leak"],

@@ -16,7 +16,7 @@ from online_lvq.cli._inspect import inspect
 from online_lvq.cli._predict import predict
 from online_lvq.cli._serve import serve
 
-_TABLE_HELP = "delimited text, ARFF, LIBSVM, JSON (.json, .jsonl) or Parquet; any may be gzipped (.gz)"
+_TABLE_HELP = "delimited text, ARFF, LIBSVM, LabVIEW, JSON (.json, .jsonl), or Parquet as a file or a folder"
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -109,7 +109,6 @@ def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
 
 def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
     add(
         "--categorical",
         action="append",
@@ -184,6 +183,14 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the columns are named (default: found)",
     )
+    add(
+        "--time",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="the time of each row; twice for a date and a time of day (default: found)",
+    )
+    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
     add("--skip", type=_count, default=0, metavar="LINES", help="ignore this many lines at the top")
     add("--missing", action="append", default=[], metavar="TEXT", help="another mark for a missing cell")
 

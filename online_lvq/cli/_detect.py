@@ -3,7 +3,7 @@
 from argparse import Namespace
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,22 @@ from online_lvq._kernels.detection import WARM_UP
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.records import printable, shown
 from online_lvq._model.storable import engine_of
-from online_lvq._signals.times import NO_TIMES
-from online_lvq.cli._batch import Batch
+from online_lvq._signals.clock import as_date, date_unit
+from online_lvq._signals.times import NUMBER
+from online_lvq.cli._batch import Batch, joined
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._output import announce_compilation, as_json, notice, percent, print_table
-from online_lvq.cli._tables.columns import Columns, find_column
+from online_lvq.cli._stretches import Found, Stretches, observed
+from online_lvq.cli._tables.columns import Columns, find_column, named_columns
 from online_lvq.cli._tables.formats import open_table
-from online_lvq.fleet._timeline import Timeline
+from online_lvq.cli._times.log import Log
+from online_lvq.fleet._timeline import Span
 
 N_CHANNELS, N_DRAWN = 3, 4
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
-Sample = tuple[int, int, dict[Any, Any], int]  # its first and last row, its features, and its label's code
+Sample = tuple[
+    Span, dict[Any, Any], int
+]  # the rows before its first and last, its features, its label's code
 
 
 def detect(options: Namespace) -> None:
@@ -33,25 +38,24 @@ def detect(options: Namespace) -> None:
         raise ValueError(f"--learn must be at least {WARM_UP}")
     if options.normal and not options.target:
         raise ValueError("--normal needs --target")
-    named = [name for name in [options.target, *options.drop] if name and not name.lstrip("-").isdecimal()]
-    with open_table(options, named) as table:
+    with open_table(options, named_columns(options.target, *options.drop, *options.time)) as table:
         columns = Columns.chosen(
             table, options, options.target and find_column(table, options.target, "--target")
         )
-        batches, kept = columns.started(), list[Batch]()
-        watch = _Watch(
-            LVQDetector(sensitivity=options.sensitivity, nominal_attributes=columns.codes), options.learn
-        )
-        if options.plot:
-            batches = (kept.append(batch) or batch for batch in batches)  # type: ignore[func-returns-value]
+        log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
+        detector = LVQDetector(sensitivity=options.sensitivity, nominal_attributes=columns.codes)
+        watch = _Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
+        samples = _windows(options, log.sampling_rate) if options.window else _rows
         announce_compilation()
-        for sample in _windows(batches, options) if options.window else _rows(batches):
-            watch.see(sample, keep=bool(options.plot))
+        for batch in log:
+            kept += [batch] * bool(options.plot)
+            for part in batch.unbroken():
+                watch.see(part, samples(part, watch.n_rows), keep=bool(options.plot))
     unit = "windows" if options.window else "rows"
     if watch.n <= options.learn:
         raise ValueError(f"all {watch.n:,} {unit} went into learning; lower --learn, to as few as {WARM_UP}")
     report = {"learned": options.learn, "scored": watch.n - options.learn, "features": columns.features}
-    report |= {"anomalies": watch.finish()} | (
+    report |= {"time": log.clock.names if log.clock else [], "anomalies": watch.finish()} | (
         _judge(watch, columns.labels, options.normal) if options.target else {}
     )
     if options.plot:
@@ -59,26 +63,28 @@ def detect(options: Namespace) -> None:
     print(as_json(report)) if options.json else _show(report, unit)
 
 
-def _rows(batches: Iterable[Batch]) -> Iterator[Sample]:
-    rows = (pair for batch in batches for pair in zip(batch.dicts(), batch.codes.tolist(), strict=True))
-    return ((row, row, x, code) for row, (x, code) in enumerate(rows, 1))
+def _rows(part: Batch, done: int) -> Iterable[Sample]:
+    rows = enumerate(zip(part.dicts(), part.codes.tolist(), strict=True), done)
+    return (((row, row), x, code) for row, (x, code) in rows)
 
 
-def _windows(batches: Iterable[Batch], options: Namespace) -> Iterator[Sample]:
+def _windows(options: Namespace, rate: float | None) -> Callable[[Batch, int], Iterable[Sample]]:
     """Each has the label of its middle row."""
-    signal = engine_of(
-        SignalClassifier(GLVQClassifier(), window=options.window, hop=options.hop, max_waiting=1)
-    )
-    codes, n_rows = list[int](), 0
-    for batch in batches:
-        codes, n_rows = codes[-options.window :] + batch.codes.tolist(), n_rows + batch.n
-        for w in signal.observe_block(signal.columns(batch.columns, batch.n), NO_TIMES):
-            yield w.start + 1, w.end + 1, w.features, codes[(w.start + w.end) // 2 - n_rows]
+    shape = {"window": options.window, "hop": options.hop, "sampling_rate": rate}
+    signal, codes = engine_of(SignalClassifier(GLVQClassifier(), **shape, max_waiting=1)), list[int]()
+
+    def windows(part: Batch, done: int) -> Iterable[Sample]:
+        codes[:], seen = codes[-options.window :] + part.codes.tolist(), observed(signal, part)
+        return [((w.start, w.end), w.features, codes[(w.start + w.end) // 2 - done - part.n]) for w in seen]
+
+    return windows
 
 
 class _Watch:
-    def __init__(self, detector: LVQDetector, n_learned: int) -> None:
-        self._detector, self._n_learned, self._timeline, self.n = detector, n_learned, Timeline(), 0
+    def __init__(self, detector: LVQDetector, n_learned: int, stretches: Stretches) -> None:
+        self._detector, self._n_learned, self._stretches = detector, n_learned, stretches
+        self.n = self.n_rows = 0
+        self.spans: list[Span] = []  # of the anomalies
         self._anomalies: list[dict[str, Any]] = []
         self._tally, self._worst = (
             Counter[Any](),
@@ -87,8 +93,13 @@ class _Watch:
         self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
         self.rows, self.scores = array("q"), array("d")
 
-    def see(self, sample: Sample, *, keep: bool) -> None:
-        first, last, x, code = sample
+    def see(self, part: Batch, samples: Iterable[Sample], *, keep: bool) -> None:
+        self._close(self._stretches.take(part))
+        self.n_rows += part.n
+        for sample in samples:
+            self._score(*sample, keep)
+
+    def _score(self, span: Span, x: dict[Any, Any], code: int, keep: bool) -> None:
         self.n += 1
         if self.n <= self._n_learned:
             self.learned_labels[code] += 1
@@ -96,7 +107,7 @@ class _Watch:
         score = self._detector.observe_one(x)
         self.outcomes[code, score > 1] += 1
         if keep:
-            self.rows.append(last)
+            self.rows.append(span[1] + 1)
             self.scores.append(score)
         if score > 1:
             found = engine_of(self._detector).explain_latest(x, N_CHANNELS)
@@ -106,15 +117,14 @@ class _Watch:
                 self._worst[name, reason] = max(
                     self._worst.get((name, reason), seen), seen, key=lambda each: each[0]
                 )
-        self._close(self._timeline.see_score((first, last), score))
+        self._close(self._stretches.see_score(span, score))
 
     def finish(self) -> list[dict[str, Any]]:
-        self._close(self._timeline.anomaly)
-        self._timeline.anomaly = None
+        self._close(self._stretches.close())
         return self._anomalies
 
-    def _close(self, anomaly: Any) -> None:
-        if anomaly is not None:
+    def _close(self, found: Found | None) -> None:
+        if found is not None:
             channels: dict[Any, Any] = {}
             for (name, reason), count in self._tally.most_common():
                 if len(channels) < N_CHANNELS and count >= MINOR * max(self._tally.values()):
@@ -122,14 +132,9 @@ class _Watch:
                     channels.setdefault(
                         name, {"name": name, "reason": reason, "value": value, "expected": expected}
                     )
-            self._anomalies.append(
-                {
-                    "start": anomaly.start,
-                    "end": anomaly.end,
-                    "score": anomaly.total,
-                    "channels": list(channels.values()),
-                }
-            )
+            place = dict(zip(("start", "end", "start_time", "end_time"), found.place, strict=False))
+            self._anomalies.append(place | {"score": found.stretch.total, "channels": [*channels.values()]})
+            self.spans.append((found.stretch.start + 1, found.stretch.end + 1))
             self._tally, self._worst = Counter(), {}
 
 
@@ -166,9 +171,9 @@ def _show(report: dict[str, Any], unit: str) -> None:
     print(f"Learned {report['learned']:,} {unit} as normal, and scored {report['scored']:,}.", end=" ")
     print(f"Anomalies: {len(report['anomalies']):,}.")
     for anomaly in report["anomalies"]:
-        print(
-            f"\nRows {anomaly['start']:,} to {anomaly['end']:,}, with a score of up to {anomaly['score']:.1f}"
-        )
+        times = " to ".join(_spoken(anomaly[end]) for end in ("start_time", "end_time") if end in anomaly)
+        print(f"\nRows {anomaly['start']:,} to {anomaly['end']:,}{times and f', from {times}'}", end="")
+        print(f", with a score of up to {anomaly['score']:.1f}")
         for name, reason, value, expected in map(dict.values, anomaly["channels"]):
             example = f"such as {shown(value, 4)} where {shown(expected, 4)} was expected"
             print(f"  {printable(name)}: {reason}, {example}")
@@ -186,11 +191,16 @@ def _show(report: dict[str, Any], unit: str) -> None:
         print_table([["", "F1", "False alarms", "Missed"], *rows])
 
 
+def _spoken(time: Any) -> str:
+    if isinstance(time, str) or not date_unit(NUMBER, time):
+        return printable(time)
+    return f"{time} ({as_date(time):%Y-%m-%d %H:%M:%S} UTC)"
+
+
 def _draw(watch: _Watch, batches: list[Batch], options: Namespace) -> None:
     from online_lvq import plot
 
-    names = [name for name, column in batches[-1].columns.items() if column.dtype == float]
-    numeric = {n: np.concatenate([b.columns.get(n, np.full(b.n, np.nan)) for b in batches]) for n in names}
+    numeric = {name: column for name, column in joined(*batches).columns.items() if column.dtype == float}
     blamed = [channel["name"] for anomaly in watch.finish() for channel in anomaly["channels"]]
     ranked = sorted(
         numeric, key=lambda name: -sum(each == name or each.startswith(f"{name}, ") for each in blamed)
@@ -201,12 +211,12 @@ def _draw(watch: _Watch, batches: list[Batch], options: Namespace) -> None:
             len(ranked[:N_DRAWN]) + 1, sharex=True, height_ratios=[*[1] * len(ranked[:N_DRAWN]), 2]
         )
     )
-    plot.scores(watch.scores, watch.rows, ax=below).set_xlabel("row")
+    plot.scores(watch.scores, watch.rows, ax=below).set_xlabel("rows, oldest first")
     below.axvspan(1, watch.rows[0], color="0.9", label="learned as normal")
     below.legend(loc="upper left")
     for ax, name in zip(above, ranked, strict=False):
         ax.plot(np.arange(1, len(numeric[name]) + 1), numeric[name], linewidth=0.6)
         ax.set_title(printable(name), loc="left", fontsize="medium", parse_math=False)
-        for anomaly in watch.finish():
-            ax.axvspan(anomaly["start"], anomaly["end"], color="tab:red", alpha=0.2)
+        for span in watch.spans:
+            ax.axvspan(*span, color="tab:red", alpha=0.2)
     save_figure(figure, options.plot)

@@ -18,8 +18,9 @@ from online_lvq.cli._fleet_trial import FleetTrial
 from online_lvq.cli._layout import save_with_layout
 from online_lvq.cli._output import announce_compilation, notice, percent, print_table
 from online_lvq.cli._scores import LastLabel, Majority, Peer
-from online_lvq.cli._tables.columns import Columns, find_column
+from online_lvq.cli._tables.columns import Columns, find_column, named_columns
 from online_lvq.cli._tables.formats import open_table
+from online_lvq.cli._times.log import Log
 from online_lvq.cli._trials import RowTrial, SignalTrial
 
 AS_GOOD = 0.005  # a baseline within this of the model's accuracy does as well
@@ -31,17 +32,18 @@ def evaluate(options: Namespace) -> None:
     """Predict each row of a file, then learn it, and report how often the predictions were right."""
     _check_flags(options)
     with contextlib.ExitStack() as files:
-        named = [] if options.target.lstrip("-").isdecimal() else [options.target]
+        named = named_columns(options.target, *options.time)
         table = files.enter_context(open_table(options, named))
         target = find_column(table, options.target, "--target")
         if (key := options.key and find_column(table, options.key, "--key")) == target:
             raise ValueError("--key and --target must be different columns")
         columns = Columns.chosen(table, options, target, key)
-        batches, codes = columns.started(), columns.codes
+        log, codes = Log(columns, windows=bool(options.window)), columns.codes
         model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
         if (width := len(columns.features)) > model.max_features:
             raise ValueError(f"the file has {width:,} features; to allow them, --set max_features={width}")
-        whole = SignalClassifier(model, window=options.window, hop=options.hop) if options.window else model
+        signal = {"window": options.window, "hop": options.hop, "sampling_rate": log.sampling_rate}
+        whole = SignalClassifier(model, **signal) if options.window else model
         if key:
             spool = files.enter_context(tempfile.TemporaryFile())
             trial: Any = FleetTrial(whole, key, columns.labels, options.delay, options.shared, spool)
@@ -51,7 +53,7 @@ def evaluate(options: Namespace) -> None:
             )
         announce_compilation()
         labelled = rows = 0
-        for batch in batches:
+        for batch in log:
             if len(beyond := batch.numbers[batch.codes >= model.max_classes]):
                 raise ValueError(
                     f"{table.unit} {beyond[0]}: too many classes; check --target, or --set max_classes"
@@ -61,15 +63,18 @@ def evaluate(options: Namespace) -> None:
         if not labelled:
             raise ValueError(f"the column {target!r} has no labels; check --target")
         if not trial.scores.true:
-            raise ValueError("no run of one label is as long as a window; lower --window")
+            raise ValueError("no unbroken run of one label is as long as a window; lower --window")
         kept = trial.finish()
     _question_labels(list(columns.labels), labelled)
     if options.save:
         save_with_layout(trial.model, options.save, table, target)
     report = {"samples": labelled, "unlabelled": rows - labelled, "delay": options.delay}
-    report |= {"windows": trial.scores.true.total()} if options.window else {}
+    report |= (
+        {"windows": trial.scores.true.total(), "sampling_rate": log.sampling_rate} if options.window else {}
+    )
     report |= {
         "target": target,
+        "time": log.clock.names if log.clock else [],
         "features": columns.features,
         "classes": list(columns.labels) if key else model.labels,
     } | trial.scores.summary()

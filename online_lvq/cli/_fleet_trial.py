@@ -12,6 +12,7 @@ from online_lvq import Fleet, SignalClassifier
 from online_lvq._kernels.model import NOBODY
 from online_lvq.cli._batch import NO_ROWS, Batch
 from online_lvq.cli._scores import LastLabel, Majority, Scores
+from online_lvq.cli._trials import Runs
 
 FOLDS = 4  # each withholds the labels of every fourth device
 MOST_KEYS = 10_000
@@ -23,7 +24,7 @@ class Device:
     def __init__(self, fleet: Fleet, key: Any, labels: dict[Any, int], delay: int | None) -> None:
         """With no `delay`, it is never taught."""
         self._fleet, self._key, self._labels, self._delay = fleet, key, labels, delay
-        self._count, self._due = 0, deque[tuple[int, int, int]]()  # each label's first row, last row and code
+        self._count, self._due = 0, deque[tuple[int, int]]()  # each label's row and code
         self.turns: list[tuple[int, int, int]] = []  # what was asked, what was answered and what was taught
 
     def feed(self, rows: Batch) -> None:
@@ -31,54 +32,42 @@ class Device:
             waits = code != NOBODY and self._delay is not None
             answer = self._fleet.predict_one(self._key, x, id=self._count if waits else None)
             self.turns.append((code, self._labels.get(answer, NOBODY), NOBODY))
-            self._due += [(self._count, self._count, code)] * waits
+            self._due += [(self._count, code)] * waits
             self._count += 1
-            self._teach_what_is_due()
+            self._teach_until(self._count - (self._delay or 0))
 
     def finish(self) -> None:
-        self._count += self._delay or 0
-        self._teach_what_is_due()
+        self._teach_until(self._count)
 
-    def _teach_what_is_due(self) -> None:
-        while self._due and self._due[0][1] + (self._delay or 0) < self._count:
-            first, last, code = self._due.popleft()
-            self.turns += [(NOBODY, NOBODY, code)] * self._teach(first, last, list(self._labels)[code])
-
-    def _teach(self, first: int, last: int, y: Any) -> int:
-        return self._fleet.label_one(self._key, first, y)
+    def _teach_until(self, stop: int) -> None:
+        while self._due and self._due[0][0] < stop:
+            row, code = self._due.popleft()
+            learned = self._fleet.label_one(self._key, row, list(self._labels)[code])
+            self.turns += [(NOBODY, NOBODY, code)] * learned
 
 
 class SignalDevice(Device):
     """Each window within a run of one label is asked about, and the run is taught after its end."""
 
-    _start, _code = 0, NOBODY  # of the run in progress
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._runs = Runs(self._teach, self._delay or 0)
 
     def feed(self, rows: Batch) -> None:
-        changes, done = np.r_[np.flatnonzero(np.diff(rows.codes)) + 1, rows.n], 0
-        while done < rows.n:
-            if rows.codes[done] != self._code:
-                self._end_run()
-                self._code = int(rows.codes[done])
-            self._teach_what_is_due()
-            stop = int(changes[changes.searchsorted(done, "right")])
-            if self._due:
-                stop = min(stop, done + self._due[0][1] + 1 + (self._delay or 0) - self._count)
-            for window in self._fleet.observe_many(self._key, list(rows.take(slice(done, stop)).dicts())):
-                if window.start >= self._start:
-                    self.turns.append((self._code, self._labels.get(window.prediction, NOBODY), NOBODY))
-            self._count, done = self._count + stop - done, stop
+        for part in self._runs.parts(rows):
+            if part.follows_break:
+                self._fleet.restart(self._key)
+            for window in self._fleet.observe_many(self._key, list(part.dicts())):
+                if window.start >= self._runs.start:
+                    self.turns.append((self._runs.code, self._labels.get(window.prediction, NOBODY), NOBODY))
 
     def finish(self) -> None:
-        self._end_run()
-        super().finish()
+        self._runs.finish()
 
-    def _end_run(self) -> None:
-        if self._code != NOBODY and self._delay is not None:
-            self._due.append((self._start, self._count - 1, self._code))
-        self._start = self._count
-
-    def _teach(self, first: int, last: int, y: Any) -> int:
-        return self._fleet.label_between(self._key, first, last, y)
+    def _teach(self, first: int, last: int, code: int) -> None:
+        if self._delay is not None:
+            learned = self._fleet.label_between(self._key, first, last, list(self._labels)[code])
+            self.turns += [(NOBODY, NOBODY, code)] * learned
 
 
 class FleetTrial:

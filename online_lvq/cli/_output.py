@@ -1,6 +1,7 @@
 """Results go to standard output, and notices to standard error."""
 
 import json
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,11 @@ from online_lvq._native.cache import is_cached
 
 def notice(message: str) -> None:
     print(f"online-lvq: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def flag(name: str, value: str) -> str:
+    """As it would be typed."""
+    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def announce_compilation() -> None:

@@ -1,7 +1,6 @@
 """`online-lvq predict`."""
 
 import csv
-import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -10,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from online_lvq import LVQDetector, SignalClassifier
-from online_lvq._inputs.frames import Rows, Targets
+from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
 from online_lvq._model.records import as_text_cell, printable
 from online_lvq._model.storable import engine_of, from_part
-from online_lvq._signals.times import NO_TIMES
-from online_lvq.cli._batch import Batch
+from online_lvq.cli._batch import ROW, Batch
 from online_lvq.cli._layout import lined_up, load_with_layout
 from online_lvq.cli._output import announce_compilation, as_json, notice
+from online_lvq.cli._stretches import Found, Stretches, observed
 from online_lvq.cli._tables.columns import Columns, Kind
 from online_lvq.cli._tables.formats import open_table
-from online_lvq.fleet._timeline import Stretch, Timeline
+from online_lvq.cli._times.clocks import Clock
+from online_lvq.cli._times.log import Log
+from online_lvq.cli._times.pace import with_slow_channels_held
+
+OTHER_RATE = 0.1  # a sampling rate that is off by this share is worth a notice
 
 
 def predict(options: Namespace) -> None:
@@ -31,8 +34,6 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"{options.model} is a detector, and predict needs a classifier")
     engine = engine_of(model)
     features, nominal = {str(name): name for name in engine.summary().features}, engine.nominal_names()
-    if isinstance(model, SignalClassifier):
-        model.restart()
     # A feature named "column=value" is a one-hot column.
     one_hot = {name: name.partition("=")[0] for name in features if "=" in name}
     with open_table(options, {*features, *one_hot.values()}) as table:
@@ -52,42 +53,78 @@ def predict(options: Namespace) -> None:
             notice(f"the file lacks {lacking[:10]}, so they count as missing")
         kinds = {name: Kind.CODES if features[name] in nominal else Kind.NUMBER for name in features}
         columns = Columns(table, options, kinds | dict.fromkeys(one_hot.values(), Kind.CODES), closed=True)
+        is_signal = isinstance(model, SignalClassifier)
+        log = Log(columns, windows=is_signal, events=options.events) if is_signal or options.events else None
+        if log and is_signal:
+            _question_rate(model.sampling_rate, log.sampling_rate)
         announce_compilation()
-        blocks = (engine.columns(_renamed(batch, features, one_hot), batch.n) for batch in columns)
-        if options.events:
-            _write(["start", "end", "prediction", "confidence"], _events(model, blocks), lines=options.json)
+        batches = (
+            _renamed(batch, features, one_hot)
+            for batch in log or with_slow_channels_held(columns.batches(), None, windows=False)
+        )
+        if log and options.events:
+            header = [
+                "start",
+                "end",
+                "prediction",
+                "confidence",
+                *["start_time", "end_time"] * bool(log.clock),
+            ]
+            _write(header, _events(model, batches, log.clock), lines=options.json)
         else:
-            _write(["row", "prediction", "probability"], _answers(engine, blocks), lines=options.json)
+            answers = _window_answers(model, batches) if is_signal else _answers(engine, batches)
+            _write(["row", "prediction", "probability"], answers, lines=options.json)
 
 
-def _renamed(batch: Batch, features: dict[str, Any], one_hot: dict[str, str]) -> dict[Any, Any]:
+def _question_rate(trained: float | None, found: float | None) -> None:
+    if trained and found and abs(found / trained - 1) > OTHER_RATE:
+        notice(f"the model learned a signal of {trained:g} Hz, so at {found:g} Hz its answers may be wrong")
+
+
+def _renamed(batch: Batch, features: dict[str, Any], one_hot: dict[str, str]) -> Batch:
     named = {features[name]: column for name, column in batch.columns.items() if name in features}
-    return named | {name: _indicator(batch, source, name) for name, source in one_hot.items()}
+    indicators = {n: _indicator(batch, source, n) for n, source in one_hot.items() if source in batch.columns}
+    return batch._replace(columns=named | indicators)
 
 
-def _answers(engine: Engine, blocks: Iterable[Rows]) -> Iterator[tuple[Any, ...]]:
-    """A signal has them only for the rows at which a window ends."""
-    labels, numbers = [*engine.summary().labels, None], itertools.count(1)
-    for rows in blocks:
+def _answers(engine: Engine, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
+    labels = [*engine.summary().labels, None]
+    for batch in batches:
+        rows = engine.columns(batch.columns, batch.n)
         answers = engine.test_then_train(rows, Targets([], np.full(rows.n, NOBODY)))
-        for code, confidence, row in zip(
-            answers.predictions.tolist(), answers.confidences.tolist(), numbers, strict=False
-        ):
-            yield row, labels[code], confidence
+        predictions = map(labels.__getitem__, answers.predictions.tolist())
+        yield from zip(batch.timing[ROW].tolist(), predictions, answers.confidences.tolist(), strict=True)
 
 
-def _events(model: Any, blocks: Iterable[Rows]) -> Iterator[tuple[Any, ...]]:
+def _window_answers(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
+    """For the rows at which a window ends."""
+    engine, done = _at_rest(model), 0
+    for part in (part for batch in batches for part in batch.unbroken()):
+        for window in observed(engine, part):
+            yield part.timing[ROW].item(window.end - done), window.prediction, window.probability
+        done += part.n
+
+
+def _events(model: Any, batches: Iterable[Batch], clock: Clock | None) -> Iterator[tuple[Any, ...]]:
     """Plain rows are windows of one reading."""
     signal = model if isinstance(model, SignalClassifier) else SignalClassifier(model, window=1)
-    engine, timeline = engine_of(from_part(engine_of(signal).template())), Timeline()
-    windows = (window for rows in blocks for window in engine.observe_block(rows, NO_TIMES))
-    ended = (timeline.see_classes((w.start + 1, w.end + 1), w.probabilities) for w in windows)
-    for stretch in itertools.chain(filter(None, ended), _last(timeline)):
-        yield stretch.start, stretch.end, stretch.prediction, stretch.total / max(stretch.n, 1)
+    engine, stretches = _at_rest(signal), Stretches(clock, signal.window, signal.hop)
+
+    def ended() -> Iterator[Found | None]:
+        for part in (part for batch in batches for part in batch.unbroken()):
+            yield stretches.take(part)
+            yield from (
+                stretches.see_classes((w.start, w.end), w.probabilities) for w in observed(engine, part)
+            )
+        yield stretches.close()
+
+    for stretch, (start, end, *times) in filter(None, ended()):
+        yield start, end, stretch.prediction, stretch.total / max(stretch.n, 1), *times
 
 
-def _last(timeline: Timeline) -> Iterator[Stretch]:
-    yield from timeline.ongoing().values()
+def _at_rest(signal: SignalClassifier) -> Any:
+    """Its engine, without the readings and the clock that it was saved with."""
+    return engine_of(from_part(engine_of(signal).template()))
 
 
 def _indicator(batch: Batch, source: str, name: str) -> Any:
@@ -98,9 +135,14 @@ def _write(header: list[str], answers: Iterable[tuple[Any, ...]], *, lines: bool
     writer = csv.writer(sys.stdout, lineterminator="\n")
     if not lines:
         writer.writerow(header)
-    for *place, label, probability in answers:
+    at = header.index("prediction")
+    for answer in answers:
+        label, probability, *times = answer[at:]
         if label is not None and lines:
-            print(as_json(dict(zip(header, (*place, label, probability), strict=True))))
+            print(as_json(dict(zip(header, answer, strict=True))))
         elif label is not None:
-            cell = as_text_cell(printable(label)) if isinstance(label, str) else printable(label)
-            writer.writerow([*place, cell, f"{probability:.6f}"])
+            writer.writerow([*answer[:at], _cell(label), f"{probability:.6f}", *map(_cell, times)])
+
+
+def _cell(value: Any) -> str:
+    return as_text_cell(printable(value)) if isinstance(value, str) else printable(value)

@@ -1,6 +1,7 @@
 """Running a model over a file's batches: row by row, or as a signal whose labels come after each run."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
-from online_lvq._signals.times import NO_TIMES
-from online_lvq.cli._batch import NO_ROWS, Batch
+from online_lvq.cli._batch import NO_ROWS, Batch, joined
 from online_lvq.cli._scores import Codes, Curve, Scores
+from online_lvq.cli._stretches import observed
 
 KEPT_SAMPLE = 2000  # learned rows on which the final model is tested
 _TURNS = 8192
@@ -29,7 +30,7 @@ class RowTrial:
     def feed(self, batch: Batch) -> None:
         if not self._delay:
             return self._play(batch, batch.codes, batch.codes)
-        rows, fresh = self._waiting.joined(batch), np.arange(self._waiting.n, self._waiting.n + batch.n)
+        rows, fresh = joined(self._waiting, batch), np.arange(self._waiting.n, self._waiting.n + batch.n)
         order = np.column_stack([fresh, fresh - self._delay]).ravel()
         asking = (np.arange(len(order)) % 2 == 0)[order >= 0]
         turns, self._waiting = rows.take(order[order >= 0]), rows.take(slice(-self._delay, None))
@@ -66,7 +67,7 @@ class RowTrial:
         entering = lots < (self._lots.max() if len(self._lots) == KEPT_SAMPLE else np.inf)
         lots = np.r_[self._lots, lots[entering]]
         best = lots.argsort()[:KEPT_SAMPLE]
-        self._sample, self._lots = self._sample.joined(turns.take(entering)).take(best), lots[best]
+        self._sample, self._lots = joined(self._sample, turns.take(entering)).take(best), lots[best]
 
     def _place_of(self) -> dict[Any, int]:
         return {label: place for place, label in enumerate(self.classifier.labels)}
@@ -86,56 +87,69 @@ class RowTrial:
         return np.array([*codes, NOBODY])[answers.predictions], answers
 
 
+class Runs:
+    """Follows a signal's runs of one label. Each is taught `delay` rows after its end."""
+
+    def __init__(self, teach: Callable[[int, int, int], None], delay: int) -> None:
+        """`teach` gets a run's first and last row, and its label's code."""
+        self._teach, self._delay = teach, delay
+        self._count, self.start, self.code = 0, 0, NOBODY  # rows so far, and the run in progress
+        self._ended: deque[tuple[int, int, int]] = deque()
+
+    def parts(self, batch: Batch) -> Iterator[Batch]:
+        """Within each, no label changes or falls due, and the signal does not break."""
+        for rows in batch.unbroken():
+            changes, done = np.r_[np.flatnonzero(np.diff(rows.codes)) + 1, rows.n], 0
+            while done < rows.n:
+                if rows.codes[done] != self.code:
+                    self._end_run(int(rows.codes[done]))
+                self._teach_until(self._count - self._delay)
+                stop = int(changes[changes.searchsorted(done, "right")])
+                if self._ended:
+                    stop = min(stop, done + self._ended[0][1] + 1 + self._delay - self._count)
+                yield rows.take(slice(done, stop))
+                self._count, done = self._count + stop - done, stop
+
+    def finish(self) -> None:
+        self._end_run(NOBODY)
+        self._teach_until(self._count)
+
+    def _end_run(self, next_code: int) -> None:
+        if self.code != NOBODY:
+            self._ended.append((self.start, self._count - 1, self.code))
+        self.start, self.code = self._count, next_code
+
+    def _teach_until(self, row: int) -> None:
+        while self._ended and self._ended[0][1] < row:
+            self._teach(*self._ended.popleft())
+
+
 class SignalTrial(RowTrial):
-    """Each window within a run of one label is asked about. The run is taught `delay` rows after its end."""
+    """Each window within a run of one label is asked about."""
 
     def __init__(self, model: Any, *arguments: Any) -> None:
         super().__init__(model, *arguments)
-        self.classifier = model.model
-        self._count = self._start = 0
-        self._code = NOBODY
-        self._windows: deque[Any] = deque(maxlen=model.max_waiting)  # of the run in progress
-        self._ended: deque[tuple[int, int, int, Any]] = deque()  # each run's start, stop, code and windows
+        self.classifier, self._runs = model.model, Runs(self._teach, self._delay)
+        self._windows: dict[int, deque[Any]] = {}  # of each run that is not yet taught, by its first row
 
     def feed(self, batch: Batch) -> None:
-        changes, done = np.r_[np.flatnonzero(np.diff(batch.codes)) + 1, batch.n], 0
-        while done < batch.n:
-            if batch.codes[done] != self._code:
-                self._end_run()
-                self._code = int(batch.codes[done])
-            while self._ended and self._ended[0][1] + self._delay <= self._count:
-                self._teach(*self._ended.popleft())
-            stop = int(changes[changes.searchsorted(done, "right")])
-            if self._ended:
-                stop = min(stop, done + self._ended[0][1] + self._delay - self._count)
-            self._observe(batch.take(slice(done, stop)))
-            done = stop
+        engine, runs = engine_of(self.model), self._runs
+        for part in runs.parts(batch):
+            seen = observed(engine, part)
+            if runs.code != NOBODY and (windows := [each for each in seen if each.start >= runs.start]):
+                self._windows.setdefault(runs.start, deque(maxlen=self.model.max_waiting)).extend(windows)
+                turns = _as_batch(windows, runs.code)
+                predicted = np.array([self._labels.get(window.prediction, NOBODY) for window in windows])
+                self._record(turns, turns.codes, np.full(turns.n, NOBODY), predicted, None)
 
-    def _observe(self, part: Batch) -> None:
-        engine = engine_of(self.model)
-        seen = engine.observe_block(engine.columns(part.columns, part.n), NO_TIMES)
-        self._count += part.n
-        if self._code != NOBODY and (windows := [window for window in seen if window.start >= self._start]):
-            self._windows.extend(windows)
-            turns = _as_batch(windows, self._code)
-            predicted = np.array([self._labels.get(window.prediction, NOBODY) for window in windows])
-            self._record(turns, turns.codes, np.full(turns.n, NOBODY), predicted, None)
-
-    def _end_run(self) -> None:
-        if self._windows:
-            self._ended.append((self._start, self._count, self._code, list(self._windows)))
-        self._windows.clear()
-        self._start = self._count
-
-    def _teach(self, start: int, stop: int, code: int, windows: Any) -> None:
-        if learned := self.model.label_between(start, stop - 1, list(self._labels)[code]):
+    def _teach(self, first: int, last: int, code: int) -> None:
+        windows = list(self._windows.pop(first, ()))
+        if windows and (learned := self.model.label_between(first, last, list(self._labels)[code])):
             turns, nobody = _as_batch(windows[-learned:], code), np.full(learned, NOBODY)
             self._record(turns, nobody, turns.codes, nobody, None)
 
     def _teach_the_rest(self) -> None:
-        self._end_run()
-        while self._ended:
-            self._teach(*self._ended.popleft())
+        self._runs.finish()
 
 
 def _as_batch(windows: list[Any], code: int) -> Batch:
@@ -144,4 +158,4 @@ def _as_batch(windows: list[Any], code: int) -> Batch:
     arrays = {
         name: np.array(c, float if set(map(type, c)) == {float} else object) for name, c in columns.items()
     }
-    return Batch(np.zeros(len(rows), np.int64), np.full(len(rows), code), arrays)
+    return Batch(np.zeros(len(rows), np.int64), np.full(len(rows), code), arrays, {})

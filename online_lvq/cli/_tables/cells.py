@@ -1,7 +1,6 @@
 """What a cell or a column of a user's table holds."""
 
 import contextlib
-import datetime
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -15,15 +14,18 @@ BLANKS = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none",
 TRUTH = {"true": 1.0, "false": 0.0}
 
 _MONTH, _DAY = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", r"\d{1,2}(st|nd|rd|th|\.)?"
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{4}-[01]\d|\d{8}(?=T)"
+_EIGHT_DIGITS = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+COMPACT_DATE = re.compile(rf"{_EIGHT_DIGITS}(\d{{4}}(\d\d)?)?")  # it may also be just a number
+_DATE = (
+    rf"{_EIGHT_DIGITS}(?=[T_ -]\d\d)|"
+    + r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{4}-[01]\d"
+)
 _DATE += rf"|{_DAY}[-/ ]{_MONTH}([-/ ,]+\d{{2,4}})?|{_MONTH}[- ]+{_DAY}(,? \d{{4}})?"
-_TIME = r"(\d+ days? )?\d\d?:\d\d(:\d\d)?([.,]\d+)? ?([ap]m|Z|[-+][\d:]+)?"
-_MOMENT = re.compile(rf"([a-z]{{3,9}},? )?({_DATE})([T ,_]+\d.*)?|{_TIME}", re.I)
+_TIME = r"(\d+ days? )?\d{1,4}:\d\d(:\d\d)?([.,:]\d+)? ?([ap]m|Z|[-+][\d:]+)?"
+_MOMENT = re.compile(rf"([a-z]{{3,9}},? )?({_DATE})([T ,_-]+\d.*)?|{_TIME}", re.I)
 # A number in any dress: with either decimal mark, thousands marks, a currency or a unit.
 _DRESSED = r"[-+\u2212(<>'$€£ ]*[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?([-);%$€£]|\s?°\w?|\s[^\d\s]{1,5})?"
 _HUNDREDS = re.compile(r"[1-9]\d\d|[1-9]\d?\.\d{3}")
-_COUNTERS = "date|(date.?)?time(.?stamp)?|ts|epoch|ticks?|index|idx?|row|seq|unnamed"
-_CLOCK = re.compile(rf"(.*[ _.])?(t|(?i:{_COUNTERS}))(\W.*|_\w+)?")  # a capital T is a temperature
 
 
 def trimmed(cell: Any) -> Any:
@@ -36,8 +38,7 @@ def is_blank(cell: Any) -> bool:
 
 
 def is_moment(cell: Any) -> bool:
-    kinds = datetime.date | datetime.time | datetime.timedelta
-    return bool(_MOMENT.fullmatch(cell)) if isinstance(cell, str) else isinstance(cell, kinds)
+    return isinstance(cell, str) and bool(_MOMENT.fullmatch(cell))
 
 
 def looks_numeric(cell: Any) -> bool:
@@ -82,12 +83,3 @@ def has_thousands_marks(column: Sequence[Any]) -> bool:
     """As in 950, 990, 1.020."""
     forms = {len(cell) if type(cell) is str and _HUNDREDS.fullmatch(cell) else 0 for cell in column}
     return 0 not in forms and 3 in forms and len(forms) > 1
-
-
-def is_clock(name: str, values: Any) -> bool:
-    """It rises in even steps, or steadily like a Unix time, or mostly and under a telling name."""
-    steps = np.diff(values[np.isfinite(values)])
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if len(steps) >= 19 and rises and not falls and (np.ptp(steps) <= steps.max() / 1000 or values[0] > 1e9):
-        return True
-    return bool(_CLOCK.fullmatch(name)) and len(steps) > 3 and bool(rises > 9 * falls)

@@ -5,27 +5,33 @@ import enum
 import functools
 import itertools
 import re
-import shlex
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from online_lvq._extras import require
 from online_lvq._kernels.model import MOST_CATEGORIES, NOBODY
-from online_lvq.cli._batch import Batch
-from online_lvq.cli._output import notice
+from online_lvq.cli._batch import ROW, STAMP, TIME, Batch
+from online_lvq.cli._output import flag, notice
 from online_lvq.cli._tables import cells
-from online_lvq.cli._tables.table import HEAD, Table
+from online_lvq.cli._tables.table import Column, Table
+from online_lvq.cli._times.clocks import Clock, Role, guess_clock, role_of
 
-Kind = enum.Enum("Kind", "NUMBER TEXT CODES MOMENT KEY IGNORED")  # among CODES, numbers too are categories
+Kind = enum.Enum("Kind", "NUMBER TEXT CODES KEY IGNORED")  # among CODES, numbers too are categories
+_WRITTEN = Kind.TEXT, Kind.CODES, Kind.KEY
 
 
-def find_column(table: Table, wanted: str, flag: str) -> str:
+def named_columns(*wanted: str | None) -> list[str]:
+    """Those that are not given by their positions."""
+    return [name for name in wanted if name and not name.lstrip("-").isdecimal()]
+
+
+def find_column(table: Table, wanted: str, option: str) -> str:
     names = table.names
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if table.absent == 0 and wanted == "1" and flag == "--target":  # LIBSVM has a feature of that name too
+    if table.absent == 0 and wanted == "1" and option == "--target":  # LIBSVM has a feature of that name too
         return names[0]
     if wanted in names or len(alike) == 1:
         return wanted if wanted in names else alike[0]
@@ -33,7 +39,7 @@ def find_column(table: Table, wanted: str, flag: str) -> str:
         return names[int(wanted) - (int(wanted) > 0)]
     shown = names if len(names) <= 20 else [*names[:15], "...", *names[-4:]]
     listed = ", ".join(f"{name!r:.60}" for name in shown)
-    raise ValueError(f"{flag} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
+    raise ValueError(f"{option} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
 
 
 class Columns:
@@ -49,22 +55,32 @@ class Columns:
         *,
         closed: bool = False,
     ) -> None:
-        self._closed = closed
-        self._table, self._options, self.kinds, self._target, self._keep = table, options, kinds, target, keep
+        self.table, self._options, self._target, self._keep, self._closed = (
+            table,
+            options,
+            target,
+            keep,
+            closed,
+        )
+        dropped = (find_column(table, name, "--drop") for name in options.drop)
+        self.kinds = kinds | {name: Kind.IGNORED for name in dropped if kinds.get(name) is not Kind.KEY}
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
-        self._notice = functools.cache(notice)
+        self.notice = functools.cache(notice)
+        self.key = next((name for name, kind in kinds.items() if kind is Kind.KEY), None)
+        self._time_names = [find_column(table, name, "--time") for name in options.time]
+        if {target, self.key} & {*self._time_names}:
+            raise ValueError("--time must be another column than --target and --key")
+        self.is_clock_given = bool(options.time)
+        self.clock: Clock | None = None
 
     @classmethod
     def chosen(
         cls, table: Table, options: Namespace, target: str | None, key: str | None = None
     ) -> "Columns":
-        """As --drop, --categorical and --keep say."""
+        """As --categorical and --keep say."""
         coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
-        dropped = [find_column(table, name, "--drop") for name in options.drop] + [target] * (
-            target is not None
-        )
-        kinds: dict[Any, Kind] = dict.fromkeys(coded, Kind.CODES) | dict.fromkeys(dropped, Kind.IGNORED)
+        kinds = dict.fromkeys(coded, Kind.CODES) | ({} if target is None else {target: Kind.IGNORED})
         kept = {find_column(table, name, "--keep") for name in options.keep}
         return cls(table, options, kinds | ({key: Kind.KEY} if key else {}), target, kept)
 
@@ -72,102 +88,117 @@ class Columns:
     def codes(self) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind is Kind.CODES]
 
-    def started(self) -> Iterator[Batch]:
-        """Its batches, once the first has shown what the columns hold."""
-        batches = iter(self)
-        first = next(batches)
-        if not self.features:
-            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
-        return itertools.chain([first], batches)
-
     @property
     def features(self) -> list[str]:
-        others = Kind.MOMENT, Kind.KEY, Kind.IGNORED
-        return [name for name in self._table.names if self.kinds.get(name) not in others]
+        return [name for name in self.table.names if self.kinds.get(name) not in (Kind.KEY, Kind.IGNORED)]
 
-    def __iter__(self) -> Iterator[Batch]:
+    def batches(self, *, timed: bool = False, stamped: bool = False) -> Iterator[Batch]:
+        """In the file's order. With the first, it is known what the columns hold and which is the clock."""
         style = {"unit": " rows", "unit_scale": True, "disable": None, "leave": False, "delay": 0.5}
+        done = 0
         with require("tqdm", "cli").tqdm(**style) as bar:
-            for numbers, chunk in self._table.chunks():
+            for numbers, chunk in self.table.chunks():
                 self._numbers, codes = numbers, [NOBODY] * len(numbers)
+                self._settle_new(chunk, find_clock=timed and not done)
                 read = {name: self._column(name, column) for name, column in chunk.items()}
                 if self._target is not None:
                     codes = self._each(self._target, chunk[self._target], self._label, NOBODY)
-                yield Batch(
-                    np.array(numbers), np.array(codes), {n: v for n, v in read.items() if v is not None}
-                )
+                timing = {ROW: np.arange(done, done := done + len(numbers)) + 1}
+                timing |= self._times(self.clock, chunk, stamped) if self.clock else {}
+                columns = {name: column for name, column in read.items() if column is not None}
+                yield Batch(np.array(numbers), np.array(codes), columns, timing)
                 bar.update(len(numbers))
 
-    def _column(self, name: str, column: Sequence[Any]) -> Any:
-        if name not in self.kinds and not self._closed:
-            self._settle(name, column)
+    def _settle_new(self, chunk: dict[str, Column], *, find_clock: bool) -> None:
+        new = [name for name in chunk if name not in self.kinds and (find_clock or not self._closed)]
+        keys = self._column(self.key, chunk[self.key]) if self.key and new else None
+        roles = {n: role_of(n, chunk[n], self._decimal, keys) for n in new if n not in self._keep}
+        if find_clock and self.is_clock_given:
+            self.clock = Clock(self._time_names, chunk, self._decimal)
+        elif find_clock and (clock := guess_clock(roles, chunk, self._decimal, keys)):
+            self.clock, cure = clock, flag("drop" if self._closed else "keep", clock.names[0])
+            notice(f"took {clock} for the time, and left it out of the features; --time or {cure} overrules")
+        for name in () if self._closed else new:
+            if self.clock and name in self.clock.names and name not in self._keep:
+                self.kinds[name] = Kind.IGNORED
+            else:
+                self._settle(name, chunk[name], roles.get(name))
+        if new and not self.features:
+            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
+
+    def _times(self, clock: Clock, chunk: dict[str, Column], stamped: bool) -> dict[str, Any]:
+        (times, stamps), name = clock.read(chunk), clock.names[0]
+        if clock.fits_floats and self._decimal == "." and self.kinds.get(name) not in _WRITTEN:
+            self.table.numeric.add(name)
+        if (unread := np.isnan(times)).any():
+            self._each(
+                name, [c if bad else None for c, bad in zip(stamps, unread, strict=True)], self._no_time
+            )
+        return clock.filled({TIME: times} | ({STAMP: np.fromiter(stamps, object)} if stamped else {}))
+
+    def _column(self, name: str, column: Column) -> Any:
         kind = self.kinds.get(name)
         if kind is Kind.NUMBER:
             if self._decimal == "." and not self._options.missing:
-                self._table.numeric.add(name)
+                self.table.numeric.add(name)
             numbers = None if self._options.missing else cells.plain_numbers(column, self._decimal)
             return np.array(self._each(name, column, self._number), float) if numbers is None else numbers
         if kind in (Kind.TEXT, Kind.CODES):
             values = self._each(name, column, self._category)
             if len(set(values)) > MOST_CATEGORIES:
-                self._notice(f"{name!r} has too many categories; if they are ids, pass {_flag('drop', name)}")
+                self.notice(f"{name!r} has too many categories; if they are ids, pass {flag('drop', name)}")
             return np.fromiter(values, object)
         if kind is Kind.KEY:  # as it is written, so that the devices "1.1" and "1.10" stay apart
             keys = self._each(name, column, lambda _, cell: str(cell))
             if None in keys:
                 raise ValueError(
-                    f"{self._table.unit} {self._numbers[keys.index(None)]} has no {name!r} for --key"
+                    f"{self.table.unit} {self._numbers[keys.index(None)]} has no {name!r} for --key"
                 )
             return np.fromiter(keys, object)
-        if kind is Kind.MOMENT:  # a row of totals shows itself here
-            words = [cell if type(cell) is str and cell.isalpha() else None for cell in column]
-            self._each(name, words, self._refuse_word)
         return None
 
-    def _settle(self, name: str, column: Sequence[Any]) -> None:
+    def _settle(self, name: str, column: Column, role: Role | None) -> None:
         """Decide what a column holds, unless it has shown nothing yet."""
         given = (c for c in map(cells.trimmed, column) if not (cells.is_blank(c) or str(c) in self._marks))
         if not (head := list(itertools.islice(given, 50))):
             return
         numeric = any(map(cells.looks_numeric, head)) or {str(c).lower() for c in head} <= {*cells.TRUTH}
-        dated = not cells.looks_numeric(head[0]) and 2 * sum(map(cells.is_moment, head)) > len(head)
-        self.kinds[name] = Kind.NUMBER if numeric and not dated else Kind.TEXT
+        self.kinds[name] = Kind.NUMBER if numeric and not cells.is_moment(head[0]) else Kind.TEXT
         if name in self._keep:
             return
-        unwanted = dated or name in self._table.indices
-        if unwanted or (numeric and cells.is_clock(name, self._column(name, column[:HEAD]))):
-            self.kinds[name] = Kind.MOMENT if dated else Kind.IGNORED
-            holds = "dates or times" if dated else "a clock or row numbers"
-            notice(f"left out the column {name!r}, which holds {holds}; {_flag('keep', name)} keeps it")
+        role = role if role is Role.DATES or name not in self.table.indices else Role.COUNTER
+        if role is Role.RAMP:
+            notice(
+                f"{name!r} shows {role.value}, and is a feature; if it is the time, pass {flag('time', name)}"
+            )
+        elif role is not None:
+            self.kinds[name] = Kind.IGNORED
+            notice(f"left out the column {name!r}, which holds {role.value}; {flag('keep', name)} keeps it")
         elif not numeric:
             notice(f"the column {name!r} holds text, so its values are categories")
         elif self._options.decimal is None and cells.has_thousands_marks(head):
             raise ValueError(f"the dots in {name!r} may be thousands marks; remove them or pass --decimal .")
 
-    def _each(
-        self, name: str, column: Sequence[Any], convert: Callable[..., Any], gap: Any = None
-    ) -> list[Any]:
+    def _each(self, name: str, column: Column, convert: Callable[..., Any], gap: Any = None) -> list[Any]:
         """Each distinct cell is converted once, and a missing one gives `gap`."""
         try:
             known = dict.fromkeys(column)
         except TypeError:
-            raise ValueError(f"{name!r} holds lists; split them up, or pass {_flag('drop', name)}") from None
+            raise ValueError(f"{name!r} holds lists; split them up, or pass {flag('drop', name)}") from None
         for cell in known:
             plain = cells.trimmed(cell)
             missing = plain is None or plain != plain or str(plain) in self._marks
             try:
                 known[cell] = gap if missing else convert(name, plain)
             except ValueError as error:
-                place = f"{self._table.unit} {self._numbers[column.index(cell)]}, column {name!r}"
+                place = f"{self.table.unit} {self._numbers[column.index(cell)]}, column {name!r}"
                 raise ValueError(f"{place}: {error}") from None
         return [*map(known.get, column)]
 
     def _number(self, name: str, cell: Any) -> float:
         with contextlib.suppress(ValueError, TypeError, OverflowError):
             return cells.to_number(cell, self._decimal)
-        cure = (
-            f"pass {_flag('missing', str(cell)[:60])}, {_flag('categorical', name)} or {_flag('drop', name)}"
-        )
+        cure = f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('drop', name)}"
         if cells.looks_numeric(cell):
             cure, other = (
                 "write numbers without units or thousands marks",
@@ -179,20 +210,22 @@ class Columns:
 
     def _category(self, name: str, cell: Any) -> Any:
         if self.kinds[name] is Kind.TEXT and cells.looks_numeric(cell):
-            raise ValueError(f"{cell!r} is a number in text; pass {_flag('categorical', name)} or --missing")
+            raise ValueError(f"{cell!r} is a number in text; pass {flag('categorical', name)} or --missing")
         return None if str(cell).lower() == "nan" else cells.to_category(cell, self._decimal)
 
-    def _refuse_word(self, name: str, cell: str) -> None:
-        if not cells.is_blank(cell) and cell != "NaT":
-            raise ValueError(f"{cell!r:.60} is not a time; remove that row, or pass {_flag('drop', name)}")
+    def _no_time(self, name: str, cell: Any) -> None:
+        """In a guessed column only a word is refused, since that is how a row of totals shows itself."""
+        if cells.is_blank(cell) or cell == "NaT":
+            return
+        if self.is_clock_given:
+            raise ValueError(f"{cell!r:.60} is not a time; mend it, or check --time and --decimal")
+        if str(cell).isalpha():
+            raise ValueError(f"{cell!r:.60} is not a time; remove that row, or pass {flag('drop', name)}")
+        self.notice(f"some cells of {self.clock} are no times, so their rows count as at the time before")
 
     def _label(self, name: str, cell: Any) -> int:
         blank = cells.is_blank(cell) and name not in self._keep
         if blank and (cell.lower() != "none" or cells.looks_numeric(next(iter(self.labels), None))):
-            self._notice(f"{cell!r} counts as no label; if it is a class, pass {_flag('keep', name)}")
+            self.notice(f"{cell!r} counts as no label; if it is a class, pass {flag('keep', name)}")
             return NOBODY
         return self.labels.setdefault(cells.to_category(cell, self._decimal), len(self.labels))
-
-
-def _flag(name: str, value: str) -> str:
-    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

@@ -22,7 +22,7 @@ def read_delimited(
 ) -> Table:
     delimiter = options.delimiter or _find_delimiter(head)
     lines = itertools.chain(head, lines)
-    records = _split(lines, delimiter, options.skip)
+    records = split(lines, delimiter, options.skip)
     first = list(itertools.islice((each for each in records if _width(each[1])), len(head)))
     if not first:
         raise ValueError("the file has no rows")
@@ -70,7 +70,7 @@ def _later_chunks(
         if not columns or (type(columns[0]) is list and {"", *header[:1]} & {*map(str.strip, columns[0])}):
             break
         yield range(done + 1, (done := done + len(block)) + 1), columns
-    records = _checked(_split(itertools.chain(block, lines), mark, done), width, header)
+    records = _checked(split(itertools.chain(block, lines), mark, done), width, header)
     while chunk := list(itertools.islice(records, chunk_length(width))):
         yield [line for line, _ in chunk], zip(*(cells for _, cells in chunk), strict=False)
 
@@ -104,7 +104,7 @@ def _find_delimiter(head: list[str]) -> str:
     return best if 2 * agreement(best) >= len(lines) else " "
 
 
-def _split(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
+def split(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
     ending = " \r\n" if delimiter == ";" else " ;\r\n"  # or a space after the last quote would be an error
     lines = (line.expandtabs(1) for line in lines) if delimiter == " " else lines
     trimmed_lines = (line.rstrip(ending) + "\n" for line in lines)

@@ -7,7 +7,8 @@ from typing import Any
 
 HEAD = 500  # rows from which a layout and the columns' kinds are judged
 CHUNK_ROWS, CHUNK_CELLS = 4096, 1 << 18
-Chunk = tuple[Sequence[int], dict[str, Sequence[Any]]]  # the rows' numbers, and the columns
+Column = Sequence[Any]
+Chunk = tuple[Sequence[int], dict[str, Column]]  # the rows' numbers, and the columns
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Table:
     names: list[str] = field(default_factory=list)
     unit: str = "line"  # what the number of a row counts
     has_header: bool = True
+    is_folder: bool = False
     absent: float | None = None  # the value of a cell that a dict leaves out
     codes: Sequence[str] = ()  # columns that the file declares to be categories
     indices: Sequence[str] = ("",)  # and row numbers

@@ -1,0 +1,134 @@
+"""Dates and times of day in any spelling, as seconds. DuckDB parses them, once we have found their form."""
+
+import calendar
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._extras import require
+from online_lvq._signals.clock import DAY
+from online_lvq.cli._tables.cells import COMPACT_DATE, is_moment
+
+MOST_FORMS = 12  # in one column
+MIDNIGHT = 0.75 * DAY  # a time of day that jumps by more than this has passed midnight
+DAY_FIRST, MONTH_FIRST = ("%d", "%m"), ("%m", "%d")
+_DURATION = r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?"  # it stands for its own form
+_ZONE = re.compile(r":\d\d[.,\d]* ?(Z|UTC|([-+])(\d\d):?(\d\d)?)$")
+_WORDS = {"%B": calendar.month_name, "%b": calendar.month_abbr}
+_WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}  # type: ignore[dict-item]
+# Each is replaced once, in this order. The two {} are a day and a month, either way round.
+_PARTS = [
+    (r"^(\d{8}[T_ -]?)\d{6}", r"\1%H%M%S"),
+    (r"^(\d{8}[T_ -]?)\d{4}", r"\1%H%M"),
+    (r"^\d{8}", "%Y%m%d"),
+    (r"\d{4}([-/.])\d\d?\1\d\d?", r"%Y\1%m\1%d"),
+    (r"^\d{4}-\d\d$", "%Y-%m"),
+    (r"\b\d\d?([-/.])\d\d?\1\d{4}", r"{}\1{}\1%Y"),
+    (r"^\d\d?([-/.])\d\d?\1\d\d\b", r"{}\1{}\1%y"),
+    (r"^\d\d?:\d\d(?=[.,]\d)", "%M:%S"),
+    (r"\d\d?([:.-])\d\d\1\d\d", r"%H\1%M\1%S"),
+    (r"(?<![-+\d])\d\d?:\d\d", "%H:%M"),
+    (r"(?<=%S[.,:])\d+", "%n"),
+    (r"%H(.*)[ap]m", r"%I\1%p"),
+    (r"(%[MSnp] ?)[-+]\d\d(:?\d\d)?", r"\1%z"),
+    *((rf"(?<![a-z%])({'|'.join(filter(None, names))})(?![a-z])", code) for code, names in _WORDS.items()),
+    (r"\d{4}", "%Y"),
+    (r"\d\d?", "%d"),
+    (r"\d\d", "%y"),
+]
+
+
+def form_of(stamp: str) -> str | None:
+    """As `strptime` takes it."""
+    if not (is_moment(stamp) or COMPACT_DATE.fullmatch(stamp)) or set(stamp) & set("%{}\n\0"):
+        return None
+    if re.fullmatch(_DURATION, stamp):
+        return _DURATION
+    for pattern, code in _PARTS:
+        stamp = re.sub(pattern, code, stamp, count=1, flags=re.I)
+    return stamp
+
+
+class Stamps:
+    """Reads one column, a part at a time."""
+
+    def __init__(self) -> None:
+        self._database = require("duckdb", "cli").connect(config={"threads": 1})
+        self._forms: list[str] = []
+        self._orders = [DAY_FIRST, MONTH_FIRST]  # those that every date so far allows
+        self._latest: tuple[str, float] | None = None
+
+    @property
+    def have_dates(self) -> bool:
+        return any("%y" in form.lower() for form in self._forms)
+
+    def seconds(self, stamps: Sequence[str]) -> NDArray[np.float64]:
+        """NaN where there is no time. While day and month are in doubt, the smaller steps are believed."""
+        stamps = [self._latest[0], *stamps] if self._latest else stamps
+        first, *others = self._orders
+        readings = {first: self._parsed(stamps, first)}
+        if any("{" in form for form in self._forms):
+            readings |= {order: self._parsed(stamps, order) for order in others}
+            unread = {order: np.isnan(times).sum() for order, times in readings.items()}
+            self._orders = [order for order in readings if unread[order] == min(unread.values())]
+        possible = [times for order, times in readings.items() if order in self._orders]
+        times = min(possible, key=_movement) if len(possible) > 1 else possible[0]
+        known = np.flatnonzero(~np.isnan(times))
+        if not any(
+            "%d" in form or "{" in form or "%Y" in form or "days" in stamps[0] for form in self._forms
+        ):
+            times[known] = np.unwrap(times[known], MIDNIGHT, period=DAY)
+        if skipped := self._latest is not None:
+            times += self._latest[1] - times[0]  # so a change of mind about the month makes no jump
+        if len(known):
+            self._latest = stamps[known[-1]], times[known[-1]]
+        return times[skipped:]
+
+    def shown(self, stamp: str) -> str:
+        """As ISO 8601, if it is a whole date and there is no doubt of it."""
+        form, zone = form_of(stamp) or "", _ZONE.search(stamp)
+        if "%y" not in form.lower() or ("{" in form and len(self._orders) > 1):
+            return stamp
+        if np.isnan(seconds := self._parsed([stamp], self._orders[0])[0]):
+            return stamp
+        moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+        if zone:
+            ahead = timedelta(hours=int(zone[3] or 0), minutes=int(zone[4] or 0))
+            ahead = -ahead if zone[2] == "-" else ahead
+            moment = (moment + ahead).replace(tzinfo=timezone(ahead))
+        return moment.isoformat()
+
+    def _parsed(self, stamps: Sequence[str], order: tuple[str, str]) -> NDArray[np.float64]:
+        times, todo, tried = np.full(len(stamps), np.nan), np.arange(len(stamps)), 0
+        while len(todo) and (tried < len(self._forms) or self._find_form(stamps)):
+            times[todo] = found = self._query(stamps, self._forms[tried], order)
+            left = np.flatnonzero(np.isnan(found))
+            todo, stamps, tried = todo[left], [stamps[i] for i in left.tolist()], tried + 1
+        return times
+
+    def _find_form(self, stamps: Sequence[str]) -> bool:
+        forms = map(form_of, dict.fromkeys(stamps[:: len(stamps) // 200 + 1]))
+        new = next((form for form in forms if form and form not in self._forms), None)
+        if found := new is not None and len(self._forms) < MOST_FORMS:
+            self._forms.append(str(new))
+        return found
+
+    def _query(self, stamps: Sequence[str], form: str, order: tuple[str, str]) -> NDArray[np.float64]:
+        if (text := "\n".join(stamps)).count("\n") >= len(stamps):
+            text = "\n".join(stamp.replace("\n", " ") for stamp in stamps)
+        parse = "try_strptime(stamp, $2)"
+        if form == _DURATION:
+            parse = "CASE WHEN regexp_full_match(stamp, $2) THEN try_cast(stamp AS INTERVAL) END"
+        query = (
+            f"SELECT coalesce(epoch({parse}), 'nan') t FROM (SELECT unnest(string_split($1, chr(10))) stamp)"
+        )
+        found: Any = self._database.execute(query, [text, form if form == _DURATION else form.format(*order)])
+        return np.asarray(found.fetchnumpy()["t"])
+
+
+def _movement(times: NDArray[np.float64]) -> float:
+    return float(np.nansum(abs(np.diff(times))))
