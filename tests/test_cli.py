@@ -314,6 +314,9 @@ def test_marks_spaces_and_twins_among_labels(run):
     _, out, err = run(text, "evaluate", "log.csv", "--target", "state", "--json")
     assert (json.loads(out)["classes"], json.loads(out)["unlabelled"]) == (["ok", "OK", "none"], 4)
     assert "'ok' and 'OK' look alike" in err
+    assert (
+        "separate categories" in run("a,state\nx y,1\nx\xa0y,2\n", "evaluate", "log.csv", "--target", "2")[2]
+    )
     assert "NA" in evaluate(run, text, "--keep", "state")["classes"]
 
 

@@ -103,7 +103,9 @@ FORMS = {
     "deep.json": json.dumps({"result": {"page": 1, "items": FRAME.to_dict("records")}}),
     "lists.json": json.dumps(FRAME.to_dict("list")),
     "lines.json": FRAME.to_json(orient="records", lines=True),
-    **{f"{orient}.json": FRAME.to_json(orient=orient) for orient in ("split", "table", "columns")},
+    **{f"{orient}.json": FRAME.to_json(orient=orient) for orient in ("split", "table", "columns", "index")},
+    "commas.jsonl": "// fan\n" + FRAME.to_json(orient="records", lines=True).replace("\n", ",\n"),
+    "minus.csv": FRAME.to_csv(index=False).replace("-", "\u2212"),
 }
 
 
@@ -124,7 +126,7 @@ def test_each_form_is_read_as_the_plain_table(run, name):
         ("a.lvm", labview(header="X_Value|amps|amps|state|Comment"), "named 'amps'"),
         ("a.json", json.dumps({"a": [{"x": 1}], "b": [{"x": 2}]}), "rows under each of ['a', 'b']"),
         ("a.json", "[[1, 2], [3, 4]]", "row 1 has no names"),
-        ("a.json", FRAME.to_json(orient="index"), "rows or columns"),
+        ("a.json", FRAME.set_index(STAMPS).to_json(), "named by their times"),
         ("a.json", FORMS["wrapped.json"][:-20], "nor a whole JSON array or object"),
     ],
     ids=lambda value: value[:20],

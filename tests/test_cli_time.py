@@ -136,6 +136,8 @@ def test_each_spelling_gives_the_same_steps_across_days_and_months(form):
 
 
 def test_mixed_forms_zones_and_durations():
+    for stamp in ("1970-01-02T01:30:00.5+01:30", "19700101T210000.5-0300", "2.1.1970 0:00:00,5"):
+        assert Stamps().seconds([stamp, stamp]).tolist() == [86400.5] * 2
     stamps = ["2026-10-25T02:59:59+02:00", "2026-10-25T02:00:00.25+01:00", "", "2026-10-25T01:00:01Z"]
     times = (reader := Stamps()).seconds(stamps)
     np.testing.assert_array_equal(times - times[0], [0, 1.25, np.nan, 2])
@@ -250,6 +252,12 @@ def test_events_and_anomalies_are_dated_and_end_at_a_gap(run):
     assert (first["start_time"], first["end_time"], second["start_time"]) == tuple(
         unix.time[[3000, 3999, 4000]]
     )
+
+
+@pytest.mark.parametrize(("pause", "windows"), [(0.1, 79), (3600, 40)])
+def test_packets_are_one_signal_and_bursts_are_not(run, pause, windows):
+    frame = log(320, run_length=320).assign(time=np.arange(320) // 8 * pause + np.arange(320) % 8 / 1e4)
+    assert run(frame, "evaluate", "--window", "8", "--hop", "4")[0]["windows"] == windows
 
 
 def test_predict_questions_another_sampling_rate(run):

@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import json
 import tempfile
-import unicodedata
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -63,9 +62,10 @@ def evaluate(options: Namespace) -> None:
         if not labelled:
             raise ValueError(f"the column {target!r} has no labels; check --target")
         if not trial.scores.true:
-            raise ValueError("no unbroken run of one label is as long as a window; lower --window")
+            raise ValueError("no window fits between the gaps and the changes of label; lower --window")
         kept = trial.finish()
-    _question_labels(list(columns.labels), labelled)
+    if len(columns.labels) > max(20, labelled // 2):
+        notice(f"{len(columns.labels)} classes in {labelled} rows: is --target a measurement or an id?")
     if options.save:
         save_with_layout(trial.model, options.save, table, target)
     report = {"samples": labelled, "unlabelled": rows - labelled, "delay": options.delay}
@@ -124,19 +124,6 @@ def _rivals(options: Namespace, codes: list[str]) -> dict[str, Any]:
     )
     baselines = {"last_label": LastLabel(), "majority": Majority()}
     return baselines | {type(peer).__name__: Peer(peer) for peer in peers if options.compare}
-
-
-def _question_labels(labels: list[Any], n_rows: int) -> None:
-    if len(labels) > max(20, n_rows // 2):
-        notice(f"{len(labels)} classes in {n_rows} rows: is --target a measurement or an id?")
-    spellings: dict[str, list[Any]] = {}
-    for label in labels:
-        spellings.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().rstrip("."), []).append(
-            label
-        )
-    for twins in spellings.values():
-        if len(twins) > 1:
-            notice(f"the labels {' and '.join(map(repr, twins))} look alike, yet are separate classes")
 
 
 def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:

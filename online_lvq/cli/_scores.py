@@ -33,9 +33,8 @@ class Scores:
         scored = asked != NOBODY
         tallies = (self.true, asked[scored]), (self._predicted, predicted[scored])
         for tally, codes in (*tallies, (self._right, asked[scored & (asked == predicted)])):
-            tally.update(
-                dict(zip(*(each.tolist() for each in np.unique(codes, return_counts=True)), strict=True))
-            )
+            counts = np.bincount(codes - NOBODY).tolist()
+            tally.update({code: count for code, count in enumerate(counts, NOBODY) if count})
         if chances is not None:
             self._surprise = (self._surprise or 0.0) - np.log(chances[scored].clip(LEAST_PROBABILITY)).sum()
 
@@ -77,13 +76,14 @@ class Majority(Scores):
 
     def play(self, _: Batch, asked: Codes, taught: Codes) -> None:
         width = max(len(self._counts), asked.max(initial=0) + 1, taught.max(initial=0) + 1)
-        counts = np.zeros((len(taught) + 1, width), np.int64)
-        counts[0, : len(self._counts)] = self._counts
-        counts[np.flatnonzero(taught != NOBODY) + 1, taught[taught != NOBODY]] = 1
-        before, self._counts = counts.cumsum(axis=0)[:-1], counts.sum(axis=0)
-        totals = before.sum(axis=1)
-        chances = before[np.arange(len(asked)), asked] / totals.clip(1)
-        self.add(asked, np.where(totals, before.argmax(axis=1), NOBODY), chances)
+        counts = np.zeros((width, len(taught) + 1), np.int64)
+        counts[: len(self._counts), 0] = self._counts
+        counts[taught[taught != NOBODY], np.flatnonzero(taught != NOBODY) + 1] = 1
+        counts.cumsum(axis=1, out=counts)
+        before, self._counts = counts[:, :-1], counts[:, -1]
+        totals = before.sum(axis=0)
+        chances = before[asked, np.arange(len(asked))] / totals.clip(1)
+        self.add(asked, np.where(totals, before.argmax(axis=0), NOBODY), chances)
 
 
 class Peer(Scores):

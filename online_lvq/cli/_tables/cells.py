@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +53,11 @@ def to_number(cell: Any, decimal: str) -> float:
         return float("nan" if is_blank(cell) else cell)
     if "_" in cell or (decimal == "," and "." in cell):
         raise ValueError(cell)
-    return TRUTH[cell.lower()] if cell.lower() in TRUTH else float(cell.replace(decimal, "."))
+    return (
+        TRUTH[cell.lower()]
+        if cell.lower() in TRUTH
+        else float(cell.replace(decimal, ".").replace("\u2212", "-"))
+    )
 
 
 def to_category(cell: Any, decimal: str) -> Any:
@@ -63,6 +68,11 @@ def to_category(cell: Any, decimal: str) -> Any:
     if isinstance(cell, int) or not is_number(cell):
         return cell if isinstance(cell, int) else str(cell)
     return int(cell) if float(cell).is_integer() else float(cell)
+
+
+def spelling(value: Any) -> str:
+    """Equal for values that look alike."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".").split())
 
 
 def plain_numbers(column: Sequence[Any], decimal: str) -> Any:

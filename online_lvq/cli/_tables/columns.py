@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from online_lvq._extras import require
 from online_lvq._kernels.model import MOST_CATEGORIES, NOBODY
@@ -42,6 +43,12 @@ def find_column(table: Table, wanted: str, option: str) -> str:
     raise ValueError(f"{option} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
 
 
+def _integers(values: Column) -> NDArray[np.int64]:
+    return (
+        np.arange(values.start, values.stop) if isinstance(values, range) else np.fromiter(values, np.int64)
+    )
+
+
 class Columns:
     """Yields a table as batches. `kinds` settles columns in advance. If `closed`, no other is read."""
 
@@ -66,7 +73,7 @@ class Columns:
         self.kinds = kinds | {name: Kind.IGNORED for name in dropped if kinds.get(name) is not Kind.KEY}
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
-        self.notice = functools.cache(notice)
+        self.notice, self._spellings = functools.cache(notice), dict[str, dict[str, Any]]()
         self.key = next((name for name, kind in kinds.items() if kind is Kind.KEY), None)
         self._time_names = [find_column(table, name, "--time") for name in options.time]
         if {target, self.key} & {*self._time_names}:
@@ -106,7 +113,7 @@ class Columns:
                 timing = {ROW: np.arange(done, done := done + len(numbers)) + 1}
                 timing |= self._times(self.clock, chunk, stamped) if self.clock else {}
                 columns = {name: column for name, column in read.items() if column is not None}
-                yield Batch(np.array(numbers), np.array(codes), columns, timing)
+                yield Batch(_integers(numbers), _integers(codes), columns, timing)
                 bar.update(len(numbers))
 
     def _settle_new(self, chunk: dict[str, Column], *, find_clock: bool) -> None:
@@ -211,7 +218,13 @@ class Columns:
     def _category(self, name: str, cell: Any) -> Any:
         if self.kinds[name] is Kind.TEXT and cells.looks_numeric(cell):
             raise ValueError(f"{cell!r} is a number in text; pass {flag('categorical', name)} or --missing")
-        return None if str(cell).lower() == "nan" else cells.to_category(cell, self._decimal)
+        return None if str(cell).lower() == "nan" else self._distinct(name, cell, "categories")
+
+    def _distinct(self, name: str, cell: Any, what: str) -> Any:
+        value, seen = cells.to_category(cell, self._decimal), self._spellings.setdefault(name, {})
+        if len(seen) < MOST_CATEGORIES and (twin := seen.setdefault(cells.spelling(value), value)) != value:
+            self.notice(f"in {name!r}, {twin!r:.60} and {value!r:.60} look alike, yet are separate {what}")
+        return value
 
     def _no_time(self, name: str, cell: Any) -> None:
         """In a guessed column only a word is refused, since that is how a row of totals shows itself."""
@@ -228,4 +241,4 @@ class Columns:
         if blank and (cell.lower() != "none" or cells.looks_numeric(next(iter(self.labels), None))):
             self.notice(f"{cell!r} counts as no label; if it is a class, pass {flag('keep', name)}")
             return NOBODY
-        return self.labels.setdefault(cells.to_category(cell, self._decimal), len(self.labels))
+        return self.labels.setdefault(self._distinct(name, cell, "classes"), len(self.labels))

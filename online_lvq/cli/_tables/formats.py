@@ -1,7 +1,6 @@
 """Opening a table of any format."""
 
 import contextlib
-import functools
 import gzip
 import io
 import itertools
@@ -72,7 +71,7 @@ def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str])
     if suffix == ".arff" or meant[0].lower().startswith("@relation"):
         return read_arff(numbered)
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return read_json(meant, numbered)
+        return read_json(meant, numbered, suffix)
     if meant[0].startswith(SIGNATURE):
         return read_labview(numbered, expected)
     if is_influx(meant):
@@ -83,9 +82,9 @@ def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str])
 
 
 def _bounded(text: Any) -> Iterator[list[str]]:
-    lines = iter(functools.partial(text.readline, LONGEST_LINE + 1), "")
-    while some := list(itertools.islice(lines, 32)):
-        if max(map(len, some)) > LONGEST_LINE:
+    while block := text.read(1 << 16):
+        some = io.StringIO(block + text.readline(LONGEST_LINE + 1), newline="").readlines()
+        if len(some[-1]) > LONGEST_LINE:
             raise ValueError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
         yield some
 

@@ -156,8 +156,8 @@ class Clock:
 
 def _text(column: Column) -> Sequence[str]:
     with contextlib.suppress(TypeError):
-        if "'" not in (text := f"|{'|'.join(column)}|") and "| " not in text and " |" not in text:
-            return column  # type: ignore[return-value]
+        if "'" not in "".join(column) and column[0] == column[0].strip():
+            return column
     return ["" if cell is None else str(cells.to_category(cells.trimmed(cell), ".")) for cell in column]
 
 

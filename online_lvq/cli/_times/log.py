@@ -30,7 +30,7 @@ class Log:
             self.sampling_rate = pace.sampling_rate(self._steps(first), clock.unit)
             if windows and self.sampling_rate:
                 self._notice(f"by {clock}, the sampling rate is {self.sampling_rate:g} Hz")
-            pause = pace.longest_pause(self._steps(first)) if windows or events else np.inf
+            pause = pace.longest_pause(self._steps(first), clock.unit) if windows or events else np.inf
             batches = self._with_breaks(batches, pause)
         self._batches = pace.with_slow_channels_held(batches, self._key, windows=windows)
 
@@ -48,7 +48,7 @@ class Log:
             self._notice(f"by {clock} the rows {how}, so they are taken oldest first")
         if self._columns.table.is_folder and clock.has_dates and not self._key:
             direction = order.SHUFFLED  # its files may have been parted by anything
-        return order.in_order(batches, direction, self._key, clock.has_dates and clock.unit)
+        return order.in_order(batches, direction, self._key, clock)
 
     def _with_breaks(self, batches: Iterator[Batch], pause: float) -> Iterator[Batch]:
         latest: dict[Any, float] = {}

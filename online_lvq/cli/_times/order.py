@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from online_lvq._signals.clock import EARLIEST
 from online_lvq.cli._batch import NO_ROWS, TIME, Batch, by_device, joined, steps_of
 from online_lvq.cli._tables.table import chunk_length
+from online_lvq.cli._times.clocks import Clock
 from online_lvq.cli._times.pace import longest_pause
 
 ERA = "era"
@@ -38,8 +39,7 @@ def direction_of(batch: Batch, key: str | None) -> int:
     return FORWARDS if rises >= 2 * falls else BACKWARDS if falls >= 2 * rises else SHUFFLED
 
 
-def in_order(batches: Iterable[Batch], direction: int, key: str | None, date_unit: Any) -> Iterator[Batch]:
-    """A clock that gives no dates has no `date_unit`."""
+def in_order(batches: Iterable[Batch], direction: int, key: str | None, clock: Clock) -> Iterator[Batch]:
     pieces: list[_Piece] = []
     spans: list[tuple[float, float, int]] = []  # from one gap to the next, with their eras
     marked, pause = _with_eras(batches, direction, key), np.inf
@@ -47,16 +47,16 @@ def in_order(batches: Iterable[Batch], direction: int, key: str | None, date_uni
         while (run := joined(*itertools.islice(marked, RUN))).n:
             run = _sorted(run, direction)
             times, eras = run.timing[TIME], run.timing[ERA]
-            pause = pause if pieces else longest_pause(steps_of(times, run.columns.get(key)))
+            pause = pause if pieces else longest_pause(steps_of(times, run.columns.get(key)), clock.unit)
             starts = np.r_[0, np.flatnonzero(np.diff(eras)) + 1]
-            if direction and date_unit:
+            if direction and clock.has_dates:
                 cuts = np.union1d(starts, np.flatnonzero(np.diff(times) > pause) + 1)
                 spans += zip(times[cuts], times[np.r_[cuts[1:], run.n] - 1], eras[cuts], strict=True)
             starts = np.union1d(starts, np.arange(0, run.n, run.n // (RUN if direction else PIECES) + 1))
             for start, stop in itertools.pairwise([*starts, run.n]):
                 pieces.append(_Piece(eras[start], times[start], spool.tell()))
                 pickle.dump(run.take(slice(start, stop)), spool, pickle.HIGHEST_PROTOCOL)
-        if spans and min(spans)[0] > EARLIEST * date_unit and not _overlap(spans):
+        if spans and min(spans)[0] > EARLIEST * (clock.unit or 1) and not _overlap(spans):
             pieces = [piece._replace(era=0) for piece in pieces]
         yield from _merged(sorted(pieces), spool, direction)
 

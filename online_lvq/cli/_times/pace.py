@@ -10,18 +10,22 @@ from online_lvq.cli._batch import BREAK, Batch, by_device, steps_of
 from online_lvq.cli._output import notice
 
 GAP = 5  # times the step that nine in ten do not exceed
+# Rows that come in packets are one signal. Bursts are not: they lie this many steps, and seconds, apart.
+BURST, LONGEST_PACKET = 100, 10
 HOLD = 3  # of its usual intervals, after which a slow channel counts as missing
 
 
-def longest_pause(steps: NDArray[Any]) -> float:
+def longest_pause(steps: NDArray[Any], unit: float | None) -> float:
     """Any longer step is a gap."""
-    rises = steps[steps > 0]
-    return GAP * float(np.quantile(rises, 0.9, method="lower")) if len(rises) else np.inf
+    if not len(rises := steps[steps > 0]):
+        return np.inf
+    usual, long = np.quantile(rises, [0.5, 0.9], method="lower")
+    return float(min(GAP * long, max(BURST * usual, LONGEST_PACKET * (unit or 1))))
 
 
 def sampling_rate(steps: NDArray[Any], unit: float | None) -> float | None:
     """Rows a second. They are counted from one tick to another, since many rows may share a coarse time."""
-    steps = steps[(steps >= 0) & (steps <= longest_pause(steps))]
+    steps = steps[(steps >= 0) & (steps <= longest_pause(steps, unit))]
     if unit is None or len(ticks := np.flatnonzero(steps)) < 2:
         return None
     return float(f"{unit / steps[ticks[0] + 1 : ticks[-1] + 1].mean():.4g}")

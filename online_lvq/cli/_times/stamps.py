@@ -1,6 +1,7 @@
 """Dates and times of day in any spelling, as seconds. DuckDB parses them, once we have found their form."""
 
 import calendar
+import contextlib
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
@@ -17,7 +18,12 @@ MOST_FORMS = 12  # in one column
 MIDNIGHT = 0.75 * DAY  # a time of day that jumps by more than this has passed midnight
 DAY_FIRST, MONTH_FIRST = ("%d", "%m"), ("%m", "%d")
 _DURATION = r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?"  # it stands for its own form
-_ZONE = re.compile(r":\d\d[.,\d]* ?(Z|UTC|([-+])(\d\d):?(\d\d)?)$")
+_ZONE = re.compile(r"(?::\d\d|T\d{6})[.,\d]*(?: ?[AP]M)? ?(Z|UTC|([-+])([01]\d):?(\d\d)?)$", re.I)
+_ISO, _ISO_PLACES = (
+    b"1900-01-01T00:00:00.000000000",
+    {"Y": 0, "m": 5, "d": 8, "H": 11, "M": 14, "S": 17, "n": 20},
+)
+_FIELDS = dict.fromkeys("mdHMS", r"\d\d") | {"Y": r"\d{4}", "n": r"\d{1,9}", "z": r"[-+][\d:]+"}
 _WORDS = {"%B": calendar.month_name, "%b": calendar.month_abbr}
 _WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}  # type: ignore[dict-item]
 # Each is replaced once, in this order. The two {} are a day and a month, either way round.
@@ -44,7 +50,9 @@ _PARTS = [
 
 def form_of(stamp: str) -> str | None:
     """As `strptime` takes it."""
-    if not (is_moment(stamp) or COMPACT_DATE.fullmatch(stamp)) or set(stamp) & set("%{}\n\0"):
+    if not (is_moment(stamp := stamp.strip()) or COMPACT_DATE.fullmatch(stamp)) or set(stamp) & set(
+        "%{}\n\0"
+    ):
         return None
     if re.fullmatch(_DURATION, stamp):
         return _DURATION
@@ -57,7 +65,7 @@ class Stamps:
     """Reads one column, a part at a time."""
 
     def __init__(self) -> None:
-        self._database = require("duckdb", "cli").connect(config={"threads": 1})
+        self._database: Any = None
         self._forms: list[str] = []
         self._orders = [DAY_FIRST, MONTH_FIRST]  # those that every date so far allows
         self._latest: tuple[str, float] | None = None
@@ -90,22 +98,20 @@ class Stamps:
 
     def shown(self, stamp: str) -> str:
         """As ISO 8601, if it is a whole date and there is no doubt of it."""
-        form, zone = form_of(stamp) or "", _ZONE.search(stamp)
+        form = form_of(stamp) or ""
         if "%y" not in form.lower() or ("{" in form and len(self._orders) > 1):
             return stamp
         if np.isnan(seconds := self._parsed([stamp], self._orders[0])[0]):
             return stamp
         moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
-        if zone:
-            ahead = timedelta(hours=int(zone[3] or 0), minutes=int(zone[4] or 0))
-            ahead = -ahead if zone[2] == "-" else ahead
+        if (ahead := _zone(stamp)) is not None:
             moment = (moment + ahead).replace(tzinfo=timezone(ahead))
         return moment.isoformat()
 
     def _parsed(self, stamps: Sequence[str], order: tuple[str, str]) -> NDArray[np.float64]:
         times, todo, tried = np.full(len(stamps), np.nan), np.arange(len(stamps)), 0
         while len(todo) and (tried < len(self._forms) or self._find_form(stamps)):
-            times[todo] = found = self._query(stamps, self._forms[tried], order)
+            times[todo] = found = self._seconds_in(self._forms[tried].format(*order), stamps)
             left = np.flatnonzero(np.isnan(found))
             todo, stamps, tried = todo[left], [stamps[i] for i in left.tolist()], tried + 1
         return times
@@ -117,17 +123,46 @@ class Stamps:
             self._forms.append(str(new))
         return found
 
-    def _query(self, stamps: Sequence[str], form: str, order: tuple[str, str]) -> NDArray[np.float64]:
-        if (text := "\n".join(stamps)).count("\n") >= len(stamps):
-            text = "\n".join(stamp.replace("\n", " ") for stamp in stamps)
+    def _seconds_in(self, form: str, stamps: Sequence[str]) -> NDArray[np.float64]:
+        text = "\n".join([*stamps, ""])
+        with contextlib.suppress(ValueError):
+            return _aligned(form, text, len(stamps))
+        if text.count("\n") > len(stamps):
+            text = "".join(stamp.replace("\n", " ") + "\n" for stamp in stamps)
         parse = "try_strptime(stamp, $2)"
         if form == _DURATION:
             parse = "CASE WHEN regexp_full_match(stamp, $2) THEN try_cast(stamp AS INTERVAL) END"
-        query = (
-            f"SELECT coalesce(epoch({parse}), 'nan') t FROM (SELECT unnest(string_split($1, chr(10))) stamp)"
-        )
-        found: Any = self._database.execute(query, [text, form if form == _DURATION else form.format(*order)])
-        return np.asarray(found.fetchnumpy()["t"])
+        query = f"SELECT coalesce(epoch({parse}), 'nan') t FROM unnest(string_split($1, chr(10))) rows(stamp)"
+        self._database = self._database or require("duckdb", "cli").connect(config={"threads": 1})
+        return np.asarray(self._database.execute(query, [text[:-1], form]).fetchnumpy()["t"])
+
+
+def _aligned(form: str, text: str, n: int) -> NDArray[np.float64]:
+    """The quick way, where each of `n` lines has its digits in the same places. Otherwise a ValueError."""
+    codes = re.findall("%(.)", form)
+    pattern = re.sub("%(.)", lambda code: f"({_FIELDS.get(code[1], '(?!)')})", re.escape(form))
+    if not (first := re.match(pattern + "\n", text)):
+        raise ValueError(form)
+    lines = np.frombuffer(text.encode("ascii"), np.uint8).reshape(n, first.end())
+    iso, is_fixed = np.tile(np.frombuffer(_ISO, np.uint8), (n, 1)), np.ones(first.end(), bool)
+    for group, code in enumerate(codes, 1):
+        if (at := _ISO_PLACES.get(code)) is not None:
+            field = slice(*first.span(group))
+            iso[:, at : at + len(first[group])], is_fixed[field] = lines[:, field], False
+    if (lines - np.where(is_fixed, lines[0], ord("0")) > np.uint8(9) * ~is_fixed).any():  # bytes wrap round
+        raise ValueError(form)
+    ahead = _zone(first[0]) if "z" in codes else timedelta()
+    if ahead is None:
+        raise ValueError(form)
+    moments = iso.view(f"S{len(_ISO)}")[:, 0].astype("datetime64[us]")
+    return moments.astype(np.int64) / 1e6 - ahead.total_seconds()
+
+
+def _zone(stamp: str) -> timedelta | None:
+    """How far it is ahead of UTC."""
+    if not (zone := _ZONE.search(stamp)):
+        return None
+    return int(f"{zone[2] or ''}1") * timedelta(hours=int(zone[3] or 0), minutes=int(zone[4] or 0))
 
 
 def _movement(times: NDArray[np.float64]) -> float:
