@@ -195,7 +195,7 @@ class Twin(SimpleNamespace):
             self.error_rates += ((not right) - self.error_rates) / np.minimum(age + 1, [100, 2000])
         surge = max(self.error_rates[0] - self.error_rates[1] - 0.2, 0)
         change = (4.5 * rate * (self.relevance + 0.15 / n) * gradient).clip(-0.5, 0.5)
-        lag = max(self.error_rates[0] - self.usual_errors - 0.15, 0) if self.n_watched else 0
+        lag = max(self.error_rates[0] - self.usual_errors - 0.15, 0) if self.n_watched and age < 300 else 0
         shared = 1e-5 + 0.2 * min(rate, 1) * surge + 0.1 * lag
         grown = self.relevance * (1 - change + change**2 / 2) + shared / n
         grown[self.relevance == 0] = 0

@@ -25,6 +25,7 @@ LATELY, USUALLY = range(2)
 SHORT_RUN, LONG_RUN = 100, 2000  # samples over which errors are averaged
 SURGE, SURGE_GAIN = 0.2, 0.2  # errors this far above the usual share out much more than the floor
 LAG, LAG_GAIN = 0.15, 0.1  # and so do errors of the prototypes this far above those of the vote
+LAG_SAMPLES = 300  # only in a young model. Later it would keep useless features relevant.
 FINENESS = 1 << 20  # of a random share
 # A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
 RANK_ONE_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
@@ -158,7 +159,8 @@ def _shared_relevance(m: Watch, rate: float) -> float:
     """It grows where a feature that has lost its relevance may well be needed."""
     lately = m.error_rates[LATELY]
     surge = max(lately - m.error_rates[USUALLY] - SURGE, 0.0)
-    lag = max(lately - m.usual_errors - LAG, 0.0) if m.rule > 2 and m.n_watched else 0.0
+    may_lag = m.rule > 2 and m.n_watched > 0 and m.clock - m.born < LAG_SAMPLES
+    lag = max(lately - m.usual_errors - LAG, 0.0) if may_lag else 0.0
     return RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge + LAG_GAIN * lag
 
 
