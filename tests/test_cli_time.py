@@ -60,6 +60,7 @@ UNEVEN = np.random.default_rng(1).uniform(0.9, 1.1, 200).cumsum()
         ("taken", log(200).time.dt.strftime("%Y%m%d_%H%M%S"), 1),
         ("taken", log(200).time.dt.strftime("%Y%m%d%H%M%S"), 1),
         ("coarse", log(200, "100ms").time.dt.strftime("%H:%M:%S"), 10),
+        ("taken", 1_741_860_000 + TICKS % 100 * 60, 1 / 60),
         ("ticks", 900 + TICKS * 7, None),
     ],
 )

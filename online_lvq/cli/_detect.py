@@ -1,8 +1,6 @@
 """`online-lvq detect`."""
 
 from argparse import Namespace
-from array import array
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,24 +9,20 @@ import numpy as np
 from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
 from online_lvq._kernels.detection import WARM_UP
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model.records import printable, shown
 from online_lvq._model.storable import engine_of
 from online_lvq._signals.clock import as_date, date_unit
 from online_lvq._signals.times import NUMBER
+from online_lvq._text import printable, shown
 from online_lvq.cli._batch import Batch, joined
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._output import announce_compilation, as_json, notice, percent, print_table
-from online_lvq.cli._stretches import Found, Stretches, observed
+from online_lvq.cli._stretches import Stretches, observed
 from online_lvq.cli._tables.columns import Columns, find_column, named_columns
 from online_lvq.cli._tables.formats import open_table
 from online_lvq.cli._times.log import Log
-from online_lvq.fleet._timeline import Span
+from online_lvq.cli._watch import Sample, Watch
 
-N_CHANNELS, N_DRAWN = 3, 4
-MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
-Sample = tuple[
-    Span, dict[Any, Any], int
-]  # the rows before its first and last, its features, its label's code
+N_DRAWN = 4
 
 
 def detect(options: Namespace) -> None:
@@ -44,7 +38,7 @@ def detect(options: Namespace) -> None:
         )
         log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
         detector = LVQDetector(sensitivity=options.sensitivity, nominal_attributes=columns.codes)
-        watch = _Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
+        watch = Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
         samples = _windows(options, log.sampling_rate) if options.window else _rows
         announce_compilation()
         for batch in log:
@@ -80,65 +74,7 @@ def _windows(options: Namespace, rate: float | None) -> Callable[[Batch, int], I
     return windows
 
 
-class _Watch:
-    def __init__(self, detector: LVQDetector, n_learned: int, stretches: Stretches) -> None:
-        self._detector, self._n_learned, self._stretches = detector, n_learned, stretches
-        self.n = self.n_rows = 0
-        self.spans: list[Span] = []  # of the anomalies
-        self._anomalies: list[dict[str, Any]] = []
-        self._tally, self._worst = (
-            Counter[Any](),
-            dict[Any, Any](),
-        )  # of the channels in the anomaly under way
-        self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
-        self.rows, self.scores = array("q"), array("d")
-
-    def see(self, part: Batch, samples: Iterable[Sample], *, keep: bool) -> None:
-        self._close(self._stretches.take(part))
-        self.n_rows += part.n
-        for sample in samples:
-            self._score(*sample, keep)
-
-    def _score(self, span: Span, x: dict[Any, Any], code: int, keep: bool) -> None:
-        self.n += 1
-        if self.n <= self._n_learned:
-            self.learned_labels[code] += 1
-            return self._detector.learn_one(x)
-        score = self._detector.observe_one(x)
-        self.outcomes[code, score > 1] += 1
-        if keep:
-            self.rows.append(span[1] + 1)
-            self.scores.append(score)
-        if score > 1:
-            found = engine_of(self._detector).explain_latest(x, N_CHANNELS)
-            for name, reason in found.reasons.items():
-                self._tally[name, reason] += 1
-                seen = found.shares[name], found.x[name], found.expected[name]
-                self._worst[name, reason] = max(
-                    self._worst.get((name, reason), seen), seen, key=lambda each: each[0]
-                )
-        self._close(self._stretches.see_score(span, score))
-
-    def finish(self) -> list[dict[str, Any]]:
-        self._close(self._stretches.close())
-        return self._anomalies
-
-    def _close(self, found: Found | None) -> None:
-        if found is not None:
-            channels: dict[Any, Any] = {}
-            for (name, reason), count in self._tally.most_common():
-                if len(channels) < N_CHANNELS and count >= MINOR * max(self._tally.values()):
-                    _, value, expected = self._worst[name, reason]
-                    channels.setdefault(
-                        name, {"name": name, "reason": reason, "value": value, "expected": expected}
-                    )
-            place = dict(zip(("start", "end", "start_time", "end_time"), found.place, strict=False))
-            self._anomalies.append(place | {"score": found.stretch.total, "channels": [*channels.values()]})
-            self.spans.append((found.stretch.start + 1, found.stretch.end + 1))
-            self._tally, self._worst = Counter(), {}
-
-
-def _judge(watch: _Watch, labels: dict[Any, int], normal: list[str]) -> dict[str, Any]:
+def _judge(watch: Watch, labels: dict[Any, int], normal: list[str]) -> dict[str, Any]:
     """By default, what is normal is the commonest label of the rows that were learned."""
     by_text = {str(label): code for label, code in labels.items()}
     if unknown := [name for name in normal if name not in by_text]:
@@ -197,7 +133,7 @@ def _spoken(time: Any) -> str:
     return f"{time} ({as_date(time):%Y-%m-%d %H:%M:%S} UTC)"
 
 
-def _draw(watch: _Watch, batches: list[Batch], options: Namespace) -> None:
+def _draw(watch: Watch, batches: list[Batch], options: Namespace) -> None:
     from online_lvq import plot
 
     numeric = {name: column for name, column in joined(*batches).columns.items() if column.dtype == float}

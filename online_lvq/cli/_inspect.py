@@ -8,8 +8,8 @@ from typing import Any
 
 from online_lvq import Event, KeyStats, LVQDetector, SignalClassifier, load
 from online_lvq._model.inspection import geometry
-from online_lvq._model.records import shown
 from online_lvq._model.storable import engine_of
+from online_lvq._text import shown
 from online_lvq.cli._output import as_json, percent, print_table
 from online_lvq.fleet._survey import is_database, survey
 

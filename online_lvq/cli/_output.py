@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from online_lvq._model.records import aligned, printable
 from online_lvq._native.cache import is_cached
+from online_lvq._text import aligned, printable
 
 
 def notice(message: str) -> None:

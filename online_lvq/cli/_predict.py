@@ -12,8 +12,8 @@ from online_lvq import LVQDetector, SignalClassifier
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
-from online_lvq._model.records import as_text_cell, printable
 from online_lvq._model.storable import engine_of, from_part
+from online_lvq._text import as_text_cell, printable
 from online_lvq.cli._batch import ROW, Batch
 from online_lvq.cli._layout import lined_up, load_with_layout
 from online_lvq.cli._output import announce_compilation, as_json, notice

@@ -89,6 +89,16 @@ def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
     return None
 
 
+def any_numbers(column: Sequence[Any], decimal: str) -> Any:
+    """NaN for whatever is none."""
+    if (numbers := plain_numbers(column, decimal)) is None:
+        numbers = np.full(len(column), np.nan)
+        for i, cell in enumerate(column):
+            with contextlib.suppress(ValueError, TypeError, OverflowError):
+                numbers[i] = to_number(trimmed(cell), decimal)
+    return np.asarray(numbers, float)
+
+
 def has_thousands_marks(column: Sequence[Any]) -> bool:
     """As in 950, 990, 1.020."""
     forms = {len(cell) if type(cell) is str and _HUNDREDS.fullmatch(cell) else 0 for cell in column}

@@ -18,7 +18,8 @@ from online_lvq.cli._batch import ROW, STAMP, TIME, Batch
 from online_lvq.cli._output import flag, notice
 from online_lvq.cli._tables import cells
 from online_lvq.cli._tables.table import Column, Table
-from online_lvq.cli._times.clocks import Clock, Role, guess_clock, role_of
+from online_lvq.cli._times.clocks import Clock, guess_clock
+from online_lvq.cli._times.roles import Role, role_of
 
 Kind = enum.Enum("Kind", "NUMBER TEXT CODES KEY IGNORED")  # among CODES, numbers too are categories
 _WRITTEN = Kind.TEXT, Kind.CODES, Kind.KEY
@@ -44,9 +45,9 @@ def find_column(table: Table, wanted: str, option: str) -> str:
 
 
 def _integers(values: Column) -> NDArray[np.int64]:
-    return (
-        np.arange(values.start, values.stop) if isinstance(values, range) else np.fromiter(values, np.int64)
-    )
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop)
+    return np.fromiter(values, np.int64)
 
 
 class Columns:
@@ -62,13 +63,8 @@ class Columns:
         *,
         closed: bool = False,
     ) -> None:
-        self.table, self._options, self._target, self._keep, self._closed = (
-            table,
-            options,
-            target,
-            keep,
-            closed,
-        )
+        self.table, self._options, self._closed = table, options, closed
+        self._target, self._keep = target, keep
         dropped = (find_column(table, name, "--drop") for name in options.drop)
         self.kinds = kinds | {name: Kind.IGNORED for name in dropped if kinds.get(name) is not Kind.KEY}
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}

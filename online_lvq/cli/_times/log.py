@@ -73,11 +73,8 @@ class Log:
         if step > 0:
             self._notice(f"{place}: a gap of {length} by {clock}. No window or event spans a gap")
         else:
-            cure = (
-                ""
-                if self._is_sorted
-                else f"; if rows are out of order, {flag('time', clock.names[0])} sorts them"
-            )
+            naming = " ".join(flag("time", name) for name in clock.names)
+            cure = "" if self._is_sorted else f"; if rows are out of order, {naming} sorts them"
             self._notice(f"{place}: {clock} goes back by {length}, which is taken as a restart{cure}")
 
 

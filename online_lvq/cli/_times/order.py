@@ -106,10 +106,10 @@ def _sorted(batch: Batch, direction: int) -> Batch:
 def _merged(pieces: list[_Piece], spool: IO[bytes], direction: int) -> Iterator[Batch]:
     """Whatever comes before the next piece's first row is ready."""
     held, n_left, n_new = [], 0, 0
-    for piece, following in itertools.pairwise([*pieces, None]):
-        spool.seek(piece.offset)  # type: ignore[union-attr]
+    for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
+        spool.seek(piece.offset)
         rows = pickle.load(spool)
-        rows.timing[ERA] = np.full(rows.n, piece.era)  # type: ignore[union-attr]
+        rows.timing[ERA] = np.full(rows.n, piece.era)
         held.append(rows)
         n_new, length = n_new + rows.n, chunk_length(len(rows.columns))
         if following is None or n_new > max(n_left, length):
@@ -119,6 +119,6 @@ def _merged(pieces: list[_Piece], spool: IO[bytes], direction: int) -> Iterator[
                 n_ready = np.sum(
                     (eras < following.era) | ((eras == following.era) & (times < following.time))
                 )
-            n_ready -= 0 if following is None else n_ready % length
+                n_ready -= n_ready % length
             yield from (rows.take(slice(i, min(i + length, n_ready))) for i in range(0, n_ready, length))
             held, n_left, n_new = [rows.take(slice(n_ready, None))], rows.n - n_ready, 0

@@ -63,7 +63,8 @@ def with_slow_channels_held(batches: Iterable[Batch], key: str | None, *, window
 
 
 def _present(column: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray((column == column) & np.not_equal(column, None if column.dtype == object else np.nan))  # type: ignore[arg-type]
+    present: NDArray[np.bool_] = column == column
+    return present & (column != np.array(None)) if column.dtype == object else present
 
 
 def _holding_time(present: NDArray[np.bool_], keys: Any, windows: bool) -> float:
