@@ -10,10 +10,10 @@ from online_lvq._inputs import frames
 from online_lvq._inputs.checks import whole_number
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.inspection import Geometry, geometry
-from online_lvq._model.records import printable, shown
 from online_lvq._model.storable import engine_of
 from online_lvq._plots.canvas import axes, class_colours, text
 from online_lvq._plots.timelines import events, scores
+from online_lvq._text import printable, shown
 from online_lvq.explain import Explanation
 from online_lvq.signals import SignalClassifier
 

@@ -12,6 +12,7 @@ from online_lvq._extras import require
 from online_lvq._inputs.frames import read_targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of, storable_engine, with_nominal
+from online_lvq._spark_checks import check_columns, check_labels, choose_features
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
 
@@ -64,11 +65,11 @@ def classify(
         Forget a key that has had no rows for this long, by the clock. By default, never.
     """
     engine = storable_engine(model)
-    kinds, known = _check_columns(readings, key, order, label), engine.summary().features
-    features = _choose_features(kinds, features, [key, order, label], [*known, *engine.nominal_names()])
+    kinds, known = check_columns(readings, key, order, label), engine.summary().features
+    features = choose_features(kinds, features, [key, order, label], [*known, *engine.nominal_names()])
     text = [name for name in features if isinstance(kinds[name], _types.StringType)]
     step = _Step(archive.pack(engine_of(with_nominal(model, text) if text else model).template()), features)
-    _check_labels(label, kinds[label], model)
+    check_labels(label, kinds[label], model)
     if known and set(known).isdisjoint(features):
         raise ValueError(f"the model was trained on {known}, but the feature columns are {features}")
     if expire_after is not None and not (isinstance(expire_after, timedelta) and expire_after > timedelta(0)):
@@ -181,63 +182,3 @@ def _without_nulls(column: Any, kind: Any, name: str) -> list[Any]:
         "2000-01-01" if dated else "0" if isinstance(kind, _types.BinaryType) else 0
     ).cast(kind)
     return [_functions.when(~present, filler).otherwise(column).alias(name), present.alias(f"has_{name}")]
-
-
-def _check_columns(readings: Any, key: str, order: str, label: str) -> dict[str, Any]:
-    kinds = {field.name: field.dataType for field in readings.schema}
-    for role, name in (("key", key), ("order", order), ("label", label)):
-        if not isinstance(name, str) or name not in kinds:
-            raise ValueError(f"{role}={name!r} is not a column; choose one of {list(kinds)}")
-        if not isinstance(kinds[name], _types.AtomicType):
-            raise TypeError(
-                f"the {role} column {name!r} is {kinds[name].simpleString()}; cast it to a plain type"
-            )
-    if len({key, order, label}) < 3:
-        raise ValueError("key, order and label must be three different columns")
-    if clashes := {key, order} & {"prediction", "confidence"}:
-        raise ValueError(
-            f"the result has its own column {clashes.pop()!r}; rename yours with withColumnRenamed"
-        )
-    return kinds
-
-
-def _choose_features(
-    kinds: dict[str, Any], features: Sequence[str] | None, taken: list[str], known: list[Any]
-) -> list[str]:
-    if features is None:
-        text = {n for n in known if isinstance(kinds.get(n), _types.StringType)}
-        numeric = {n for n, kind in kinds.items() if isinstance(kind, _types.NumericType)}
-        features = [n for n in kinds if n in text | numeric and n not in taken]
-    if isinstance(features, str) or not features:
-        raise ValueError(
-            "there is no feature: cast a column to a number, or pass a list of names as features"
-        )
-    for name in features:
-        if name not in kinds or name == taken[-1]:
-            raise ValueError(
-                f"the feature {name!r} must be a column other than the label: one of {list(kinds)}"
-            )
-        if not isinstance(kinds[name], _types.NumericType | _types.BooleanType | _types.StringType):
-            raise TypeError(
-                f"the feature {name!r} is {kinds[name].simpleString()}; cast it to double or string"
-            )
-    return list(dict.fromkeys(features))
-
-
-def _check_labels(name: str, kind: Any, model: Any) -> None:
-    families: list[tuple[Any, Any]] = [
-        (_types.StringType, str),
-        (_types.IntegralType, int | np.integer),
-        (_types.BooleanType, bool | np.bool_),
-        (_types.DoubleType | _types.FloatType, float | np.floating | int | np.integer),
-    ]
-    python_type = next((each for family, each in families if isinstance(kind, family)), None)
-    if python_type is None:
-        raise TypeError(f"the label column {name!r} is {kind.simpleString()}; cast it to string or long")
-    for known in model.labels:
-        if not isinstance(known, python_type) or (
-            type(known) is bool and not isinstance(kind, _types.BooleanType)
-        ):
-            raise TypeError(
-                f"the model's label {known!r} is no {kind.simpleString()}; cast the column {name!r}"
-            )

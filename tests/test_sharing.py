@@ -288,3 +288,13 @@ def test_a_fleet_of_an_earlier_release_starts_to_share(tmp_path, name):
         classes, keys = {y for key in fleet for y in fleet[key].labels}, list(fleet)
     with warnings.catch_warnings(action="ignore"), Fleet(GLVQClassifier(), path=path, shared=True) as fleet:
         assert (set(fleet[keys[0]].labels), list(fleet)) == (classes, keys)
+
+
+def test_a_gap_does_not_become_a_zero_when_a_fleet_starts_to_share(tmp_path):
+    template, path = GLVQClassifier(absent="zero"), tmp_path / "f.db"
+    with Fleet(template, path=path) as fleet:
+        for i in range(60):
+            fleet.learn_one("a", {"count": i % 5, "bar": None if i % 3 else 50.0 + i % 2}, i % 2)
+    with warnings.catch_warnings(action="ignore"), Fleet(template, path=path, shared=True) as fleet:
+        usual = fleet.explain_one("a", {"count": 1, "bar": 50.0}).usual
+    assert (usual[0]["bar"], usual[1]["bar"]) == pytest.approx((50, 51))

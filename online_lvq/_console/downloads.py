@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from online_lvq._console.desk import Desk
-from online_lvq._model.records import as_text_cell
 from online_lvq._signals import clock, times
+from online_lvq._text import as_text_cell
 
 PAGE, CHUNK = 200, 1 << 18  # events, and bytes
 

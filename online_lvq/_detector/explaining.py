@@ -9,7 +9,7 @@ from online_lvq._detector.profile import Profile
 from online_lvq._kernels.detection import STEEPNESS, WARM_UP
 from online_lvq._kernels.forecast import BIAS, LEAP, NOISE
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._model.records import aligned, printable, shown
+from online_lvq._text import aligned, printable, shown
 
 _FAR, _ODD = LEAP + 1, LEAP + 2
 _MOST_IN_A_TABLE = 10

@@ -29,8 +29,6 @@ class _Fields(Detection, DictReader):
 
 
 _profile_at = opener(_Fields)
-_NUMBERS = {name: number.kind for name, number in _Fields.numbers.items() if number.role.is_stored}
-_TABLES = [name for name, table in _Fields.tables.items() if table.role.is_stored]
 
 
 @entry(INT, OBJECT, INT, INT)
@@ -84,7 +82,7 @@ class Profile(_Fields):
         twin._resize()
         twin.measured = False
         twin.positions[added] = np.nan
-        twin.name_address[added], twin.name_column[added] = [*map(id, new)], [*map(twin.columns.get, new)]
+        twin.expect_last(new)
         twin.vocabularies = {name: known.copy() for name, known in self.vocabularies.items()}
         twin.vocabularies |= {name: {} for name in new if name in named}
         for (name, value), code in codes.items():
@@ -98,19 +96,21 @@ class Profile(_Fields):
 
     def to_part(self, kind: str, settings: dict[str, Any]) -> Part:
         values = {"features": self.names.copy(), "categories": self.categories.copy()}
-        arrays = {name: getattr(self, name).copy() for name in _TABLES if getattr(self, name).size}
-        return Part(kind, settings, values | {name: getattr(self, name) for name in _NUMBERS}, arrays)
+        arrays = {name: getattr(self, name).copy() for name in self.stored_tables if getattr(self, name).size}
+        return Part(
+            kind, settings, values | {name: getattr(self, name) for name in self.stored_numbers}, arrays
+        )
 
     def resumed(self, part: Part, named: Collection[Any]) -> Self:
         """For a blank one."""
         codes = dict(zip(part.values["categories"], itertools.count(FIRST_CATEGORY)))
         profile = self.grown(part.values["features"], codes, named, sort=False)
         require(len(profile.columns) == len(profile.names), "a name repeats")
-        for name, kind in _NUMBERS.items():
+        for name, number in self.stored_numbers.items():
             value = part.values[name]
-            require(type(value) is kind and 0 <= value < 1 << 62, f"the count {name} is wrong")
+            require(type(value) is number.kind and 0 <= value < 1 << 62, f"the count {name} is wrong")
             setattr(profile, name, value)
-        for name in _TABLES:
+        for name in self.stored_tables:
             if (table := getattr(profile, name)).size:
                 stored = part.arrays[name]
                 require(

@@ -44,6 +44,11 @@ class DictReader(Sample):
         self.has_odd_names = not set(map(type, columns)) <= {str, int}
         self.columns, self.column_by_name = columns, id(columns)
 
+    def expect_last(self, arrival: list[Any]) -> None:
+        """Dicts will probably end with these names, which have just got the last columns."""
+        new = slice(len(self.columns) - len(arrival), len(self.columns))
+        self.name_address[new], self.name_column[new] = [*map(id, arrival)], [*map(self.columns.get, arrival)]
+
 
 @inlined
 def _look_up_category(m: DictReader, column: int, value: int) -> int:

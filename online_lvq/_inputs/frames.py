@@ -64,6 +64,11 @@ def read_rows(X: Any, reader: Reader, *, only_known: bool = False) -> Rows:
     return read_columns(columns, len(frame), reader)
 
 
+def read_signal(X: Any, reader: Reader) -> Rows:
+    """It may also be one channel, as a 1-D array."""
+    return read_rows(X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X, reader)
+
+
 def read_columns(columns: Mapping[Any, NDArray[Any]], n_rows: int, reader: Reader) -> Rows:
     values, nominal = np.full((len(columns), n_rows), np.nan), {}
     for row, (name, column) in zip(values, columns.items(), strict=True):

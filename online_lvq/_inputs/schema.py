@@ -65,6 +65,11 @@ class Reader:
         return text
 
 
+def numeric_reader(columns: Mapping[Hashable, int], check_growth: Callable[[list[Hashable]], Any]) -> Reader:
+    """For channels that have only had numbers."""
+    return Reader(columns, {}, (), lambda _: True, check_growth, math.nan)
+
+
 def _number_as_category(value: Any, number: float) -> Any:
     """3, 3.0 and np.int8(3) are one category, because a column with gaps turns into floats."""
     if is_missing(value) or not is_number(value) or not math.isfinite(number):

@@ -1,5 +1,6 @@
 """Changes to a trained model other than learning. Each works on a snapshot, and returns a new state."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ from online_lvq._kernels.watch import Watch
 from online_lvq._model import entries, growth
 from online_lvq._model.settings import Settings
 from online_lvq._model.sizes import check_limits
-from online_lvq._model.snapshots import STORED_TABLES, restored, snapshot
+from online_lvq._model.snapshots import restored, snapshot
 from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
@@ -85,12 +86,14 @@ def _drop_switched_off(part: Part, old: State, settings: Settings) -> None:
         erase(part, Watch)
     if not new["reservoir_size"]:
         erase(part, Priors)
-    if new["reservoir_size"] < old.n_kept:  # the first of each class, then the second of each, and so on
-        labels = old.kept_labels[: old.n_kept]
-        turns = np.zeros(len(labels))
-        for label in range(old.n_classes):
-            turns[labels == label] = np.arange(old.shares["kept"][label])
-        keep_samples(part, turns.argsort(kind="stable")[: int(new["reservoir_size"])].tolist())
+    if new["reservoir_size"] < old.n_kept:
+        keep_samples(part, in_turns(old.kept_labels[: old.n_kept].tolist())[: int(new["reservoir_size"])])
+
+
+def in_turns(labels: list[int]) -> list[int]:
+    """The places of the first of each class, then of the second of each, and so on."""
+    counters = {label: itertools.count() for label in labels}
+    return np.argsort([next(counters[label]) for label in labels], kind="stable").tolist()
 
 
 def _start_experts(state: State, old: State) -> None:
@@ -112,7 +115,7 @@ def keep_samples(part: Part, kept: Sequence[int]) -> None:
 
 def take(part: Part, axis: str, indices: Sequence[int]) -> None:
     for name, array in part.arrays.items():
-        for position, each in enumerate(STORED_TABLES[name].axes):
+        for position, each in enumerate(State.stored_tables[name].axes):
             if each == axis:
                 part.arrays[name] = array = array.take(np.asarray(indices, np.int64), position)
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs.frames import Rows, Targets, read_columns, read_rows
 from online_lvq._inputs.schema import Reader
-from online_lvq._model.records import Explanation
 from online_lvq._storage.part import Part
 
 
@@ -65,10 +64,6 @@ class Engine(Stored, Protocol):
 
     def check(self, x: Any) -> dict[Hashable, Any]:
         """The reading in plain types. It raises if learning the reading would."""
-
-    def assess(self, x: Any, *, probabilities: bool = False) -> Assessment: ...
-
-    def explain(self, x: Any) -> Explanation: ...
 
     def learn_one(self, x: Any, y: Any) -> None: ...
 

@@ -22,9 +22,7 @@ _NEGLIGIBLE = 1e-12
 
 
 def explain(state: State, x: Any) -> Explanation:
-    predicted = samples.answer(state, x)
-    if state.sketching:
-        state.distances[:] = state.rough_distances
+    predicted = _answer(state, x)
     used = np.flatnonzero(state.present[: state.n_features]).tolist()
     is_own = state.labels[: state.n_prototypes] == predicted
     own, rival = _nearest(state, is_own), _nearest(state, ~is_own)
@@ -49,14 +47,8 @@ def explain(state: State, x: Any) -> Explanation:
 
 def features_behind(state: State, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """The values that speak most for the class, and those of the nearest prototype of its likeliest rival."""
-    samples.answer(state, x)
-    if state.sketching:
-        state.distances[:] = state.rough_distances
-    first, order = (
-        state.class_indices[label],
-        np.argsort(-state.probabilities[: state.n_classes], kind="stable"),
-    )
-    second = next((int(other) for other in order if other != first and state.probabilities[other]), NOBODY)
+    _answer(state, x)
+    second = _runner_up(state, first := state.class_indices[label])
     if second == NOBODY or not (state.informative and state.probabilities[first]):
         return {}, {}
     if (strengths := _weigh(state, first, second)[1]) is None:
@@ -71,17 +63,28 @@ def features_behind(state: State, x: Any, label: Any, most: int) -> tuple[dict[A
     return values, {state.names[j]: state.decoded(j, rival[j].item()) for j in columns}
 
 
+def _answer(state: State, x: Any) -> int:
+    """It leaves every prototype's distance in `state.distances`."""
+    predicted = samples.answer(state, x)
+    if state.sketching:
+        state.distances[:] = state.rough_distances
+    return predicted
+
+
+def _runner_up(state: State, first: int) -> int:
+    order = np.argsort(-state.probabilities[: state.n_classes], kind="stable").tolist()
+    return next((other for other in order if other != first and state.probabilities[other]), NOBODY)
+
+
 def _reading(state: State, j: int, x: Any) -> Any:
     value = state.decoded(j, float(state.sample[j]))
     return x[state.names[j]] if value is None else value
 
 
 def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, Any]:
-    chances = state.probabilities[: state.n_classes]
-    others = [label for label in np.argsort(-chances, kind="stable") if label != first and chances[label]]
-    if not others:
+    chances, second = state.probabilities, _runner_up(state, first)
+    if second == NOBODY:
         return {}
-    second = int(others[0])
     evidence, by_column = (
         _weigh(state, first, second) if state.informative and state.n_prototypes else ({}, None)
     )

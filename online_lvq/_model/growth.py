@@ -41,8 +41,7 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
         new = range(state.n_features, state.n_features + len(names))
         state.names = state.names + names
         state.use_columns(state.columns | dict(zip(names, new, strict=True)))
-        state.name_address[new.start : new.stop] = [id(name) for name in arrival]
-        state.name_column[new.start : new.stop] = [state.columns[name] for name in arrival]
+        state.expect_last(arrival)
         state.n_features, state.rank = new.stop, axis_lengths(state.settings, Sizes(new.stop))["rank"]
     _add_categories(state, codes)
     new = range(state.n_classes, state.n_classes + len(labels))

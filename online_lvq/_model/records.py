@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from online_lvq._text import aligned, printable, shown
+
 
 class Prototype(NamedTuple):
     """A typical sample of a class.
@@ -104,30 +106,6 @@ class Explanation:
             table.append([printable(name), *values, f"{strength:+.2f}"])
         parts = ", ".join(f"{part} {odds:+.2f}" for part, odds in self.evidence.items())
         return "\n".join([headline, *aligned(table), f"Log-odds by part: {parts}."])
-
-
-def printable(value: Any) -> str:
-    """Users' text must not reach a terminal or a picture as control codes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
-
-
-def as_text_cell(value: Any) -> Any:
-    """A spreadsheet must not run users' text as a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
-
-
-def aligned(table: list[list[str]]) -> list[str]:
-    """Its lines, with the first column to the left and the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
-    ]
-
-
-def shown(value: Any, digits: int = 6) -> str:
-    return f"{value:.{digits}g}" if isinstance(value, float) else "-" if value is None else printable(value)
 
 
 # Pickles name a class by its module, so that has to be the public one.

@@ -81,15 +81,11 @@ def class_shifts(state: State, names: list[Hashable], normal: NDArray[Any]) -> d
 def examples(state: State, most: int) -> list[tuple[dict[Hashable, Any], Hashable]]:
     """Those samples as users know them. The classes take turns, and each has one even if `most` is fewer."""
     rows, labels = typical_samples(state)
-    turns = np.zeros(len(labels))
-    for label in set(labels):
-        turns[np.equal(labels, label)] = np.arange(labels.count(label))
-    found = []
-    for i in turns.argsort(kind="stable")[: max(most, len(set(labels)))].tolist():
-        x = {
-            state.names[j]: state.decoded(j, value)
-            for j, value in enumerate(rows[i].tolist())
-            if value == value
-        }
-        found.append((x, state.class_labels[labels[i]]))
-    return found
+    marks_gaps = state.absent_value == 0.0  # since there a value that is left out is not missing
+
+    def example(i: int) -> tuple[dict[Hashable, Any], Hashable]:
+        values = ((j, value) for j, value in enumerate(rows[i].tolist()) if value == value or marks_gaps)
+        x = {state.names[j]: state.decoded(j, value) if value == value else value for j, value in values}
+        return x, state.class_labels[labels[i]]
+
+    return [*map(example, edits.in_turns(labels)[: max(most, len(set(labels)))])]

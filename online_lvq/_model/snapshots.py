@@ -22,8 +22,6 @@ from online_lvq._storage.part import Part, require
 _LARGEST_COUNT = 1 << 62
 _SIZES = ("scale", "width", "relevance", "typical", "error_rates", "inflation")
 _SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels")
-STORED_TABLES = {name: table for name, table in State.tables.items() if table.role.is_stored}
-_STORED_NUMBERS = [name for name, number in State.numbers.items() if number.role.is_stored]
 
 
 def snapshot(state: State) -> Part:
@@ -31,9 +29,9 @@ def snapshot(state: State) -> Part:
     lengths = axis_lengths(state.settings, state.sizes)
     values: dict[str, Any] = {"features": state.names.copy(), "labels": state.class_labels.copy()}
     values["categories"] = state.categories.copy()
-    values |= {name: getattr(state, name) for name in _STORED_NUMBERS}
+    values |= {name: getattr(state, name) for name in State.stored_numbers}
     arrays = {}
-    for name, table in STORED_TABLES.items():
+    for name, table in State.stored_tables.items():
         shape = tuple(lengths[axis] for axis in table.axes)
         if all(shape):
             arrays[name] = state.block.view(name)[corner(shape)].copy()
@@ -51,7 +49,7 @@ def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
         _check_shapes(state, part, sizes)
     state.reserve(sizes)
     register(state, names, labels, codes, arrival=names)
-    for name in _STORED_NUMBERS:
+    for name in State.stored_numbers:
         setattr(state, name, part.values.get(name, 0))
     for name, array in part.arrays.items():
         if array.size:
@@ -78,7 +76,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     """Before any memory is taken on the part's word."""
     for name, value in part.values.items():
         if name not in ("features", "labels", "categories"):
-            require(name in _STORED_NUMBERS, f"it holds an unknown number, {name}")
+            require(name in State.stored_numbers, f"it holds an unknown number, {name}")
             most = _LARGEST_COUNT if State.numbers[name].kind is int else LARGEST
             require(
                 type(value) is State.numbers[name].kind and 0 <= value < most, f"the count {name} is wrong"
@@ -89,7 +87,7 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     require(part.values.get("n_pending", 0) < max(pending, 1), "too many of its samples are pending")
     require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
     require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
-    lengths, tables = axis_lengths(state.settings, sizes), STORED_TABLES
+    lengths, tables = axis_lengths(state.settings, sizes), State.stored_tables
     for name, array in part.arrays.items():
         require(name in tables, f"it holds an unknown table, {name}")
         table = tables[name]

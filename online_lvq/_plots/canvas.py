@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._extras import require
-from online_lvq._model.records import printable
+from online_lvq._text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

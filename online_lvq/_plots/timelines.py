@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from online_lvq._model.storable import engine_of
+from online_lvq._inputs.frames import read_signal
+from online_lvq._inputs.readings import check_names
+from online_lvq._inputs.schema import numeric_reader
 from online_lvq._plots.canvas import axes, class_colours, text
 from online_lvq.fleet import Event
-from online_lvq.glvq import GLVQClassifier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,7 +78,7 @@ def events(
 
 def _draw_channels(ax: "Axes", X: Any, t: Any) -> list[tuple[float, str]]:
     """Each fills a row below 0. Returns their middles and their names."""
-    rows = engine_of(GLVQClassifier()).rows(X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
+    rows = read_signal(X, numeric_reader({}, check_names))
     ticks: list[tuple[float, str]] = []
     for name, values in zip(rows.names, rows.take(slice(None)).T, strict=True):
         if len(finite := values[np.isfinite(values)]):

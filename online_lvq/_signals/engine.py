@@ -8,15 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from online_lvq._inputs.dicts import LOCKED
-from online_lvq._inputs.frames import Rows, Targets
+from online_lvq._inputs.frames import Rows, Targets, read_signal
 from online_lvq._inputs.readings import as_reading, check_label, items_of
-from online_lvq._inputs.schema import Reader
+from online_lvq._inputs.schema import Reader, numeric_reader
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model import repairs, samples
-from online_lvq._model.engine import Answers, Assessment, Engine, Summary
+from online_lvq._model.engine import Answers, Engine, Summary
 from online_lvq._model.guard import Savepoint, atomically, exclusive, new_lock, settled
 from online_lvq._model.prototype_engine import PrototypeEngine
-from online_lvq._model.records import Explanation
 from online_lvq._signals import clock, times, waiting
 from online_lvq._signals.ring import UNREAD, Ring, observe_one
 from online_lvq._signals.times import NO_TIMES, Times
@@ -26,7 +25,6 @@ from online_lvq._storage.part import Part
 KIND = "SignalClassifier"
 _HOPS_IN_A_WINDOW = 4
 NO_RUN = (None, 0, 0)
-NO_WINDOW = Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
 
 
 class SignalEngine(Engine):
@@ -84,7 +82,7 @@ class SignalEngine(Engine):
     def reader(self) -> Reader:
         if self.passing:
             return self.model.reader()
-        return Reader(self.state.columns, {}, (), lambda _: True, self.state.check_channels, np.nan)
+        return numeric_reader(self.state.columns, self.state.check_channels)
 
     def nominal_names(self) -> list[Hashable]:
         return self.model.nominal_names()
@@ -95,14 +93,6 @@ class SignalEngine(Engine):
         readings = {name: as_reading(name, value) for name, value in items_of(x)}
         self.state.check_channels(readings)
         return readings
-
-    def assess(self, x: Any, *, probabilities: bool = False) -> Assessment:
-        if (features := self.features_ending_with(x)) is None:
-            return NO_WINDOW
-        return self.model.assess(features, probabilities=probabilities)
-
-    def explain(self, x: Any) -> Explanation:
-        return self.model.explain(self.features_ending_with(x) or {})
 
     def teach(self, *label: Any) -> None:
         self.model.teach(*label)
@@ -128,7 +118,7 @@ class SignalEngine(Engine):
         return x if self.passing else self.state.features_ending_with(x)
 
     def block(self, X: Any, t: Any) -> tuple[Rows, Times]:
-        rows = self.rows(X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
+        rows = read_signal(X, self.reader())
         return rows, NO_TIMES if t is None else times.read_times(t, rows.n)
 
     def check_block(self, rows: Rows) -> None:

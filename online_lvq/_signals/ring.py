@@ -30,8 +30,6 @@ class _Fields(Windows, DictReader):
 
 
 _ring_at = opener(_Fields)
-_NUMBERS = [name for name, number in _Fields.numbers.items() if number.role.is_stored]
-_TABLES = [name for name, table in _Fields.tables.items() if table.role.is_stored]
 
 
 @entry(INT, OBJECT, OBJECT, INT)
@@ -127,7 +125,7 @@ class Ring(_Fields):
         twin.n_features = len(twin.channels)
         twin._resize(len(self.described))
         twin.readings[added] = GAP
-        twin.name_address[added], twin.name_column[added] = [*map(id, new)], [*map(twin.columns.get, new)]
+        twin.expect_last(new)
         return twin
 
     def without_channel(self, name: Hashable) -> "Ring":
@@ -135,7 +133,7 @@ class Ring(_Fields):
             raise KeyError(f"the model has no channel {name!r}")
         part = self.to_part()
         del part.values["channels"][self.columns[name]]
-        for table in _TABLES:
+        for table in self.stored_tables:
             if self.tables[table].axes[0] == "feature":
                 part.arrays[table] = np.delete(part.arrays[table], self.columns[name], axis=0)
         return Ring(self.window, self.hop, self.sampling_rate).resumed(part)
@@ -169,15 +167,19 @@ class Ring(_Fields):
         return whole + fraction if fraction else whole
 
     def to_part(self) -> Part:
-        values = {"channels": self.channels.copy()} | {name: getattr(self, name) for name in _NUMBERS}
-        return Part("ring", values=values, arrays={name: getattr(self, name).copy() for name in _TABLES})
+        values = {"channels": self.channels.copy()} | {
+            name: getattr(self, name) for name in self.stored_numbers
+        }
+        return Part(
+            "ring", values=values, arrays={name: getattr(self, name).copy() for name in self.stored_tables}
+        )
 
     def resumed(self, part: Part) -> Self:
         ring = self.with_channels(part.values["channels"], ordered=True)
-        for name in _NUMBERS:
+        for name in self.stored_numbers:
             require(type(part.values[name]) is int and part.values[name] >= 0, f"the count {name} is wrong")
             setattr(ring, name, part.values[name])
-        for name in _TABLES:
+        for name in self.stored_tables:
             stored, table = part.arrays[name], getattr(ring, name)
             require(stored.shape == table.shape and np.isfinite(stored).all(), f"the table {name} is wrong")
             table[...] = stored

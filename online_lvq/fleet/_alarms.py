@@ -12,7 +12,7 @@ from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._storage.part import Part
 from online_lvq.fleet._members import DETECTOR, Member, Members
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import from_text, to_text
+from online_lvq.fleet._text import to_text
 
 MOST_TAUGHT, MOST_PASSES = 500, 3  # alarms of one interval that its detector learns as normal
 # A class names an anomaly if they lie in nearly the same direction from what is normal, by this cosine.
@@ -26,9 +26,9 @@ class Alarms:
     def __init__(self, store: Store, detectors: Members, template: Part | None) -> None:
         self._store, self._detectors, self.are_on = store, detectors, template is not None
         self._sensitivity = template and template.settings["sensitivity"]
-        self.normal: dict[Any, None] = dict.fromkeys(self._stored("normal_classes"))
+        self.normal: dict[Any, None] = dict.fromkeys(store.listed_setting("normal_classes"))
         # For each class, how many more of its labels were on alarms than not.
-        self._leanings: dict[Any, int] = dict(self._stored("leanings"))
+        self._leanings: dict[Any, int] = dict(store.listed_setting("leanings"))
 
     def set_normal(self, classes: list[Any]) -> None:
         self._store.put_setting("normal_classes", to_text(classes, "a label"))
@@ -110,9 +110,6 @@ class Alarms:
         cosines = {label: own @ _signature(shifts[label] / unit, CHANCE_SHIFT) for label in faults}
         alike = [label for label, cosine in cosines.items() if cosine >= ALIKE]
         return max(alike, key=lambda label: cosines[label] * (faults[label] + LEAST_CHANCE), default=None)
-
-    def _stored(self, name: str) -> list[Any]:
-        return from_text(text) if (text := self._store.setting(name)) else []
 
     def _put_leanings(self, leanings: dict[Any, int]) -> None:
         self._store.put_setting("leanings", to_text(list(leanings.items()), "a label"))

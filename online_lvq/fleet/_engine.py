@@ -23,9 +23,10 @@ from online_lvq.fleet._event_table import EventRow
 from online_lvq.fleet._events import Events
 from online_lvq.fleet._history import DEFAULT_MEGABYTES, History
 from online_lvq.fleet._intake import Intake
+from online_lvq.fleet._key_stats import KeyStats
 from online_lvq.fleet._members import DETECTOR, Member
 from online_lvq.fleet._models import Models
-from online_lvq.fleet._monitor import KeyStats, Monitor
+from online_lvq.fleet._monitor import Monitor
 from online_lvq.fleet._samples import Sample
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._text import check_storable_label, from_plain_time, identifier

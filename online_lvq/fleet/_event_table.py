@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from online_lvq._signals import times
 from online_lvq.fleet._event import Event
+from online_lvq.fleet._samples import WITHIN
 from online_lvq.fleet._text import from_text, to_text
 from online_lvq.fleet._timeline import Stretch, Timeline
 
@@ -57,9 +58,8 @@ class EventRow(NamedTuple):
 
 
 PUT_EVENT = f"INSERT OR REPLACE INTO events VALUES ({', '.join('?' * len(EventRow._fields))})"
-_LABEL = """
-SELECT y FROM history CROSS JOIN labels ON label = labels.id
-WHERE history.key = ?1 AND start BETWEEN ?2 AND ?3 AND ifnull(end, start) <= ?3
+_LABEL = f"""
+SELECT y FROM history CROSS JOIN labels ON label = labels.id WHERE {WITHIN}
 GROUP BY y ORDER BY count(*) DESC, max(labels.id) DESC LIMIT 1
 """
 

@@ -8,17 +8,18 @@ from online_lvq._model.engine import Assessment, Engine
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.sharing import Baseline
 from online_lvq._model.storable import engine_of
-from online_lvq._signals.engine import NO_WINDOW, SignalEngine
+from online_lvq._signals.engine import SignalEngine
 from online_lvq._storage import tagged
 from online_lvq._storage.part import Part
 from online_lvq.checkpoint import from_bytes
 from online_lvq.fleet._members import DETECTOR, GROUP, Helpers, Member, Members
 from online_lvq.fleet._monitor import Monitor
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import from_text, to_text
+from online_lvq.fleet._text import to_text
 from online_lvq.fleet._timeline import Timeline
 
 FIRST_GROUP = "null"  # None, as the file's text
+_NO_WINDOW = Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
 _KEYS_FOR_A_MODEL = 64  # keys without an engine are so small that this many more stay in RAM
 
 
@@ -30,7 +31,7 @@ class Models:
         engine = engine_of(from_bytes(template))
         # A template is known by its classes, because its bytes change from one release to the next.
         self._renames_name = f"renames {sorted(to_text(y, 'a label') for y in engine.summary().labels)}"
-        self._renames = from_text(stored) if (stored := store.setting(self._renames_name)) else ()
+        self._renames = store.listed_setting(self._renames_name)
         for old, new in self._renames:
             engine.rename_class(old, new)
         self.template_labels = engine.summary().labels
@@ -87,7 +88,7 @@ class Models:
 
     def assess(self, member: Member, x: Any, *, probabilities: bool = False) -> Assessment:
         if (features := self.features(member, x)) is None and member.is_signal:
-            return NO_WINDOW
+            return _NO_WINDOW
         return self.model(member).assess(features, probabilities=probabilities)
 
     def teach(self, member: Member, samples: Rows | dict[Any, Any], y: Any) -> None:
@@ -120,7 +121,7 @@ class Models:
     def rename_in_template(self, old: Any, new: Any) -> bool:
         """For keys and groups still to come, whenever a template with these classes is given."""
         if found := old in set(self.template_labels):
-            self._store.put_setting(self._renames_name, to_text((*self._renames, (old, new)), "a label"))
+            self._store.put_setting(self._renames_name, to_text([*self._renames, (old, new)], "a label"))
         return found
 
     def write_all(self) -> None:

@@ -11,7 +11,7 @@ from online_lvq.fleet import _overview
 from online_lvq.fleet._engine import FleetEngine
 from online_lvq.fleet._event import Event
 from online_lvq.fleet._excerpts import Excerpt
-from online_lvq.fleet._monitor import KeyStats
+from online_lvq.fleet._key_stats import KeyStats
 from online_lvq.fleet._question import Question
 from online_lvq.fleet._questions import MOST_QUESTIONS, Questions
 from online_lvq.fleet._records import ClassStats, Condition, LabelledStretch, Record

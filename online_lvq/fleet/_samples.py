@@ -15,7 +15,7 @@ from online_lvq.fleet._text import from_text, to_text
 ROW_BYTES = 120  # beside its values, with its indices
 SAMPLE = "history.id, label, prediction, history.name_list, x, score"
 _INSERT = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_WITHIN = "FROM history WHERE key = ?1 AND start BETWEEN ?2 AND ?3 AND ifnull(end, start) <= ?3"
+WITHIN = "history.key = ?1 AND start BETWEEN ?2 AND ?3 AND ifnull(end, start) <= ?3"
 _MOST_LISTS = 1000  # past these, as in a sparse stream, each sample carries its own names
 
 
@@ -73,11 +73,13 @@ class Samples:
 
     def windows(self, key: str, first: float, last: float, *, waiting: bool = False) -> list[Sample]:
         """The windows, or the plain readings, that lie wholly from `first` to `last`."""
-        query = f"SELECT {SAMPLE} {_WITHIN} {'AND +label IS NULL' * waiting} ORDER BY start, id"
+        query = (
+            f"SELECT {SAMPLE} FROM history WHERE {WITHIN} {'AND +label IS NULL' * waiting} ORDER BY start, id"
+        )
         return [*map(Sample._make, self._store.rows(query, key, first, last))]
 
     def has_any(self, key: str, first: float, last: float, *, labelled: bool = False) -> bool:
-        query = f"SELECT 1 {_WITHIN} {'AND +label NOT NULL' * labelled} LIMIT 1"
+        query = f"SELECT 1 FROM history WHERE {WITHIN} {'AND +label NOT NULL' * labelled} LIMIT 1"
         return self._store.row(query, key, first, last) is not None
 
     def as_dict(self, sample: Sample) -> dict[Hashable, Any]:

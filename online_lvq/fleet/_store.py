@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from online_lvq._kernels.model import RULE
 from online_lvq.fleet._database import Database
 from online_lvq.fleet._monitor import COLUMNS
+from online_lvq.fleet._text import from_text
 
 T = TypeVar("T")
 _KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons", "events", "dismissed")
@@ -93,6 +94,9 @@ class Store:
 
     def setting(self, name: str) -> Any:
         return (self.row("SELECT value FROM settings WHERE name = ?", name) or [None])[0]
+
+    def listed_setting(self, name: str) -> list[Any]:
+        return list(from_text(text)) if (text := self.setting(name)) else []
 
     def put_setting(self, name: str, value: Any) -> None:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)

@@ -13,7 +13,8 @@ from online_lvq.fleet import _locks
 from online_lvq.fleet._database import format_of
 from online_lvq.fleet._event import Event
 from online_lvq.fleet._event_table import EventRow, label_of
-from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT, KeyStats, Monitor
+from online_lvq.fleet._key_stats import KeyStats
+from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT, Monitor
 from online_lvq.fleet._store import WAITING, WAITING_READINGS
 from online_lvq.fleet._text import from_text
 

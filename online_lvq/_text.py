@@ -1,0 +1,27 @@
+"""Users' names and values, as text that is safe to show."""
+
+from typing import Any
+
+
+def printable(value: Any) -> str:
+    """Users' text must not reach a terminal or a picture as control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def as_text_cell(value: Any) -> Any:
+    """A spreadsheet must not run users' text as a formula."""
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    )
+
+
+def aligned(table: list[list[str]]) -> list[str]:
+    """Its lines, with the first column to the left and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
+    ]
+
+
+def shown(value: Any, digits: int = 6) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else "-" if value is None else printable(value)

@@ -1,0 +1,104 @@
+"""Ranking the probes of one model by what a label on each would teach it."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_lvq._model.engine import Assessment
+from online_lvq.fleet._coverage import Space, cover
+from online_lvq.fleet._models import Models
+from online_lvq.fleet._probes import FURTHEST, PROBE_LENGTH, Probe, Probes
+from online_lvq.fleet._vitals import NOVEL
+
+MOST_COLUMNS = 512  # that are looked at
+N_WITNESSES, CONTRADICTED = 3, 0.9  # the nearest labels that must agree, and the model's probability
+CLOSE_SECOND = 0.25  # of the likeliest class's probability
+LEAST_DOUBT = 0.1
+ALIKE = 3.0  # times the scatter of a probe
+FARTHEST = 1.5  # a label any further away tells a probe nothing
+
+
+class Candidate(NamedTuple):
+    key: str
+    start: Any
+    end: Any
+    reason: str
+
+
+class Pool:
+    """The probes of the keys that use one model."""
+
+    def __init__(self, models: Models, source: Probes, probes: list[Probe]) -> None:
+        self._models, self._source, self._probes = models, source, probes
+        self._columns = source.columns(probes, MOST_COLUMNS)
+        runs = [source.matrix(probe.windows, self._columns) for probe in probes]
+        self._space = Space(runs, [probe.key for probe in probes])
+        self._labelled = np.array([probe.y is not None for probe in probes])
+        self._answers = [self._answer(probe) for probe in probes]
+
+    def ranked(self) -> Iterator[tuple[float, Any]]:
+        """Each unlabelled probe's worth, and a function that makes its question."""
+        free, space = np.flatnonzero(~self._labelled), self._space
+        doubts = np.array(
+            [1.0 if self._answers[i].lone else 1.0 - self._answers[i].probability for i in free]
+        )
+        nearest = space.distances[np.ix_(free, self._labelled)].min(axis=1, initial=FARTHEST)
+        # A run that straddles a change scatters more than most, and cannot take one label.
+        purity = np.minimum((np.median(space.scatter) + 1e-9) / (space.scatter[free] + 1e-9), 1.0)
+        merits = purity * [len(self._probes[i].windows) / PROBE_LENGTH for i in free]
+        for gain, i in cover(space.distances[np.ix_(free, free)], doubts + LEAST_DOUBT, merits, nearest):
+            yield gain, functools.partial(self._stretch, free[i])
+
+    def contradicted(self) -> Iterator[Candidate]:
+        labelled = np.flatnonzero(self._labelled)
+        for i in labelled if len(labelled) > N_WITNESSES else ():
+            probe, answer = self._probes[i], self._answers[i]
+            witnesses = [j for j in labelled[self._space.distances[i, labelled].argsort()] if j != i][
+                :N_WITNESSES
+            ]
+            agreed = {self._probes[j].y for j in witnesses} == {answer.prediction}
+            if agreed and answer.prediction not in {probe.y} and answer.probability > CONTRADICTED:
+                reason = (
+                    f"It is labelled {probe.y!r}, but the stretches most like it are {answer.prediction!r}."
+                )
+                yield Candidate(probe.key, probe.windows[0].start, probe.windows[-1].end, reason)
+
+    def _answer(self, probe: Probe) -> Assessment:
+        return self._models.model_of(probe.key).assess(self._source.typical(probe), probabilities=True)
+
+    def _stretch(self, i: int) -> Candidate:
+        """The probe, and the windows to either side for as long as they are like it."""
+        probe, space = self._probes[i], self._space
+        windows = self._source.free_run(
+            probe.key, probe.windows[0].start, FURTHEST, len(probe.windows) + FURTHEST
+        )
+        rows, first = (
+            space.standard(self._source.matrix(windows, self._columns)),
+            windows.index(probe.windows[0]),
+        )
+        last = first + len(probe.windows) - 1
+        gaps = ((rows - rows[first : last + 1].mean(axis=0)) ** 2).sum(axis=1)
+        alike = (gaps <= ALIKE * max(space.scatter[i], np.median(space.scatter))).tolist()
+        first, last = first - _reach(alike[:first][::-1]), last + _reach(alike[last + 1 :])
+        return Candidate(probe.key, windows[first].start, windows[last].end, self._reason(i))
+
+    def _reason(self, i: int) -> str:
+        answer, key = self._answers[i], self._probes[i].key
+        ranked = sorted((answer.probabilities or {}).items(), key=lambda pair: -pair[1])
+        if not ranked:
+            return "Nothing of this kind has a label yet."
+        is_torn = len(ranked) > 1 and ranked[1][1] >= CLOSE_SECOND * ranked[0][1]
+        is_strange = answer.novelty > NOVEL or answer.probability < ranked[0][1] / 2
+        if not self._models.monitor_of(key).samples and (is_strange or not is_torn):
+            return "This device is unfamiliar: it has no label of its own."
+        if is_torn:
+            return f"It could be {ranked[0][0]!r} or {ranked[1][0]!r}."
+        return f"It may be {ranked[0][0]!r}, but little that is like it has a label."
+
+
+def _reach(alike: list[bool]) -> int:
+    """How many of the windows to take: up to the last that is alike, before two in a row that are not."""
+    stop = next((i for i in range(len(alike)) if not any(alike[i : i + 2])), len(alike))
+    return max((i + 1 for i in range(stop) if alike[i]), default=0)
