@@ -135,16 +135,25 @@ def correction(folder):
 def files(folder):
     import duckdb  # here, so that it does not count towards a fleet's memory
 
-    rows = []
-    for n in (200_000, 2_000_000):
-        path = folder / f"{n}.csv"
-        np.savetxt(path, np.column_stack(blobs(n, 8)), "%.5g", ",", header="a,b,c,d,e,f,g,h,y", comments="")
+    rows, path, many = [], folder / "log.csv", 2_000_000
+    cases = [(200_000, "none"), (many, "none"), (many, "dates"), (many, "newest first"), (many, "shuffled")]
+    for n, clock in cases:
+        X, y = blobs(n, 8)
+        table = dict(zip("abcdefgh", X.round(4).T.copy(), strict=True), y=y)
+        ticks = np.random.default_rng(0).permutation(n) if clock == "shuffled" else np.arange(n)
+        if clock != "none":
+            table["time"] = (
+                np.datetime64("2026-01-01", "us") + 10**6 * ticks[:: -1 if "first" in clock else 1]
+            )
+        duckdb.sql('FROM "table"').write_csv(str(path))
         command = "from online_lvq.cli import main; sys.exit(main())", "evaluate", path, "--target", "y"
         (seconds, peak, _), start = measure(*command), time.perf_counter()
-        *features, y = duckdb.read_csv(str(path)).fetchnumpy().values()
-        GLVQClassifier().predict_learn_many(np.column_stack(features), y)
-        rows.append([f"{n:,}", f"{seconds / (time.perf_counter() - start):.1f}", f"{peak:.0f}"])
-    print_table(["Rows for `evaluate`", "Time ÷ DuckDB's read and `predict_learn_many`", "Peak MB"], rows)
+        read = duckdb.read_csv(str(path)).fetchnumpy()
+        GLVQClassifier().predict_learn_many(np.column_stack([read[name] for name in "abcdefgh"]), read["y"])
+        rows.append([f"{n:,}", clock, f"{seconds / (time.perf_counter() - start):.1f}", f"{peak:.0f}"])
+    print_table(
+        ["Rows for `evaluate`", "Clock", "Time ÷ DuckDB's read and `predict_learn_many`", "Peak MB"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -225,7 +225,6 @@ def test_the_systemd_unit():
 
 
 def test_the_flags_for_the_unit_run(rig):
-    page = (ROOT / "docs/small-boards.md").read_text(encoding="utf-8")
     rig.start_broker("")
-    rig.start_service(*re.search(r"FLAGS=(.*?)'", page)[1].split())
+    rig.start_service(*re.search(r"FLAGS=(.*?)'", PAGE)[1].split())
     assert play(rig, zigbee2mqtt, "washer", [45])[0]["score"] is None

@@ -23,7 +23,7 @@ sys.modules.update(dict.fromkeys(["bokeh", "flask", "waitress", "werkzeug"]))
 
 
 LAYERS = [
-    {"_extras", "_native"},
+    {"_extras", "_text", "_native"},
     {"_kernels"},
     {"_inputs"},
     {"_storage"},
@@ -32,7 +32,7 @@ LAYERS = [
     {"_signals", "_detector"},
     {"signals", "detector"},
     {"fleet"},
-    {"_plots"},
+    {"_plots", "_spark_checks"},
     {"plot", "spark", ""},
     {"_mqtt", "_console"},
     {"cli"},
@@ -136,11 +136,7 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
 
 @pytest.mark.parametrize(
     "page",
-    [
-        p
-        for p in WITH_CODE
-        if p.name not in ("spark.md", "service.md", "devices.md", "small-boards.md", "console.md")
-    ],
+    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "console.md")],
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
@@ -165,8 +161,10 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        assert (target := page.parent / name if name else page).exists(), name
+        headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], name
 
 
 def test_the_reference_names_everything_public():
