@@ -124,7 +124,7 @@ def test_a_wrong_time_is_named(run, flags, cause):
         *("%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M:%S,%f", "%Y-%m-%d %H:%M:%S+05:30", "%Y-%m-%d_%H-%M-%S"),
         *("%d.%m.%Y %H:%M:%S", "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%m-%d-%Y %H:%M", "%Y%m%dT%H%M%S"),
         *("%d-%b-%Y %H:%M:%S", "%B %d, %Y %H:%M", "%a %b %e %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT"),
-        *("%b %d %H:%M:%S", "%Y%m%d-%H%M", "%H:%M:%S", "%I:%M %p"),
+        *("%b %d %H:%M:%S", "%Y%m%d-%H%M", "%H:%M:%S", "%I:%M %p", "%m/%d/%y, %I:%M\u202f%p"),
     ],
 )
 def test_each_spelling_gives_the_same_steps_across_days_and_months(form):
@@ -144,6 +144,25 @@ def test_mixed_forms_zones_and_durations():
     np.testing.assert_array_equal(times - times[0], [0, 1.25, np.nan, 2])
     assert reader.shown(stamps[1]) == "2026-10-25T02:00:00.250000+01:00"
     assert Stamps().seconds(["23:59:59", "24:00:01.5", "1 days 00:00:03"]).tolist() == [86399, 86401.5, 86403]
+
+
+def test_odd_stamps_are_read_or_left_but_never_raise():
+    rng = np.random.default_rng(0)
+    parts = ["01/02/03", "4.5.2026", "2026-01-05", "20260105", "5 May", "10:00", ":61", ".5", " ", "T", "-07"]
+    parts += ["+99:99", "Z", " pm", "%", "{", "\n", "\0", "\u202f", "\ud800", "9999-12-31", "1 day "]
+    reader = Stamps()
+    for i in range(400):
+        stamps = [
+            "".join(parts[j] for j in rng.integers(len(parts), size=rng.integers(1, 5))) for _ in range(3)
+        ]
+        reader = reader if i % 4 else Stamps()
+        assert np.isinf(reader.seconds(stamps)).tolist() == [False] * 3
+        assert all(isinstance(reader.shown(stamp), str) for stamp in stamps)
+
+
+def test_a_clock_that_restarts_every_few_rows_is_no_feature(run):
+    report, _ = run(log(200).assign(time=TICKS % 8 / 10), "evaluate", "--window", "4", "--hop", "3")
+    assert (report["features"], report["windows"]) == (["amps"], 49)
 
 
 def test_a_date_that_could_be_either_way_round_is_shown_as_it_is_written():

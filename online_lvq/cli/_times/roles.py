@@ -59,12 +59,16 @@ def role_of(name: str, column: Column, decimal: str, keys: Any) -> Role | None:
     if len(steps := steps_of(values, keys)) < FEWEST_STEPS:
         return None
     values, sizes = values[np.isfinite(values)], abs(steps[steps != 0])
-    strays = min(np.sum(steps > 0), np.sum(steps < 0))  # steps against the trend
+    strays = min(int(np.sum(steps > 0)), int(np.sum(steps < 0)))  # steps against the trend
     is_orderly, is_named = 10 * strays < len(sizes), bool(_TIME.search(name))
     if (is_named or is_orderly) and all(cells.COMPACT_DATE.fullmatch(str(cell)) for cell in head):
         return Role.DATES
     is_unix, is_measured = date_unit(NUMBER, np.median(values)) is not None, bool(_MEASURED.search(name))
-    if sum([is_named, is_orderly, is_unix]) >= 2 or (names_only_time(name) and not len(sizes)):
+    restarts_often, stands = (
+        len(sizes) >= max(4 * strays, LONG_RISE),
+        names_only_time(name) and not len(sizes),
+    )
+    if sum([is_named, is_orderly, is_unix]) >= 2 or (is_named and restarts_often) or stands:
         return Role.CLOCK
     if is_orderly and _COUNT.search(name) and not is_measured:
         return Role.COUNTER

@@ -19,13 +19,11 @@ MIDNIGHT = 0.75 * DAY  # a time of day that jumps by more than this has passed m
 DAY_FIRST, MONTH_FIRST = ("%d", "%m"), ("%m", "%d")
 _DURATION = r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?"  # it stands for its own form
 _ZONE = re.compile(r"(?::\d\d|T\d{6})[.,\d]*(?: ?[AP]M)? ?(Z|UTC|([-+])([01]\d):?(\d\d)?)$", re.I)
-_ISO, _ISO_PLACES = (
-    b"1900-01-01T00:00:00.000000000",
-    {"Y": 0, "m": 5, "d": 8, "H": 11, "M": 14, "S": 17, "n": 20},
-)
+_ISO = b"1900-01-01T00:00:00.000000000"
+_ISO_PLACES = {"Y": 0, "m": 5, "d": 8, "H": 11, "M": 14, "S": 17, "n": 20}
 _FIELDS = dict.fromkeys("mdHMS", r"\d\d") | {"Y": r"\d{4}", "n": r"\d{1,9}", "z": r"[-+][\d:]+"}
-_WORDS = {"%B": calendar.month_name, "%b": calendar.month_abbr}
-_WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}  # type: ignore[dict-item]
+_WORDS: dict[str, Any] = {"%B": calendar.month_name, "%b": calendar.month_abbr}
+_WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}
 # Each is replaced once, in this order. The two {} are a day and a month, either way round.
 _PARTS = [
     (r"^(\d{8}[T_ -]?)\d{6}", r"\1%H%M%S"),
@@ -50,15 +48,14 @@ _PARTS = [
 
 def form_of(stamp: str) -> str | None:
     """As `strptime` takes it."""
-    if not (is_moment(stamp := stamp.strip()) or COMPACT_DATE.fullmatch(stamp)) or set(stamp) & set(
-        "%{}\n\0"
-    ):
+    stamp = " ".join(stamp.split())
+    if not (is_moment(stamp) or COMPACT_DATE.fullmatch(stamp)) or re.search("[%{}]|[^ -~]", stamp):
         return None
     if re.fullmatch(_DURATION, stamp):
         return _DURATION
     for pattern, code in _PARTS:
         stamp = re.sub(pattern, code, stamp, count=1, flags=re.I)
-    return stamp
+    return stamp if stamp.count("{") <= len(DAY_FIRST) else None
 
 
 class Stamps:
@@ -86,12 +83,10 @@ class Stamps:
         possible = [times for order, times in readings.items() if order in self._orders]
         times = min(possible, key=_movement) if len(possible) > 1 else possible[0]
         known = np.flatnonzero(~np.isnan(times))
-        if not any(
-            "%d" in form or "{" in form or "%Y" in form or "days" in stamps[0] for form in self._forms
-        ):
-            times[known] = np.unwrap(times[known], MIDNIGHT, period=DAY)
+        if len(known) and not any(re.search("%[dyY]|{", form) for form in self._forms):
+            times[known] = _times_of_day(times[known])
         if skipped := self._latest is not None:
-            times += self._latest[1] - times[0]  # so a change of mind about the month makes no jump
+            times += np.nan_to_num(self._latest[1] - times[0])  # so that a change of reading makes no jump
         if len(known):
             self._latest = stamps[known[-1]], times[known[-1]]
         return times[skipped:]
@@ -127,8 +122,8 @@ class Stamps:
         text = "\n".join([*stamps, ""])
         with contextlib.suppress(ValueError):
             return _aligned(form, text, len(stamps))
-        if text.count("\n") > len(stamps):
-            text = "".join(stamp.replace("\n", " ") + "\n" for stamp in stamps)
+        if text.count("\n") > len(stamps) or not text.isascii():
+            text = "".join(re.sub("[^ -~]", " ", stamp) + "\n" for stamp in stamps)
         parse = "try_strptime(stamp, $2)"
         if form == _DURATION:
             parse = "CASE WHEN regexp_full_match(stamp, $2) THEN try_cast(stamp AS INTERVAL) END"
@@ -163,6 +158,12 @@ def _zone(stamp: str) -> timedelta | None:
     if not (zone := _ZONE.search(stamp)):
         return None
     return int(f"{zone[2] or ''}1") * timedelta(hours=int(zone[3] or 0), minutes=int(zone[4] or 0))
+
+
+def _times_of_day(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Counted on past each midnight. Those that `strptime` read are in 1900."""
+    times = np.where(times < 0, times % DAY, times)
+    return np.unwrap(times, MIDNIGHT, period=DAY) if times.max() < DAY else times
 
 
 def _movement(times: NDArray[np.float64]) -> float:
