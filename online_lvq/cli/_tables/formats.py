@@ -1,6 +1,7 @@
 """Opening a table of any format."""
 
 import contextlib
+import gc
 import gzip
 import io
 import itertools
@@ -38,6 +39,8 @@ def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]
     if suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".mat", ".npy", ".h5", ".tdms"):
         raise ValueError(f"{suffix} files are not read; save the table as CSV")
     with contextlib.ExitStack() as stack:
+        gc.freeze()  # or the rows would set off collections that walk through all of Numba's objects
+        stack.callback(gc.unfreeze)
         source: Any = path.is_dir() or stack.enter_context((gzip.open if zipped else open)(path, "rb"))
         try:
             if suffix not in SUFFIXES and not path.is_dir():

@@ -76,7 +76,10 @@ class Stamps:
         stamps = [self._latest[0], *stamps] if self._latest else stamps
         first, *others = self._orders
         readings = {first: self._parsed(stamps, first)}
-        if any("{" in form for form in self._forms):
+        # Within one day, both orders give the same steps.
+        if any("{" in form for form in self._forms) and not (
+            self._latest and np.ptp(readings[first] // DAY) == 0
+        ):
             readings |= {order: self._parsed(stamps, order) for order in others}
             unread = {order: np.isnan(times).sum() for order, times in readings.items()}
             self._orders = [order for order in readings if unread[order] == min(unread.values())]
@@ -127,7 +130,8 @@ class Stamps:
         parse = "try_strptime(stamp, $2)"
         if form == _DURATION:
             parse = "CASE WHEN regexp_full_match(stamp, $2) THEN try_cast(stamp AS INTERVAL) END"
-        query = f"SELECT coalesce(epoch({parse}), 'nan') t FROM unnest(string_split($1, chr(10))) rows(stamp)"
+        rows = "SELECT unnest(string_split((SELECT $1), chr(10))) stamp"  # a bare constant is slow to split
+        query = f"SELECT coalesce(epoch({parse}), 'nan') t FROM ({rows})"
         self._database = self._database or require("duckdb", "cli").connect(config={"threads": 1})
         return np.asarray(self._database.execute(query, [text[:-1], form]).fetchnumpy()["t"])
 
