@@ -21,10 +21,10 @@ def figure(service, file, name):
 
 
 def measure(stack, folder, qos):
-    port, began = start_broker(stack, folder), time.perf_counter()
+    port = start_broker(stack, folder)
     flags = ["--port", str(port), "--database", folder / f"{qos}.db", "--readings", "plant/{key}", "--shared"]
     service = start(stack, [sys.executable, "-m", "online_lvq", "serve", *flags, "--detect"], "listening")
-    starting, client = time.perf_counter() - began, mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
     client.connect("127.0.0.1", port)
     client.loop_start()
     stack.callback(client.loop_stop)
@@ -35,7 +35,7 @@ def measure(stack, folder, qos):
             time.sleep(pause)
     daily = (figure(service, "io", "wchar") - written) * 86_400 / SECONDS
     peak = figure(service, "status", "VmHWM")
-    return [qos, f"{starting:.0f}", f"{peak / 1000:.0f}", f"{daily / 1e9:.1f}"]
+    return [qos, f"{peak / 1000:.0f}", f"{daily / 1e9:.1f}"]
 
 
 if __name__ == "__main__":
@@ -45,4 +45,4 @@ if __name__ == "__main__":
         for cache, qos in (("Empty", 1), ("Filled", 0)):
             with contextlib.ExitStack() as stack:
                 rows.append([cache, *measure(stack, Path(scratch), qos)])
-    print_table(["Cache", "QoS", "Seconds to start", "Peak MB", "GB written a day"], rows)
+    print_table(["Cache", "QoS", "Peak MB", "GB written a day"], rows)

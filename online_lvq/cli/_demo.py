@@ -1,5 +1,6 @@
 """`online-lvq demo`."""
 
+import gc
 import threading
 import time
 from argparse import Namespace
@@ -39,6 +40,7 @@ def _race() -> None:
     first.learn_one({}, "compiled")
     first.predict_one({})
     stream = list(datasets.ImageSegments())
+    gc.collect()  # nor clearing up after it
     table = [["Classifier", "Accuracy", "Samples a second"]]
     for model in (
         GLVQClassifier(),

@@ -13,9 +13,7 @@ from online_lvq.fleet._timeline import Span
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
-Sample = tuple[
-    Span, dict[Any, Any], int
-]  # the rows before its first and last, its features, its label's code
+Sample = tuple[Span, dict[Any, Any], int]  # its first and last row from 0, its features, its label's code
 
 
 class Watch:
@@ -24,10 +22,7 @@ class Watch:
         self.n = self.n_rows = 0
         self.spans: list[Span] = []  # of the anomalies
         self._anomalies: list[dict[str, Any]] = []
-        self._tally, self._worst = (
-            Counter[Any](),
-            dict[Any, Any](),
-        )  # of the channels in the anomaly under way
+        self._tally, self._worst = Counter[Any](), dict[Any, Any]()  # of the channels in the present anomaly
         self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
         self.rows, self.scores = array("q"), array("d")
 
