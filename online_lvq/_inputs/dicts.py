@@ -46,7 +46,7 @@ class DictReader(Sample):
 
     def expect_last(self, arrival: list[Any]) -> None:
         """Dicts will probably end with these names, which have just got the last columns."""
-        new = slice(len(self.columns) - len(arrival), len(self.columns))
+        new = slice(self.n_features - len(arrival), self.n_features)
         self.name_address[new], self.name_column[new] = [*map(id, arrival)], [*map(self.columns.get, arrival)]
 
 

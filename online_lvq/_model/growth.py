@@ -41,8 +41,8 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
         new = range(state.n_features, state.n_features + len(names))
         state.names = state.names + names
         state.use_columns(state.columns | dict(zip(names, new, strict=True)))
-        state.expect_last(arrival)
         state.n_features, state.rank = new.stop, axis_lengths(state.settings, Sizes(new.stop))["rank"]
+        state.expect_last(arrival)
     _add_categories(state, codes)
     new = range(state.n_classes, state.n_classes + len(labels))
     declared = set(state.settings["classes"] or ())
