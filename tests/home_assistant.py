@@ -5,6 +5,7 @@ For each line on standard input it prints its devices, and the states of their e
 
 import asyncio
 import json
+import logging
 import sys
 from pathlib import Path
 from types import MappingProxyType
@@ -22,6 +23,8 @@ def devices(hass):
 
 
 async def main(port, folder):
+    # It scolds its own MQTT integration, if a retained discovery happens to arrive while that is starting.
+    logging.getLogger("homeassistant.helpers.frame").setLevel(logging.ERROR)
     Path(folder, "configuration.yaml").touch()
     hass = core.HomeAssistant(folder)
     hass.config.skip_pip = True
