@@ -136,6 +136,26 @@ def test_each_spelling_gives_the_same_steps_across_days_and_months(form):
     assert set(np.diff(times)) == {47 * 60}
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M:%S"])
+def test_many_dates_that_are_impossible_the_other_way_round(form):
+    moments = pd.date_range("2025-06-03", periods=3000, freq="h")
+    assert Stamps().seconds(moments.strftime(form).tolist()).tolist() == [t.timestamp() for t in moments]
+
+
+@pytest.mark.parametrize(
+    "impossible",
+    ["02-29 00:00", "13-01 00:00", "00-01 00:00", "04-00 00:00", "04-01 25:00", "04-01 00:60"],
+)
+def test_many_impossible_dates_are_no_times(impossible):
+    times = Stamps().seconds(["2024-02-29 23:59:59", *[f"2025-{impossible}:00"] * 1000])
+    assert times[0] == 1709251199 and np.isnan(times[1:]).all()
+
+
+@pytest.mark.parametrize("digits", ["5", "123456", "123456789"])
+def test_a_fraction_of_a_second(digits):
+    assert Stamps().seconds([f"1970-01-01T00:00:01.{digits}"] * 2).tolist() == [float(f"1.{digits[:6]}")] * 2
+
+
 def test_mixed_forms_zones_and_durations():
     for stamp in ("1970-01-02T01:30:00.5+01:30", "19700101T210000.5-0300", "2.1.1970 0:00:00,5"):
         assert Stamps().seconds([stamp, stamp]).tolist() == [86400.5] * 2

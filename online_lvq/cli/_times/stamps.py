@@ -19,8 +19,7 @@ MIDNIGHT = 0.75 * DAY  # a time of day that jumps by more than this has passed m
 DAY_FIRST, MONTH_FIRST = ("%d", "%m"), ("%m", "%d")
 _DURATION = r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?"  # it stands for its own form
 _ZONE = re.compile(r"(?::\d\d|T\d{6})[.,\d]*(?: ?[AP]M)? ?(Z|UTC|([-+])([01]\d):?(\d\d)?)$", re.I)
-_ISO = b"1900-01-01T00:00:00.000000000"
-_ISO_PLACES = {"Y": 0, "m": 5, "d": 8, "H": 11, "M": 14, "S": 17, "n": 20}
+_DEFAULTS = {"Y": 1900, "m": 1, "d": 1, "H": 0, "M": 0, "S": 0, "n": 0}  # for the fields that a form lacks
 _FIELDS = dict.fromkeys("mdHMS", r"\d\d") | {"Y": r"\d{4}", "n": r"\d{1,9}", "z": r"[-+][\d:]+"}
 _WORDS: dict[str, Any] = {"%B": calendar.month_name, "%b": calendar.month_abbr}
 _WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}
@@ -143,18 +142,33 @@ def _aligned(form: str, text: str, n: int) -> NDArray[np.float64]:
     if not (first := re.match(pattern + "\n", text)):
         raise ValueError(form)
     lines = np.frombuffer(text.encode("ascii"), np.uint8).reshape(n, first.end())
-    iso, is_fixed = np.tile(np.frombuffer(_ISO, np.uint8), (n, 1)), np.ones(first.end(), bool)
+    fields = {code: np.full(n, default) for code, default in _DEFAULTS.items()}
+    is_fixed = np.ones(first.end(), bool)
     for group, code in enumerate(codes, 1):
-        if (at := _ISO_PLACES.get(code)) is not None:
-            field = slice(*first.span(group))
-            iso[:, at : at + len(first[group])], is_fixed[field] = lines[:, field], False
+        if code in fields:
+            start, end = first.span(group)
+            is_fixed[start:end] = False
+            n_digits = 6 if code == "n" else end - start  # a fraction is read in microseconds
+            digits = lines[:, start : min(end, start + n_digits)] - np.uint8(ord("0"))
+            fields[code] = digits @ 10 ** np.arange(n_digits - 1, -1, -1)[: digits.shape[1]]
     if (lines - np.where(is_fixed, lines[0], ord("0")) > np.uint8(9) * ~is_fixed).any():  # bytes wrap round
         raise ValueError(form)
     ahead = _zone(first[0]) if "z" in codes else timedelta()
     if ahead is None:
         raise ValueError(form)
-    moments = iso.view(f"S{len(_ISO)}")[:, 0].astype("datetime64[us]")
-    return moments.astype(np.int64) / 1e6 - ahead.total_seconds()
+    return _since_1970(fields, form) - ahead.total_seconds()
+
+
+def _since_1970(fields: dict[str, Any], form: str) -> NDArray[np.float64]:
+    """NumPy's own parser is not used, because it can crash on an array with many impossible dates."""
+    year, month, day, hour, minute, second, microsecond = (fields[code] for code in _DEFAULTS)
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    first, following = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
+    is_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    if not np.all(is_date & (hour < 24) & (minute < 60) & (second < 60)):
+        raise ValueError(form)
+    seconds = (((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second
+    return (seconds * 10**6 + microsecond) / 1e6
 
 
 def _zone(stamp: str) -> timedelta | None:
