@@ -177,7 +177,7 @@ class History:
         samples = f"FROM history WHERE label IN (SELECT id FROM labels {where})"
         self._store.write(
             f"INSERT INTO horizons SELECT key, max(end) {samples} AND key NOT NULL AND end NOT NULL "
-            "GROUP BY key ON CONFLICT DO UPDATE SET time = max(time, excluded.time)",
+            "GROUP BY key ON CONFLICT (key) DO UPDATE SET time = max(time, excluded.time)",
             *old,
         )
         for rows in (samples, f"FROM labels {where}", f"FROM snapshots {where}"):

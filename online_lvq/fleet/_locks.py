@@ -11,6 +11,7 @@ if sys.platform != "win32":
     import fcntl
 
 PATIENCE = 1.0  # seconds to wait for another owner to leave
+_OFD_SETLK = 37  # on every Linux. A Python that was built on old headers lacks the name.
 
 
 def log_of(path: Path) -> Path:
@@ -23,7 +24,7 @@ def own(descriptor: int) -> None:
     while True:
         try:
             if sys.platform == "linux":  # other systems lay this request out otherwise
-                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+                fcntl.fcntl(descriptor, _OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
             else:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return
