@@ -1,5 +1,6 @@
-"""What spikes, noise features and other units cost; rare faults; few labels; novelty; and warm starts."""
+"""What bad values, noise features and other units cost; rare faults; few labels; novelty; warm starts."""
 
+import itertools
 from statistics import fmean
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn import datasets, metrics, model_selection
 from online_lvq import GLVQClassifier
 
 SPIKE = -999999
+SENTINELS = (65535, -9999, 2**32 - 1)
 
 
 def spiked(X, row):
@@ -41,6 +43,28 @@ def harms(streams):
             costs = [accuracy(make, X, y) - accuracy(make, harm(X, rng), y) for X, y in arrays]
             rows[-1].append(f"{fmean(costs):.2f} / {max(costs):.1f}")
     print_table(["Points lost (mean / worst stream)", *DEFAULTS], rows)
+
+
+def clean_accuracy(make, X, y, value, first):
+    """On the other samples, when 40 in every 600 have this value in every third feature."""
+    X, glitched = X.copy(), (np.arange(len(X)) - first) % 600 < 40
+    X[glitched, ::3] = value
+    return 100 * np.mean((make().predict_learn_many(X, y) == y)[~glitched])
+
+
+def glitches(streams):
+    """Against the same values missing."""
+    arrays, rows = {name: as_arrays(stream) for name, stream in streams.items()}, []
+    for sentinel, first in itertools.product(SENTINELS, (0, 300)):
+        rows.append([f"{sentinel:,}, from sample {first}"])
+        for make in DEFAULTS.values():
+            costs = {
+                name: clean_accuracy(make, X, y, np.nan, first) - clean_accuracy(make, X, y, sentinel, first)
+                for name, (X, y) in arrays.items()
+            }
+            worst = max(costs, key=costs.get)
+            rows[-1].append(f"{fmean(costs.values()):.2f} / {costs[worst]:.1f} ({worst})")
+    print_table(["Points lost to a sentinel (mean / worst stream)", *DEFAULTS], rows)
 
 
 def rare_faults():
@@ -120,6 +144,7 @@ if __name__ == "__main__":
     streams = read_streams(options.folder, options.only)
     begin()
     harms(streams)
+    glitches(streams)
     rare_faults()
     few_labels(streams)
     novelty(streams)

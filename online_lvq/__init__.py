@@ -19,7 +19,7 @@ from online_lvq.glvq import GLVQClassifier
 from online_lvq.lmlvq import LMLVQClassifier
 from online_lvq.signals import SignalClassifier, Window
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AnomalyExplanation",
     "Answer",

@@ -1,5 +1,6 @@
 """Seeded streams, and shorthands that several test files use."""
 
+import dataclasses
 import itertools
 import subprocess
 import sys
@@ -81,7 +82,12 @@ def as_a_service(fleet, function, *arguments, **keywords):
 
 
 def send_block(fleet, key, X, id):
-    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, marks=[0])
+    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, mark=0)
+
+
+def undated(stats):
+    """Two runs agree in all but their times."""
+    return dataclasses.replace(stats, last_seen=None, last_labelled=None, last_drift=None)
 
 
 def trained(model, stream):

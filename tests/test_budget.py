@@ -107,9 +107,9 @@ def test_it_grows_only_as_far_as_the_limit_on_numbers(monkeypatch):
     assert from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
 
 
-def test_the_default_still_reads_as_a_number():
-    model = GLVQClassifier(max_prototypes="auto")
-    assert model.max_prototypes == 4096 and 'max_prototypes="auto"' in repr(model)
+def test_the_default_budget_reads_as_it_is_given():
+    model = GLVQClassifier()
+    assert model.max_prototypes == "auto"
     for each in (
         model.clone(),
         GLVQClassifier(max_prototypes=model.max_prototypes),

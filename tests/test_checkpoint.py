@@ -339,7 +339,7 @@ def test_a_trained_clone_takes_any_new_setting(changes):
     before = trained(model, stream).to_bytes()
     twin = from_bytes(model.clone(changes, include_attributes=True).to_bytes())
     assert twin._get_params() == model._get_params() | changes
-    assert len(twin.prototypes) == min(len(model.prototypes), twin.max_prototypes)
+    assert len(twin.prototypes) == min(len(model.prototypes), changes.get("max_prototypes", 4096))
     assert np.mean([twin.predict_one(x) == label for x, label in stream]) > 0.8
     trained(twin, stream)
     assert model.to_bytes() == before

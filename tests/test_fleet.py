@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import (
+    ROOT,
     as_a_service,
     as_stream,
     blobs,
@@ -26,7 +28,7 @@ from helpers import (
     trained,
 )
 
-from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats, SignalClassifier
+from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats, LVQDetector, SignalClassifier
 from online_lvq.cli import main
 from online_lvq.fleet import _cache, _early, _locks
 from online_lvq.fleet._receipts import label_reading
@@ -64,8 +66,7 @@ def test_each_key_equals_a_model_of_its_own(make, max_loaded):
     assert set(fleet) == set(keys)
     for key, model in models.items():
         assert fleet[key].to_bytes() == model.to_bytes()
-        expected = KeyStats(samples=50, accuracy=right[key] / 50, prototypes=len(model.prototypes), waiting=0)
-        assert fleet.stats(key) == expected
+        assert counts(fleet.stats(key)) == (50, right[key] / 50, len(model.prototypes), 0)
 
 
 def test_a_redelivery_is_not_learned_twice(path):
@@ -86,7 +87,7 @@ def test_waiting_readings_are_bounded_and_survive_a_restart(path):
     with Fleet(GLVQClassifier(), path=path, max_waiting=3) as fleet:
         for i in range(10):
             fleet.predict_one("k", {("a", 1): float(i), "gap": None}, id=i)
-        assert fleet.stats("k") == KeyStats(samples=0, accuracy=None, prototypes=0, waiting=3)
+        assert counts(fleet.stats("k")) == (0, None, 0, 3)
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert [fleet.label_one("k", i, "p") for i in (6, 7)] == [False, True]
         assert fleet["k"].prototypes[0].x["a", 1] == 7.0
@@ -103,7 +104,7 @@ def test_a_commit_is_all_or_nothing(path):
         fleet.commit()
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert list(fleet) == ["kept"]
-        assert fleet.stats("kept") == KeyStats(samples=0, accuracy=None, prototypes=0, waiting=1)
+        assert counts(fleet.stats("kept")) == (0, None, 0, 1)
 
 
 def test_a_full_disk_goes_back_to_the_last_commit(path):
@@ -135,11 +136,12 @@ def test_a_full_disk_goes_back_to_the_last_commit(path):
 def test_a_bad_reading_changes_nothing(call, error, key):
     fleet = Fleet(GLVQClassifier())
     fleet.predict_one("known", {"a": 1.0}, id=1)
+    before = fleet.stats("known")
     with pytest.raises(error):
         call(fleet, key)
     fleet.commit()
     assert list(fleet) == ["known"]
-    assert fleet.stats("known") == KeyStats(samples=0, accuracy=None, prototypes=0, waiting=1)
+    assert fleet.stats("known") == before
 
 
 def test_a_damaged_model_stops_only_its_own_key(path):
@@ -284,6 +286,43 @@ def test_reading_its_own_file_does_not_drop_the_lock(path, intruder):
     assert "another Fleet" in complaint or "locked" in complaint
 
 
+def counts(stats):
+    return stats.samples, stats.accuracy, stats.prototypes, stats.waiting
+
+
+def test_statistics_that_differ_in_any_field_are_unequal():
+    figures = {"samples": 1, "accuracy": 1.0, "prototypes": 1, "waiting": 0}
+    assert KeyStats(**figures) == KeyStats(**figures) != KeyStats(**figures, missing=0.5)
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_backup_holds_no_journal(path, tmp_path, on_disk):
+    """So a later release, with another learning rule, gives the same answers from it."""
+    settings = {"shared": True, "detector": LVQDetector(), "max_loaded": 1}
+    with Fleet(GLVQClassifier(), path=path if on_disk else None, **settings) as fleet:
+        for i, (x, y) in enumerate(STREAM[:60]):
+            fleet.learn_one(i % 3, x, y)
+        before = fleet[0].to_bytes(), fleet.stats(0)
+        fleet.backup(tmp_path / "backup.db")
+        assert (fleet[0].to_bytes(), fleet.stats(0)) == before
+    with contextlib.closing(sqlite3.connect(tmp_path / "backup.db")) as copy:
+        assert copy.execute("SELECT count(*) FROM journal").fetchone() == (0,)
+    with Fleet(GLVQClassifier(), path=tmp_path / "backup.db") as fleet:
+        assert (fleet[0].to_bytes(), fleet.stats(0)) == before
+
+
+def test_a_python_that_lacks_the_name_of_the_lock(path, monkeypatch):
+    monkeypatch.delattr("fcntl.F_OFD_SETLK", raising=False)
+    with Fleet(GLVQClassifier(), path=path), pytest.raises(OSError, match="another Fleet"):
+        Fleet(GLVQClassifier(), path=path)
+
+
+def test_no_statement_needs_a_sqlite_after_3_34():
+    newer = re.compile(r"ON CONFLICT\s+DO UPDATE|RETURNING|DROP COLUMN|MATERIALIZED|->>|(RIGHT|FULL) JOIN")
+    sources = list((ROOT / "online_lvq/fleet").rglob("*.py"))
+    assert sources and not [source.name for source in sources if newer.search(source.read_text())]
+
+
 def test_a_backup_is_whole_in_one_file(path, tmp_path):
     with Fleet(GLVQClassifier(), path=path) as fleet:
         for i, (x, y) in enumerate(STREAM[:3]):
@@ -296,15 +335,17 @@ def test_a_backup_is_whole_in_one_file(path, tmp_path):
             assert (copy["k"].to_bytes(), copy.stats("k")) == (fleet["k"].to_bytes(), fleet.stats("k"))
 
 
-@pytest.mark.parametrize("reuse_ids", [False, True])
-def test_an_id_that_comes_with_other_values(reuse_ids):
-    fleet = Fleet(trained(GLVQClassifier(), [({"a": 0.0}, "low"), ({"a": 9.0}, "high")]), reuse_ids=reuse_ids)
+@pytest.mark.parametrize("history", [False, True])
+def test_an_id_that_comes_with_other_values_is_a_new_reading(history):
+    fleet = Fleet(trained(GLVQClassifier(), [({"a": 0.0}, "low"), ({"a": 9.0}, "high")]), history=history)
     assert fleet.predict_one("k", {"a": 1.0, "b": 2}, id=1) == "low"
     assert fleet.label_one("k", 1, "low")
     assert fleet.predict_one("k", {"b": 2.0, "a": 1.0, "gap": None}, id=1) == "low"
-    with contextlib.nullcontext() if reuse_ids else pytest.warns(UserWarning, match="reuse_ids"):
-        assert fleet.predict_one("k", {"a": 8.0}, id=1) == ("high" if reuse_ids else "low")
-    assert (fleet.label_one("k", 1, "high"), fleet.stats("k").reused_ids) == (reuse_ids, 1)
+    assert not fleet.label_one("k", 1, "low")
+    assert fleet.predict_one("k", {"a": 8.0}, id=1) == "high"
+    assert fleet.label_one("k", 1, "high")
+    assert fleet.learn_one("k", {"a": 7.0}, "high", id=1)
+    assert (fleet.stats("k").samples, fleet.stats("k").reused_ids) == (3, 2)
 
 
 def test_the_baselines_and_each_class_recall():

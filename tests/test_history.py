@@ -16,6 +16,7 @@ from helpers import (
     state_of,
     strike_at,
     trained,
+    undated,
 )
 from test_sharing import signal, teach
 
@@ -27,7 +28,7 @@ pytestmark = pytest.mark.parametrize("shared", [False, True], ids=["own", "share
 
 
 def contents(fleet):
-    return {key: (fleet[key].to_bytes(), fleet.stats(key), fleet.stats(key).recall) for key in fleet}
+    return {key: (fleet[key].to_bytes(), undated(fleet.stats(key))) for key in fleet}
 
 
 def told(fleet, labels):

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from helpers import ROOT, blobs, machine, trained, wait_until
+from helpers import ROOT, blobs, machine, trained, undated, wait_until
 from rig import free_port
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
@@ -47,7 +47,7 @@ def test_three_kills_in_20_000_messages_change_nothing(rig):
     with Fleet(GLVQClassifier(), path=rig.folder / "fleet.db") as fleet:
         for key in unbroken:
             assert fleet[key].to_bytes() == unbroken[key].to_bytes()
-            assert fleet.stats(key) == unbroken.stats(key)
+            assert undated(fleet.stats(key)) == undated(unbroken.stats(key))
 
 
 def test_malformed_messages_are_skipped_under_the_brokers_defaults(rig):
@@ -102,6 +102,8 @@ def test_a_template_an_early_label_a_reboot_and_the_metrics(rig):
         "y": "ok",
         "probability": template.predict_proba_one(x)["ok"],
         "novelty": template.novelty_one(x),
+        "unsure": False,
+        "score": None,
     }
     assert (rig.answers[0], rig.answers[1]["y"]) == (expected, "hot")
     assert 'online_lvq_messages_total{kind="reading",outcome="skipped"} 1.0' in rig.metrics(port)

@@ -96,8 +96,19 @@ def test_labels_by_time(rig, history):
     assert rig.log.read_text().count("WARNING") >= 3
 
 
+def test_a_plain_reading_whose_time_is_no_time_is_skipped(rig):
+    rig.start_broker("")
+    service = rig.start_service("--shared")
+    for id, t in enumerate(["yesterday", {"s": 1}, [1], "2025-03-01T10:02:00Z"]):
+        rig.send("k", "reading", {"id": id, "t": t, "x": {"celsius": 20}})
+    assert rig.wait_for("k", "prediction", 1)[0]["id"] == 3
+    with rig.stop(service) as fleet:
+        assert [record.start.isoformat() for record in fleet.history("k")] == ["2025-03-01T10:02:00+00:00"]
+    assert "yesterday" in rig.log.read_text() and "Traceback" not in rig.log.read_text()
+
+
 def test_a_label_that_overtakes_a_reused_id_waits_for_it():
-    fleet = Fleet(GLVQClassifier(), reuse_ids=True)
+    fleet = Fleet(GLVQClassifier())
     fleet.predict_one("k", {"celsius": 20.0}, id=1)
     outcomes = [as_a_service(fleet, label_reading, "k", 1, y).outcome for y in ("ok", "ok", "fault")]
     for celsius in (20.0, 95.0):

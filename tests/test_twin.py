@@ -22,7 +22,7 @@ def eventful_stream(spread, n=1500):
         x = dict(zip("abcdefghi", next(rows[label]) * 10.0 ** np.arange(-4, 5), strict=True))
         x |= {
             "b": x["b"] * (200 if i < 20 else 1),
-            "c": x["c"] + 3 * (i > 500),
+            "c": x["c"] + 0.15 * (i > 500),
             "late": rng.random() if i > 60 else None,
         }
         x["mode"] = "uvw"[label % 3 if rng.random() < 0.5 else rng.integers(3)]
@@ -33,7 +33,7 @@ def eventful_stream(spread, n=1500):
 
 def assert_same(ours, twin, where):
     for name, expected in vars(twin).items():
-        if name in UNCOMPARED or name.startswith(("recorded", "n_recorded", "own_chance")):
+        if name in UNCOMPARED or name.startswith(("recorded", "n_recorded", "own_chance", "moves")):
             continue
         actual = getattr(ours, name)
         if name == "scatter":
@@ -42,6 +42,8 @@ def assert_same(ours, twin, where):
         for a, b in [(actual[f], expected[f]) for f in fields] if fields else [(actual, expected)]:
             # The search and the experts work in float32.
             slack = 1e-4 * (ours.width if name in ("positions", "kept", "centres") else 1.0)
+            if name == "positions":  # a far prototype moves by a share of a long way
+                slack = np.maximum(slack, 1e-4 * abs(b - ours.anchor))
             slack *= max(abs(b).max(), 1.0) if name in ("centre_slopes", "centre_offsets") else 1.0
             close = np.isclose(
                 a, b, rtol=1e-6 if name in ("positions", "worth") else 1e-3, atol=slack, equal_nan=True
@@ -70,7 +72,7 @@ def compare_with_twin(model, stream):
         yield twin
 
 
-@pytest.mark.parametrize(("budget", "spread", "weights"), [(12, 0.9, None), ("auto", 1.6, "balanced")])
+@pytest.mark.parametrize(("budget", "spread", "weights"), [(12, 0.8, None), ("auto", 1.6, "balanced")])
 def test_the_default_model_matches_its_twin(kind, budget, spread, weights):
     model = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"], class_weight=weights)
     seen = set()
@@ -83,6 +85,22 @@ def test_the_default_model_matches_its_twin(kind, budget, spread, weights):
         events |= {"trial": twin.review_at, "takeover": twin.born, "spike": twin.ranges["suspicion"].any()}
         seen |= {event for event, happened in events.items() if happened}
     assert seen >= {"rehearsal", "inflation", "trial", "takeover", "spike", *["long-term"] * (budget == 12)}
+
+
+def glitching_stream():
+    """A sentinel at first and again later, a stuck value, a far class, and an offset that comes and goes."""
+    X, y = blobs(760, 4, 3, spread=0.7)
+    X[:12, 0], X[300:330, 0] = 999, 65535
+    X[340:360, 1] = X[:, 1].min() - 2 * np.ptp(X[:, 1])
+    X[380:400, 1], y[380:400] = 1000 + 30 * X[380:400, 1], 3
+    X[250:620, 2] += 1000
+    return as_stream(X, y)
+
+
+def test_far_clusters_match_the_twin(kind):
+    twins = list(compare_with_twin(kind(challenger=False), glitching_stream()))
+    assert {reason for twin in twins for reason in twin.moves} >= {"cut", "elsewhere", "return"}
+    assert twins[-1].strays[:, :3].any(axis=0).all()
 
 
 @pytest.mark.parametrize(("squares", "lead"), [(20, 0), (2, 2200)], ids=["growing", "shrinking"])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import blobs
+from twin import FAR, FENCED
 
 from online_lvq import GLVQClassifier
 from online_lvq._inputs.frames import Rows
@@ -12,31 +13,57 @@ from online_lvq._model.storable import engine_of
 from online_lvq.fleet._baseline import BaselineTracker
 
 
+class Limits:
+    """What a view needs to know of the model's ranges. `last` is the sample that was learned before x."""
+
+    def __init__(self, state, view, x, last):
+        n = len(x)
+        self.width, self.middle = state.width[:n], state.anchor[:n] * (view == 0)
+        self.reach = np.where((state.ranges["count"][:n] > 32) & (self.width > 0), self.width, np.inf)
+        self.stuck = (x == last) & (abs(x - state.anchor[:n]) > FENCED * self.reach)
+        self.strays = state.strays[:3, :n]
+
+    def is_far(self, values):
+        return abs(values - self.middle) > FAR * self.reach
+
+
 class View:
     """It keeps its sums in the user's units."""
 
     def __init__(self, n_classes, n_features):
         self.counts, self.centres = np.zeros((2, n_classes, n_features))
         self.scatter, self.labels = np.zeros((n_features, n_features)), np.zeros(n_classes)
+        self.width = np.zeros(n_features)
 
-    def learn(self, x, y, width, middle, share, always):
-        absurd = np.sqrt(np.diag(self.scatter) / self.counts.sum(0).clip(1)) >= 1e3 * width
+    def near_counts(self, limits):
+        return np.where(limits.is_far(self.centres), 0, self.counts)
+
+    def learn(self, x, y, limits, just_solved, share, always):
+        width = limits.width
+        absurd = np.sqrt(np.diag(self.scatter) / self.near_counts(limits).sum(0).clip(1)) >= width
+        absurd &= (width > 0) & ((width != self.width) | just_solved)
+        self.width = width.copy()
+        self.counts[:, absurd] = self.counts[:, absurd].clip(max=1)
         self.scatter[absurd] = self.scatter[:, absurd] = 0
-        self.counts[absurd & (abs(self.centres - middle) > 1e3 * width) & (width > 0)] = 0
-        seen, counts, centre = np.isfinite(x), self.counts[y], self.centres[y]
-        afresh = seen & ((counts == 0) | ((counts < 8) & (abs(x - centre) > 3 * width)))
+        self.scatter += np.diag(absurd * self.near_counts(limits).sum(0) * (0.2 * width) ** 2)
+        self.labels[y] += share * (always or np.isfinite(x).any())
+        far, counts, centre = limits.is_far(x) | limits.stuck, self.counts[y], self.centres[y]
+        misplaced = (counts < 8) & (abs(x - centre) > 3 * width) & ~far
+        afresh = np.isfinite(x) & ((self.near_counts(limits)[y] == 0) | misplaced)
         centre[afresh], counts[afresh] = x[afresh], 0
+        x = np.where(far & ~afresh, np.nan, x)
+        seen = np.isfinite(x)
         gap = np.nan_to_num(x - centre).clip(-3 * width, 3 * width)
         counts += seen
         centre += gap / counts.clip(1)
         residual = gap * np.sqrt(1 - 1 / counts.clip(1))
         self.scatter += np.outer(residual, residual)
-        self.labels[y] += share * (always or seen.any())
 
-    def solve(self):
-        n = self.counts.sum(0).clip(1)
-        self.origin = (self.counts * self.centres).sum(0) / n
-        between = (self.counts * (self.centres - self.origin) ** 2).sum(0) / n
+    def solve(self, limits):
+        counts = self.near_counts(limits)
+        n = counts.sum(0).clip(1)
+        self.origin = (counts * self.centres).sum(0) / n
+        between = (counts * (self.centres - self.origin) ** 2).sum(0) / n
         variance = between + np.diag(self.scatter) / n
         self.useful = variance > 1e-20
         self.deviation = np.where(self.useful, np.sqrt(variance), np.inf)
@@ -44,26 +71,31 @@ class View:
         within = self.scatter / np.outer(*[self.deviation * np.sqrt(n)] * 2)
         linked = np.arange(len(n)) < 256
         within *= np.outer(linked, linked) | np.eye(len(n), dtype=bool)
-        ridge = 0.015 * np.trace(within) / max(self.useful.sum(), 1) + 1 / (self.counts.sum(0).max() + 1)
+        ridge = 0.015 * np.trace(within) / max(self.useful.sum(), 1) + 1 / (counts.sum(0).max() + 1)
         self.precision = np.linalg.inv(0.7 * within + np.diag(0.285 * np.diag(within) + ridge))
         self.means = np.where(self.counts, self.standardised(self.centres), 0)
 
     def standardised(self, x):
         return ((x - self.origin) / self.deviation).clip(-50, 50)
 
-    def measure(self, x):
-        gaps = np.nan_to_num(self.standardised(x) - self.means)
-        return np.einsum("ki,ij,kj->k", gaps, self.precision, gaps), (np.isfinite(x) & self.useful).sum()
+    def measure(self, x, limits):
+        seen = np.isfinite(x) & self.useful
+        left_out = seen & (limits.is_far(x) | limits.stuck) & limits.strays.any(axis=0)
+        gaps = np.nan_to_num(self.standardised(x) - self.means) * ~left_out
+        strange = (limits.strays == 0) @ (4.0 * left_out)
+        return np.einsum("ki,ij,kj->k", gaps, self.precision, gaps) + strange, seen.sum()
 
 
 class Twin:
     def __init__(self, *shape):
         self.views, self.unsolved = [View(*shape), View(*shape)], 0
+        self.last = np.zeros(shape[1])
         self.weights, self.squares = np.array([10 / 6, 10 / 6, 0.1 / 0.4]), np.zeros(3)
 
-    def vote(self, x, baseline, by_prototypes):
+    def vote(self, x, baseline, by_prototypes, state):
         (raw, _), taught = self.views, len(by_prototypes)
-        distances, sizes = zip(*map(View.measure, self.views, seen_as(x, baseline)), strict=True)
+        limits = [Limits(state, view, x, self.last) for view in range(2)]
+        distances, sizes = zip(*map(View.measure, self.views, seen_as(x, baseline), limits), strict=True)
         shown = np.minimum((baseline[1] / raw.deviation) ** 2, raw.separation).sum()
         variety = shown / raw.separation.sum() if sizes[1] and raw.separation.any() else 0.0
         first, second = (
@@ -85,16 +117,16 @@ class Twin:
 
     def learn(self, X, y, baseline, state):
         n = X.shape[1]
-        for x in X:
-            for view, seen, middle in zip(
-                self.views, seen_as(x, baseline), (state.anchor[:n], 0), strict=True
-            ):
-                view.learn(seen, y, state.width[:n], middle, 1 / len(X), view is self.views[0])
+        for i, x in enumerate(X):
+            limits = [Limits(state, view, x, self.last) for view in range(2)]
+            for view, seen, own in zip(self.views, seen_as(x, baseline), limits, strict=True):
+                view.learn(seen, y, own, self.unsolved + i == 0, 1 / len(X), view is self.views[0])
+            self.last = np.where(np.isnan(x), self.last, x)
         self.unsolved += len(X)
         if self.views[0].labels[y] < 16 or self.unsolved >= min((state.clock - 1) // 16, 8 * n):
             self.unsolved = 0
-            for view in self.views:
-                view.solve()
+            for view, own in zip(self.views, limits, strict=True):
+                view.solve(own)
 
 
 def seen_as(x, baseline):
@@ -108,7 +140,7 @@ def shared_engine(**settings):
 
 
 def devices(n, n_features):
-    """Three of them with offsets, with gaps, a late class, and spikes both early and late."""
+    """Three of them with offsets, with gaps, a late class, spikes both early and late, and a far class."""
     rng, (X, y) = np.random.default_rng(0), blobs(n, n_features, spread=1.5)
     X, y = X[y.argsort(kind="stable")], np.sort(y)
     order = np.r_[0:5, rng.permutation(np.arange(5, n))]
@@ -117,6 +149,8 @@ def devices(n, n_features):
     X += rng.normal(size=(3, n_features))[keys]
     X[5:][rng.random(X[5:].shape) < 0.03] = np.nan
     X[[2, 3], 0], X[n // 2, 1] = (1e7, 2e7), 1e9
+    X[n * 2 // 3 : n * 3 // 4, 2], X[n * 3 // 4 : n * 4 // 5, 3] = 65535, -40
+    X[y == 2, 4] += 1000
     return zip(keys, X, y.tolist(), strict=True)
 
 
@@ -125,11 +159,11 @@ def test_single_labels(n, n_features):
     engine, twin, trackers = shared_engine(), Twin(3, n_features), [BaselineTracker() for _ in range(3)]
     state, compared = engine.state, 0
     for key, row, y in devices(n, n_features):
-        trackers[key].see(x := dict(enumerate(row.tolist())))
+        trackers[key].see(x := dict(enumerate(row.tolist())), engine)
         engine.use_baseline(baseline := trackers[key].baseline)
         answer = engine.assess(x, probabilities=True)
         if state.n_prototypes and state.informative:
-            chances, doubt, figures = twin.vote(row, baseline.table, state.chances[: state.n_classes])
+            chances, doubt, figures = twin.vote(row, baseline.table, state.chances[: state.n_classes], state)
             assert list(answer.probabilities.values()) == pytest.approx(chances, abs=1e-7)
             assert answer.probability == pytest.approx(chances.max() / (1 + doubt), abs=1e-7)
             compared += 0 < state.variety < 1
@@ -154,7 +188,7 @@ def test_an_interval_counts_as_one_label():
             nearness = 1 / np.array(
                 [distances[state.labels[: state.n_prototypes] == k].min() for k in range(3)]
             )
-            chances, _, figures = twin.vote(row, baseline, nearness / nearness.sum())
+            chances, _, figures = twin.vote(row, baseline, nearness / nearness.sum(), state)
             twin.fit(chances, figures, i % 3, 1 / len(X))
         engine.learn_interval(Rows.of(range(4), X), i % 3)
         twin.learn(X, i % 3, baseline, state)
@@ -167,7 +201,7 @@ def test_a_baseline_is_the_mean_and_deviation_of_medians():
     X[20:24, 0], X[:9, 2] = 1e308, np.nan
     for i, row in enumerate(X.tolist()):
         tracker = BaselineTracker(*tracker.stored())
-        tracker.see({"mode": "idle", **dict(enumerate(row[: 2 if i < 9 else 3]))})
+        tracker.see({"mode": "idle", **dict(enumerate(row[: 2 if i < 9 else 3]))}, shared_engine())
     medians = np.median(X[:90].reshape(10, 9, 3), axis=1)
     expected = [np.nanmean(medians, 0), np.nanstd(medians, 0), [10, 10, 9]]
     assert tracker.baseline.table == pytest.approx(np.array(expected))

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 
 UNRANKED, TINY, GAP = 1e300, 1e-100, np.float32(3e38)
+OFF = 1.0001
+FENCED, FAR = 1.5 * OFF, 5.5 * OFF
 BY_PROTOTYPE = ("positions", "labels", "histories", "worth", "isolation")
 
 
@@ -30,10 +32,24 @@ class Twin(SimpleNamespace):
 
     # Answering.
 
-    def distances(self, x, weights=None):
-        present = ~np.isnan(x)
+    def widths_out(self, x):
+        """From the middle of each range, or 0 if that is too young to say."""
+        judged = (self.ranges["count"] > 32) & (self.width > 0) & ~np.isnan(x)
+        return np.divide(abs(x - self.anchor), self.width, where=judged, out=np.zeros(len(x)))
+
+    def far(self, x):
+        return self.widths_out(x) > np.where(x == self.last_sample, FENCED, FAR)
+
+    def near(self, x):
+        return ~np.isnan(x) & ~self.far(x)
+
+    def squares(self, x, damped=True):
         gaps = np.where(self.nominal, x != self.positions, x - self.positions) * self.scale
-        return np.where(present, gaps**2, 0) @ (self.relevance if weights is None else weights)
+        damping = FAR / self.widths_out(x).clip(min=FAR) if damped else 1
+        return np.where(np.isnan(x), 0, (gaps * damping) ** 2)
+
+    def distances(self, x):
+        return self.squares(x) @ self.relevance
 
     def ranked(self, d, hidden):
         order = d.argsort(kind="stable")
@@ -56,22 +72,23 @@ class Twin(SimpleNamespace):
         return figures, np.array([nearest, spread])
 
     def standardised(self, x):
-        return np.nan_to_num((x - self.frame_origin) * self.frame_scale).clip(-12, 12)
+        return np.nan_to_num((x - self.frame_origin) * self.frame_scale).clip(-12, 12) * self.near(x)
 
     def codes(self, x):
         return x[self.nominal & ~np.isnan(x)].astype(int)
 
     def centre_scores(self, x):
-        numeric = self.standardised(x) @ self.centre_slopes + ~np.isnan(x) @ self.centre_offsets
+        numeric = self.standardised(x) @ self.centre_slopes + self.near(x) @ self.centre_offsets
+        numeric += np.log(self.strays / self.classes["samples"].clip(min=1)[:, None] + 1e-6) @ self.far(x)
         return self.centre_priors + numeric + self.category_terms[self.codes(x)].sum(axis=0)
 
     def bins(self, x):
-        z = self.standardised(x).clip(-6, 6)
-        return z, (z / (1.5 + abs(z)) * 10 + 8.5).astype(int)
+        z = self.standardised(x).clip(-6, 6).astype(np.float32)  # which decides at the edge of a bin
+        return z, (z / (1.5 + abs(z)) * 1.25 * 8 + 8 + 0.5).astype(int)
 
     def additive_scores(self, x):
         (z, bins), scores = self.bins(x), self.category_scores[self.codes(x)].sum(axis=0).astype(float)
-        for j in np.flatnonzero(~np.isnan(x) & ~self.nominal):
+        for j in np.flatnonzero(self.near(x) & ~self.nominal):
             scores += self.bin_scores[j, bins[j]] + z[j] * self.bin_scores[j, -1]
         return scores
 
@@ -98,11 +115,14 @@ class Twin(SimpleNamespace):
     # Learning.
 
     def learn(self, x, y):
-        trusted = np.array([v == v and self.track_range(j, v) for j, v in enumerate(x)])
+        trusted, shunned = self.track_ranges(x, y)
         mistaken = self.study(x, y, trusted)
         self.classes["samples"][y] += 1
         self.classes["mean_weight"][y] = 1.0
-        self.watch(y, mistaken)
+        self.strays[y] += self.far(x)
+        self.last_sample = np.where(np.isnan(x), self.last_sample, x)
+        if not shunned:
+            self.watch(y, mistaken)
         self.offer(x, y)
         self.rehearse()
         self.shrink()
@@ -145,7 +165,7 @@ class Twin(SimpleNamespace):
     def remember_strangeness(self, x):
         if self.clock % min(1 + self.clock // 250, 13) == 0:
             usable = ~np.isnan(x) & (self.scale > 0)
-            self.remembered[self.n_remembered % 500] = self.distances(x, usable).min() / usable.sum()
+            self.remembered[self.n_remembered % 500] = (self.squares(x, False) @ usable).min() / usable.sum()
             self.n_remembered += 1
             if (n := self.n_remembered) in (16, 32, 64, 128, 256):
                 self.remembered[: n // 2] = self.remembered[n // 2 : n]
@@ -173,8 +193,7 @@ class Twin(SimpleNamespace):
         movers, slopes, rate = self.slopes(d, plus, minus)
         if not movers:
             return
-        gaps = np.where(self.nominal, x != self.positions, x - self.positions) * self.scale
-        squares = np.where(np.isnan(x), 0, gaps**2)
+        squares = self.squares(x)
         gradient = 0.0 if minus is None else glvq_slopes(d[plus], d[minus]) @ squares[[plus, minus]]
         for k, slope in zip(movers, slopes, strict=True):
             wins, old = self.histories["wins"][k], self.positions[k]

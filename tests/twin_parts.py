@@ -1,80 +1,12 @@
-"""The rest of the twin: ranges, class centres, additive tables, the reservoir and the watch for drift."""
+"""The rest of the twin: class centres, additive tables, the reservoir and the watch for drift."""
 
 import numpy as np
 from helpers import state_of
-from twin import GAP, Twin
-
-OFF = 1.0001
-
-
-def widen(span, value):
-    """Take a value into a robust range, and say whether it is believed."""
-    if span["count"] <= 32:
-        ends = [span["lowest"], span["second_lowest"]], [span["highest"], span["second_highest"]]
-        if span["count"] == 1:
-            ends = [1e300], [-1e300]
-        span["lowest"], span["second_lowest"] = sorted([*ends[0], value])[:2]
-        span["highest"], span["second_highest"] = sorted([*ends[1], value], reverse=True)[:2]
-        inner = span["second_highest"] - span["second_lowest"]
-        below, above = span["second_lowest"] - span["lowest"], span["highest"] - span["second_highest"]
-        far_below = below > OFF * inner > 0 or (inner == 0 and below > 1000 * OFF * above > 0)
-        far_above = above > OFF * inner > 0 or (inner == 0 and above > 1000 * OFF * below > 0)
-        span["low"] = span["second_lowest" if far_below else "lowest"]
-        span["high"] = span["second_highest" if far_above else "highest"]
-        return span["low"] <= value <= span["high"]
-    reach = OFF * (span["high"] - span["low"]) or np.inf
-    fenced = np.clip(value, span["low"] - reach, span["high"] + reach)
-    if fenced != value:
-        span["suspicion"] = 1 + span["suspicion"] * 0.98 ** (span["count"] - span["last_suspect"])
-        span["last_suspect"] = span["count"]
-    if fenced == value or span["suspicion"] > 5:
-        span["low"], span["high"] = min(span["low"], fenced), max(span["high"], fenced)
-    return fenced == value
+from twin import FENCED, GAP
+from twin_ranges import RangedTwin
 
 
-class WholeTwin(Twin):
-    def track_range(self, j, value):
-        span, recent, feature = self.ranges[j], self.recent_ranges[j], self.features[j]
-        span["count"] += 1
-        if self.nominal[j]:
-            if not feature["awake"]:
-                span["lowest"] = min(span["lowest"], value) if span["count"] > 1 else value
-                span["highest"] = max(span["highest"], value)
-                if span["lowest"] < span["highest"]:
-                    self.scale[j] = 0.5
-                    self.wake(j)
-            return False
-        recent["count"] += 1
-        if span["count"] == 1:
-            feature["first_seen"] = self.clock + 1
-        believed = widen(span, value)
-        widen(recent, value)
-        if recent["count"] >= 1024 or 2 * recent["count"] >= span["count"] >= 32:
-            narrower = OFF / 4 if recent["count"] >= 1024 else OFF / 100
-            if 0 < recent["high"] - recent["low"] < narrower * (span["high"] - span["low"]):
-                span["low"], span["high"] = recent["low"], recent["high"]
-            recent["count"] = recent["last_suspect"] = recent["suspicion"] = 0
-        mean, inside = np.clip([feature["mean"], value], span["low"], span["high"])
-        feature["mean"] = mean + (inside - mean) / min(span["count"], 1024)
-        width = span["high"] - span["low"]
-        scale = 1 / width if width else 0.0
-        if (
-            not width
-            or abs(width - self.width[j]) > 0.05 * OFF * width
-            or abs(scale - self.scale[j]) > 0.05 * OFF * scale
-        ):
-            self.scale[j], self.anchor[j], self.width[j] = scale, span["low"] + width / 2, width
-        if width and not feature["awake"]:
-            self.wake(j)
-        if span["count"] <= 32:
-            self.positions[self.histories["created"] < feature["first_seen"], j] = feature["mean"]
-        return believed
-
-    def wake(self, j):
-        self.relevance[j] = 1 / max(self.features["awake"].sum(), 1)
-        self.relevance /= self.relevance.sum()
-        self.features["awake"][j] = 1
-
+class WholeTwin(RangedTwin):
     def teach_experts(self, x, y, ballot, trusted, fresh):
         if ballot:
             self.learn_additive(x, y)
@@ -87,7 +19,6 @@ class WholeTwin(Twin):
             self.typical += (capped - self.typical) / min(self.clock - self.born + 1, 100)
             self.typical_stride += (ballot.stride - self.typical_stride) / min(self.n_measured + 1, 100)
         self.learn_centres(x, y)
-        self.last_sample = np.where(np.isnan(x), self.last_sample, x)
         self.n_measured += 1
         old, new = (
             np.minimum([self.deviation, np.nan_to_num(abs(x - self.features["mean"]))], self.width) ** 2
@@ -106,7 +37,7 @@ class WholeTwin(Twin):
         steps = [
             (self.category_scores, self.category_squares, code, 0.25, 1) for code in self.codes(x) if code > 1
         ]
-        for j in np.flatnonzero(~np.isnan(x) & (self.frame_scale > 0)):
+        for j in np.flatnonzero(self.near(x) & (self.frame_scale > 0)):
             steps += [
                 (self.bin_scores[j], self.bin_squares[j], *rest)
                 for rest in [(bins[j], 0.5, 1), (-1, 0.15, z[j])]
@@ -116,15 +47,14 @@ class WholeTwin(Twin):
             table[row] += pace * rate * errors * value / np.sqrt(squares[row] + 1)
 
     def learn_centres(self, x, y):
-        present, limits = ~np.isnan(x), (self.anchor - 1.5 * self.width, self.anchor + 1.5 * self.width)
-        counts = self.centre_counts[y] = (self.centre_counts[y] + present).clip(
-            max=2000 / np.count_nonzero(self.classes["prototypes"])
-        )
+        near, limits = self.near(x), (self.anchor - 1.5 * self.width, self.anchor + 1.5 * self.width)
+        most = 2000 / np.count_nonzero(self.classes["prototypes"])
+        counts = self.centre_counts[y] = (self.centre_counts[y] + near).clip(max=most)
         old, value = self.centres[y].clip(*limits), x.clip(*limits)
-        self.centres[y] = np.where(present, old + (value - old) / counts.clip(min=1), old)
-        residual = np.nan_to_num((value - self.centres[y]) * self.frame_scale).clip(-12, 12)
+        self.centres[y] = np.where(near, old + (value - old) / counts.clip(min=1), old)
+        residual = np.where(near, (value - self.centres[y]) * self.frame_scale, 0).clip(-12, 12)
         self.scatter += np.outer(residual, residual)
-        self.scatter_diagonal += residual**2 + ~present
+        self.scatter_diagonal += residual**2 + ~near
         self.category_counts[[code for code in self.codes(x) if code > 1], y] += 1
         self.class_counts[y] += 1
         self.scatter_count += 1
@@ -149,9 +79,8 @@ class WholeTwin(Twin):
         links = np.triu(self.scatter, 1) + np.triu(self.scatter, 1).T
         covariance = (links * (1 - self.shrinkage(links)) + np.diag(self.scatter_diagonal)) / max(n, 1)
         covariance += np.eye(len(change)) * 0.003
-        centres = (
-            ((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12) * (self.centre_counts > 0)
-        ).T
+        centres = ((self.centres - self.frame_origin) * self.frame_scale).clip(-12, 12)
+        centres = np.where(self.centre_counts > 0, centres, 12 * (self.strays > 0)).T
         self.centre_slopes = np.linalg.solve(covariance, centres)
         self.centre_offsets = -self.centre_slopes * centres / 2
         self.centre_priors = np.log(
@@ -215,7 +144,7 @@ class WholeTwin(Twin):
             classes = np.flatnonzero(self.shares["kept"])
             place = self.draw_place(y := classes[self.draw(len(classes))])
             x, self.own_chance = self.kept[place], 0.0
-            self.study(x, y, abs(x - self.anchor) < 1.5 * self.width, self.kept_times[place])
+            self.study(x, y, abs(x - self.anchor) < FENCED * self.width, self.kept_times[place])
             self.replay_credit -= 2 if self.own_chance > 0.995 else 1
 
     def watch(self, y, mistaken):

@@ -35,9 +35,6 @@ class DetectorEngine:
         self.state.measured = False
         self.state.sensitivity = checks.positive("sensitivity", sensitivity)
 
-    def follow_rule(self, rule: int) -> None:
-        self.state.rule = rule
-
     @exclusive
     def to_part(self) -> Part:
         settings = {"sensitivity": self.state.sensitivity, "nominal_attributes": self.named}

@@ -13,7 +13,7 @@ from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
 from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.forecast import LEAP, ORDER
-from online_lvq._kernels.model import FIRST_CATEGORY, RULE
+from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.remoteness import BUDGET
 from online_lvq._native.access import opener
 from online_lvq._native.cache import INT, OBJECT, entry
@@ -47,7 +47,7 @@ class Profile(_Fields):
 
     def __init__(self) -> None:
         super().__init__()
-        self.absent_value, self.rule = math.nan, RULE
+        self.absent_value = math.nan
         self.names: list[Hashable] = []
         self.categories: list[Category] = []  # in the order of their codes
         self.vocabularies: Vocabularies = {}

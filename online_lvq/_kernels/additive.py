@@ -55,6 +55,14 @@ def _numeric_terms(m: Additive, j: int, c: int) -> Any:
 
 
 @kernel
+def restart_bins(m: Additive, j: int) -> None:
+    for row in range(BINS + 1 if m.using_additive else 0):
+        m.bin_squares[j, row] = 0.0
+        for label in range(m.n_classes):
+            m.bin_scores[j, row, label] = 0.0
+
+
+@kernel
 def score_additive(m: Additive) -> None:
     if m.using_additive:
         _find_bins(m)
@@ -113,7 +121,7 @@ def learn_additive(m: Additive) -> None:
                     (code, c),
                     load(scores, (code, c)) + load(errors, c) * (pace * CATEGORY_RATE * step),
                 )
-        elif m.present[j] and m.frame_scale[j] > 0.0:
+        elif m.near[j] and m.frame_scale[j] > 0.0:
             row, z = m.bins[j], m.clipped[j]
             squares[j, row], step = _adagrad(squares[j, row], error)
             squares[j, SLOPE], slope_step = _adagrad(squares[j, SLOPE], error * z)

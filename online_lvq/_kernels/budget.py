@@ -7,6 +7,7 @@ it comes to cover every region seen.
 
 import math
 
+from online_lvq._kernels.islands import mark_far
 from online_lvq._kernels.losses import relative_distance
 from online_lvq._kernels.metrics import measure_distances, start_local_matrix
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
@@ -83,6 +84,7 @@ def _measure_isolation(m: Model, k: int) -> float:
         m.sample[j], m.present[j] = m.positions[k, j], 1.0
     measure_distances(m)
     accept_sample(m)
+    mark_far(m)
     m.distances[k], m.rough_distances[k] = FARTHEST, math.inf
     return least_distance(m)
 
@@ -124,7 +126,7 @@ def insert(m: Payoff, label: int, k: int) -> None:
     m.classes[label].prototypes += 1
     for j in range(m.n_features):
         value = m.sample[j] if m.present[j] else m.features[j].mean
-        if m.budget == 0 and m.present[j] and not (m.trusted[j] or m.is_nominal[j]):  # no repair would come
+        if m.budget == 0 and m.near[j] and not (m.trusted[j] or m.is_nominal[j]):  # no repair would come
             value = min(max(value, m.ranges[j].low), m.ranges[j].high)
         m.positions[k, j] = value
     sketch_prototype(m, k)

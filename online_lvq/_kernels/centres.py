@@ -11,7 +11,7 @@ import numpy as np
 from online_lvq._kernels.expert import Expert
 from online_lvq._kernels.linear import add_products, solve
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
-from online_lvq._kernels.standard import Standard, enter_scores, in_deviations, inverse_deviation
+from online_lvq._kernels.standard import WIDEST, Standard, enter_scores, in_deviations, inverse_deviation
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel, summing
 from online_lvq._native.lanes import LANES, load, store
@@ -20,6 +20,7 @@ MEMORY = 2000.0  # samples
 MOST_PENDING = 16  # residuals that enter the scatter together, in one pass over it
 FLOOR = -4.0
 PSEUDO_COUNT = 2.0  # added to the counts of a category
+STRAY_SHARE = 1e-6  # of far values, that every class is taken to have
 MOST_LINKED = 256  # features whose correlations count. Any further ones are taken as independent.
 RIDGE = 0.003  # added to each variance
 OAS_SHARE = 0.5  # the vote can discount an expert that is too sure, but cannot sharpen a blurred one
@@ -50,6 +51,15 @@ class Centres(Standard):
 
 
 @kernel
+def _score_far_values(m: Centres) -> None:
+    """Like a category, a far value speaks for the classes in which such values are common."""
+    for j in range(m.n_features):
+        for label in range(m.n_classes if m.near[j] < m.present[j] else 0):
+            share = m.strays[label, j] / max(m.classes[label].samples, 1)
+            m.centre_scores[label] += math.log(share + STRAY_SHARE)
+
+
+@kernel
 def score_centres(m: Centres) -> None:
     if m.using_centres:
         slopes, offsets, z, present = m.centre_slopes, m.centre_offsets, m.standardised, m.presence
@@ -63,6 +73,8 @@ def score_centres(m: Centres) -> None:
                 if m.is_nominal[j]:
                     score += load(m.category_terms, (int(m.sample[j]), c))
             store(m.centre_scores, c, score)
+        if m.n_far:
+            _score_far_values(m)
         enter_scores(m, m.centre_scores, FLOOR)
     m.n_figures += 1
 
@@ -86,17 +98,17 @@ def learn_centres(m: Centres) -> None:
         return
     label, residual, diagonal = m.sample_label, m.pending[m.n_pending], m.scatter_diagonal
     centre, counts, most = m.centres[label], m.centre_counts[label], MEMORY / m.n_taught_classes
-    sample, present, anchor, width, scale = m.sample, m.present, m.anchor, m.width, m.frame_scale
+    sample, near, anchor, width, scale = m.sample, m.near, m.anchor, m.width, m.frame_scale
     for j in range(m.n_features):
         low, high = anchor[j] - REACH * width[j], anchor[j] + REACH * width[j]
-        count = min(counts[j] + present[j], most)
-        share, old = present[j] / max(count, 1.0), min(max(centre[j], low), high)
-        gap = (min(max(sample[j], low), high) - old) * present[j]
+        count = min(counts[j] + near[j], most)
+        share, old = near[j] / max(count, 1.0), min(max(centre[j], low), high)
+        gap = (min(max(sample[j], low), high) - old) * near[j]
         centre[j], counts[j] = old + share * gap, count
         residual[j] = in_deviations(gap * (1.0 - share), scale[j])
-        diagonal[j] += residual[j] * residual[j] + (1.0 - present[j])  # a gap counts as a usual deviation
+        diagonal[j] += residual[j] * residual[j] + (1.0 - near[j])  # a gap counts as a usual deviation
     m.n_pending += 1
-    if m.n_pending == MOST_PENDING or m.rule < 3:
+    if m.n_pending == MOST_PENDING:
         _add_pending(m)
     for j in range(m.n_features if m.n_nominal else 0):
         if m.is_nominal[j] and sample[j] >= FIRST_CATEGORY:
@@ -147,15 +159,6 @@ def _shrinkage(m: Centres) -> float:
 
 
 @kernel
-def _scheduled_ridge(m: Centres) -> float:
-    """What rules 1 and 2 added to each variance, in place of shrinking the correlations."""
-    n_varying = 0
-    for j in range(m.n_features):
-        n_varying += m.frame_scale[j] > 0.0
-    return 0.01 + 0.5 * n_varying / (m.scatter_count + n_varying + 1.0)
-
-
-@kernel
 def _weigh_category(m: Centres, code: int) -> None:
     """The logarithm of how much more common the category is in each class than in all (naive Bayes)."""
     counts, share = m.category_counts[code], 0.0
@@ -171,12 +174,14 @@ def solve_centres(m: Centres) -> None:
     """After the frame is refreshed: work out the slopes, the offsets and the priors."""
     slopes, offsets, factors, n = m.centre_slopes, m.centre_offsets, m.factors, _n_linked(m)
     per_sample = 1.0 / max(m.scatter_count, 1.0)
-    ridge, believed = (RIDGE, 1.0 - _shrinkage(m)) if m.rule > 2 else (_scheduled_ridge(m), 1.0)
+    believed = 1.0 - _shrinkage(m)
     for i in range(m.n_features):
-        variance = m.scatter_diagonal[i] * per_sample + ridge
+        variance = m.scatter_diagonal[i] * per_sample + RIDGE
         for label in range(m.n_classes):
             centre = in_deviations(m.centres[label, i] - m.frame_origin[i], m.frame_scale[i])
-            offsets[i, label] = centre = centre if m.centre_counts[label, i] else 0.0
+            if not m.centre_counts[label, i]:  # all its values were missing or far
+                centre = WIDEST if m.strays[label, i] else 0.0
+            offsets[i, label] = centre
             slopes[i, label] = centre if i < n else centre / variance
         if i < n:
             for j in range(i - i % LANES, n, LANES):

@@ -9,7 +9,6 @@ from online_lvq._kernels.model import (
     LEARNED,
     MOST_CATEGORIES,
     SCRATCH,
-    SETTING,
     STREAM,
     Sample,
 )
@@ -39,7 +38,6 @@ RUN = np.dtype([("value", "<f8"), ("length", "<i8")])
 
 
 class Channels(Sample):
-    rule = Number(int, SETTING)
     spreads = Table(SPREAD, LEARNED, "feature")  # for a nominal feature, `n_steps` counts its categories
     category_counts = Table("<i8", LEARNED, "category")
     runs = Table(RUN, STREAM, "feature")  # of equal values

@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from online_lvq._kernels.centres import MOST_LINKED
+from online_lvq._kernels.islands import is_beyond, is_stuck
 from online_lvq._kernels.metrics import dot
-from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH, STREAM, Model
+from online_lvq._kernels.model import FAR, FRESH_DEVIATION, LARGEST, LEARNED, SCRATCH, STREAM, Model
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 
@@ -21,8 +22,7 @@ SHRINKAGE = 0.3  # of the covariances, towards 0
 LEVELLING = 0.015  # of the variances, towards their mean
 REACH = 3.0  # in widths of a range; a spike moves a centre no further
 YOUNG = 8  # a centre of fewer samples may itself be a spike, so a sample beyond its reach starts it again
-WIDEST = 50.0  # in deviations
-ABSURD = 1e3  # a deviation of this many widths comes from readings that the range has since disowned
+WIDEST, STRAY = 50.0, 2.0  # in deviations
 FARTHEST_CENTRE = 1e6  # in widths
 
 
@@ -32,6 +32,7 @@ class Discriminants(Model):
 
     view_counts = Table("<f8", LEARNED, "view", "class", "feature")
     view_centres = Table("<f8", LEARNED, "view", "class", "feature")  # in the user's units
+    n_unsolved = Number(int, LEARNED)  # samples since the views were solved
     view_unit = Table("<f8", LEARNED, "view", "feature")  # of the two sums below, so that neither overflows
     view_squares = Table("<f8", LEARNED, "view", "feature")
     view_scatter = Table("<f8", LEARNED, "view", "pooled", "pooled")  # below the diagonal
@@ -50,6 +51,8 @@ class Discriminants(Model):
     view_distances = Table(np.float64, SCRATCH, "view", "class")
     view_sizes = Table(np.float64, SCRATCH, "view")  # the features that went into those
     view_sample = Table(np.float64, SCRATCH, "view", "feature")
+    view_near = Table(np.float64, SCRATCH, "view", "feature")  # 0 where missing or far
+    view_far = Table(np.float64, SCRATCH, "view", "feature")
     white_sample = Table(np.float64, SCRATCH, "view", "feature")
     white_gap = Table(np.float64, SCRATCH, "view", "feature")
 
@@ -62,6 +65,20 @@ def _is_seen(m: Discriminants, view: int, j: int) -> bool:
 @inlined
 def _value(m: Discriminants, view: int, j: int) -> float:
     return min(max(m.sample[j] - view * m.baseline[LEVEL, j], -LARGEST), LARGEST)
+
+
+@inlined
+def _is_far(m: Discriminants, view: int, j: int, value: float) -> bool:
+    """The relative view has the same range as the raw one, about 0."""
+    return is_beyond(m, j, value - (view == RAW) * m.anchor[j], FAR)
+
+
+@kernel
+def _has_strayed(m: Discriminants, j: int) -> bool:
+    for label in range(m.n_classes):
+        if m.strays[label, j] > 0.0:
+            return True
+    return False
 
 
 @inlined
@@ -80,44 +97,57 @@ def _whiten(m: Discriminants, view: int, standard: np.ndarray, white: np.ndarray
 
 @kernel
 def measure_view(m: Discriminants, view: int) -> None:
-    """`m.view_distances[view]`. A missing feature is taken to lie at each class's own centre."""
+    """`m.view_distances[view]`. A missing feature is taken to lie at each class's own centre.
+
+    So is a far value, once such values have been taught. It then counts against the classes that had none.
+    """
     standard, white, gap, n = m.view_sample[view], m.white_sample[view], m.white_gap[view], m.n_features
-    n_seen = n_missing = 0
+    near, far, n_seen, n_left_out = m.view_near[view], m.view_far[view], 0, 0
     for j in range(n):
-        seen, useful = _is_seen(m, view, j), m.view_deviation[view, j] > 0.0
-        standard[j] = _standardised(m, view, j, _value(m, view, j)) if seen else 0.0
-        n_seen, n_missing = n_seen + (useful and seen), n_missing + (useful and not seen)
+        seen, useful, value = _is_seen(m, view, j), m.view_deviation[view, j] > 0.0, _value(m, view, j)
+        is_far = useful and (_is_far(m, view, j, value) or is_stuck(m, j)) and _has_strayed(m, j)
+        near[j], far[j] = seen and not is_far, seen and is_far
+        standard[j] = _standardised(m, view, j, value) if near[j] else 0.0
+        n_seen, n_left_out = n_seen + (useful and seen), n_left_out + (useful and near[j] == 0.0)
     _whiten(m, view, standard, white)
     for label in range(m.n_classes):
+        n_strange = 0
         for j in range(n if n_seen else 0):
             gap[j] = white[j] - m.white_centres[view, label, j]
-        for j in range(n if n_seen and n_missing else 0):
-            if not _is_seen(m, view, j):
+        for j in range(n if n_seen and n_left_out else 0):
+            if not near[j]:
+                n_strange += far[j] > 0.0 and m.strays[label, j] == 0.0
                 gap[j] += m.view_precision[view, j] * m.standard_centres[view, label, j]
                 for i in range(j + 1, min(n, MOST_LINKED)):
                     gap[i] += m.whitening[view, i, j] * m.standard_centres[view, label, j]
-        m.view_distances[view, label] = dot(gap, gap, n) if n_seen else 0.0
+        m.view_distances[view, label] = dot(gap, gap, n) + n_strange * STRAY**2 if n_seen else 0.0
     m.view_sizes[view] = n_seen
 
 
 @inlined
+def _near_count(m: Discriminants, view: int, label: int, j: int) -> float:
+    """A far centre is left out of the feature's mean and deviation."""
+    return 0.0 if _is_far(m, view, j, m.view_centres[view, label, j]) else m.view_counts[view, label, j]
+
+
+@kernel
 def _count(m: Discriminants, view: int, j: int) -> float:
     count = 0.0
     for label in range(m.n_classes):
-        count += m.view_counts[view, label, j]
+        count += _near_count(m, view, label, j)
     return count
 
 
 @kernel
-def _change_unit(m: Discriminants, view: int, j: int) -> None:
-    """To the present width of the feature's range."""
+def _follow_range(m: Discriminants, view: int, j: int) -> None:
+    """Express the sums in the range's present width. They start again if they came from a far wider one."""
     ratio = m.view_unit[view, j] / m.width[j]
-    if not math.sqrt(m.view_squares[view, j] / max(_count(m, view, j), 1.0)) * ratio < ABSURD:
-        ratio = 0.0
+    if not math.sqrt(m.view_squares[view, j] / max(_count(m, view, j), 1.0)) * ratio < 1.0:
         for label in range(m.n_classes):
-            if abs(m.view_centres[view, label, j] - (view == RAW) * m.anchor[j]) > ABSURD * m.width[j]:
-                m.view_counts[view, label, j] = 0.0
-    m.view_squares[view, j] = m.view_squares[view, j] * ratio * ratio
+            m.view_counts[view, label, j] = min(m.view_counts[view, label, j], 1.0)
+        ratio, m.view_squares[view, j] = 0.0, _count(m, view, j) * FRESH_DEVIATION**2
+    else:
+        m.view_squares[view, j] = m.view_squares[view, j] * ratio * ratio
     for i in range(min(m.n_features, MOST_LINKED) if j < MOST_LINKED else 0):
         m.view_scatter[view, max(i, j), min(i, j)] *= ratio
     m.view_unit[view, j] = m.width[j]
@@ -130,12 +160,16 @@ def learn_view(m: Discriminants, view: int, label: int) -> bool:
     any_seen = False
     for j in range(m.n_features):
         residual[j], width = 0.0, m.width[j]
-        if width > 1.0 / LARGEST and width != m.view_unit[view, j]:
-            _change_unit(m, view, j)
+        if width > 1.0 / LARGEST and (width != m.view_unit[view, j] or not m.n_unsolved):
+            _follow_range(m, view, j)
         if _is_seen(m, view, j):
             any_seen, value = True, _value(m, view, j)
-            if counts[j] == 0.0 or (counts[j] < YOUNG and abs(value - centre[j]) > REACH * width):
+            far = _is_far(m, view, j, value) or is_stuck(m, j)
+            strayed = abs(value - centre[j]) > REACH * width
+            if not _near_count(m, view, label, j) or (counts[j] < YOUNG and strayed and not far):
                 centre[j], counts[j] = value, 0.0
+            elif far:
+                continue
             gap = min(max(value - centre[j], -REACH * width), REACH * width)
             counts[j] += 1.0
             centre[j] += gap / counts[j]
@@ -154,10 +188,10 @@ def _describe_feature(m: Discriminants, view: int, j: int) -> float:
     count, unit = max(_count(m, view, j), 1.0), m.view_unit[view, j]
     counts, centres, origin, between = m.view_counts[view], m.view_centres[view], 0.0, 0.0
     for label in range(m.n_classes):
-        origin += counts[label, j] / count * centres[label, j]
+        origin += _near_count(m, view, label, j) / count * centres[label, j]
     for label in range(m.n_classes if unit else 0):
         gap = min(abs(centres[label, j] - origin) / unit, FARTHEST_CENTRE)
-        between += counts[label, j] / count * gap**2
+        between += _near_count(m, view, label, j) / count * gap**2
     variance = between + m.view_squares[view, j] / count
     m.view_origin[view, j], m.view_deviation[view, j] = origin, min(math.sqrt(variance) * unit, LARGEST)
     m.separation[view, j] = between / variance if variance else 0.0

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from online_lvq._kernels.islands import mark_far
 from online_lvq._kernels.model import (
     DIAGONAL,
     FARTHEST,
@@ -10,14 +11,14 @@ from online_lvq._kernels.model import (
     LOCAL_MATRIX,
     MATRIX,
     PLAIN,
+    TINY,
     Model,
 )
-from online_lvq._kernels.sketch import STRIDE, search_sketch
+from online_lvq._kernels.sketch import STRIDE, WIDEST, search_sketch
 from online_lvq._native.jit import inlined, kernel, summing
-from online_lvq._native.lanes import WIDE, filled_wide, store
+from online_lvq._native.lanes import WIDE, either, filled_wide, store
 
 ROUGH_FARTHEST = 1e38
-WIDEST_GAP = math.sqrt(FARTHEST)
 
 
 @summing
@@ -51,14 +52,17 @@ def _difference(value: float, position: float, nominal: int) -> float:
     return 1.0 * (value != position) if nominal else value - position
 
 
+@inlined
+def _gap(m: Model, k: int, j: int) -> float:
+    """From prototype k to the sample, in units of the feature's range."""
+    scaled = _difference(m.sample[j], m.positions[k, j], m.is_nominal[j]) * m.scale[j]
+    return min(max(scaled, -WIDEST), WIDEST) * m.damping[j]
+
+
 @kernel
 def measure_gap(m: Model, k: int) -> None:
-    """`m.gap`: from prototype k to the sample, in units of each feature's range."""
-    gap, sample, positions, scale, present = m.gap, m.sample, m.positions, m.scale, m.present
-    nominal = m.is_nominal
     for j in range(m.n_features):
-        scaled = _difference(sample[j], positions[k, j], nominal[j]) * (scale[j] * present[j])
-        gap[j] = min(max(scaled, -WIDEST_GAP), WIDEST_GAP)
+        m.gap[j] = _gap(m, k, j)
 
 
 @kernel
@@ -103,23 +107,16 @@ def weighted_distances(m: Model) -> None:
     _mark_end(m)
 
 
-@inlined
-def mark_usable(m: Model) -> int:
-    """Give a weight of 1 to each feature that is present and has a scale, else 0, and count them."""
-    weight, scale, present, n_usable = m.metric_weight, m.scale, m.present, 0
-    for j in range(m.n_features):
-        weight[j] = present[j] * (scale[j] > 0.0)
-        n_usable += weight[j] > 0.0
-    return n_usable
-
-
 @kernel
 def measure_distances(m: Model) -> None:
     """Squared distances from the sample to every prototype, leaving out missing features."""
-    m.informative = mark_usable(m) > 0
-    if m.metric == DIAGONAL:
-        for j in range(m.n_features):
-            m.metric_weight[j] *= m.relevance[j]
+    mark_far(m)
+    weight, damping, diagonal, n_usable = m.metric_weight, m.damping, m.metric == DIAGONAL, 0
+    for j in range(m.n_features):
+        usable = (damping[j] > 0.0) & (m.scale[j] > 0.0)
+        weight[j] = usable * damping[j] * damping[j] * either(diagonal, m.relevance[j], 1.0)
+        n_usable += usable
+    m.informative = n_usable > 0
     if m.metric < MATRIX:
         weighted_distances(m)
     else:
@@ -154,19 +151,18 @@ def weigh_gap(m: Model, k: int) -> None:
 @kernel
 def add_metric_gradient(m: Model, k: int, slope: float) -> None:
     """Add `slope` times the gradient of prototype k's distance by the metric."""
-    measure_gap(m, k)
-    gap = m.gap
     if m.metric == DIAGONAL:
-        gradient = m.relevance_gradient
         for j in range(m.n_features):
-            gradient[j] += slope * gap[j] * gap[j]
+            gap = _gap(m, k, j)
+            m.relevance_gradient[j] += slope * gap * gap
         return
+    measure_gap(m, k)
     _project_gap(m, k)
     gradient = m.omega_gradient[matrix_of(m, k)]
     for r in range(m.rank):
         along = 2.0 * slope * m.projection[r]
         for j in range(m.n_features):
-            gradient[r, j] += along * gap[j]
+            gradient[r, j] += along * m.gap[j]
 
 
 @kernel
@@ -213,6 +209,15 @@ def wake_feature(m: Model, j: int) -> None:
             if m.metric == MATRIX or m.classes[index].prototypes > 0:
                 m.omega[index, j % m.rank, j] = math.sqrt(share)
                 replace_matrix(m, index, m.omega[index])
+
+
+@kernel
+def level_relevance(m: Model, j: int) -> None:
+    """Give it the mean of the others, since what it earned on another scale says nothing."""
+    if m.metric == DIAGONAL and m.n_awake > 1:
+        m.relevance[j] = 0.0
+        m.relevance[j] = max(total(m.relevance, m.n_features) / (m.n_awake - 1), TINY)
+        replace_relevances(m, m.relevance)
 
 
 @kernel

@@ -6,10 +6,6 @@ from online_lvq._native.fields import Header, Number, Role, Table
 
 SETTING, LEARNED, STREAM, SCRATCH = Role
 
-# The version of the learning rule. A change to what a sample does to a stored model raises it, and keeps the
-# older behaviour for a lower `m.rule`, because fleets' journals are replayed (docs/contributing.md).
-RULE = 3
-
 GLVQ, LMLVQ = range(2)
 IDENTITY, SIGMOID, SOFT_PLUS, SWISH, CUSTOM = range(5)
 PLAIN, DIAGONAL, MATRIX, LOCAL_MATRIX = range(4)
@@ -22,6 +18,12 @@ LARGEST = 1e300  # readings are clipped here, so that the difference of two is f
 FARTHEST = 1e100  # distances are clipped here, so that their squares are finite
 TINY = 1e-100
 UNRANKED = LARGEST
+# Round readings would land exactly on a round threshold, where rounding error, and so their unit, decides.
+OFF_ROUND = 1.0001
+WARM_UP = 32  # values after which a range is trusted enough to judge the next ones
+# In widths from the middle of a robust range: a value beyond is a suspect, and then part of another cluster.
+FENCED, FAR = 1.5 * OFF_ROUND, 5.5 * OFF_ROUND
+FRESH_DEVIATION = 0.2  # in widths: what a feature is taken to have after its range has moved
 # A nominal feature's values are codes. Those of all features' categories are counted together.
 NO_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = range(3)
 MOST_CATEGORIES = 256  # of one feature. Any further ones share one code, and so say nothing.
@@ -54,7 +56,6 @@ class Sample(Header):
 
 
 class Configuration(Sample):
-    rule = Number(int, SETTING)  # RULE, except while an older journal is replayed
     loss_kind = Number(int, SETTING)
     lr = Number(float, SETTING)
     relevance_lr = Number(float, SETTING)  # negative: follow lr
@@ -95,6 +96,7 @@ class Learned(Header):
     worth = Table("<f8", LEARNED, "prototype")
     isolation = Table("<f8", LEARNED, "prototype")
     classes = Table(CLASS, LEARNED, "class")
+    strays = Table("<f4", LEARNED, "class", "feature")  # how many far values each class has had
     features = Table(FEATURE, LEARNED, "feature")
     ranges = Table(RANGE, LEARNED, "feature")
     recent_ranges = Table(RANGE, LEARNED, "feature")
@@ -110,6 +112,7 @@ class Learned(Header):
 
 class Stream(Header):
     error_rates = Table("<f8", STREAM, "pace")  # of the nearest prototype: lately, and in the long run
+    last_sample = Table("<f8", STREAM, "feature")  # each feature's latest learned value
 
 
 class Scratch(Header):
@@ -119,6 +122,9 @@ class Scratch(Header):
     sample = Table(np.float64, SCRATCH, "feature")  # 0 where missing
     present = Table(np.float64, SCRATCH, "feature")  # 1 or 0
     trusted = Table(np.float64, SCRATCH, "feature")  # 0 where missing or a suspected spike
+    n_far = Number(int, SCRATCH)
+    near = Table(np.float64, SCRATCH, "feature")  # 0 where missing or far
+    damping = Table(np.float64, SCRATCH, "feature")  # of the gaps: 0 where missing, and below 1 where far
 
     # The float32 sketch of the prototypes, and of the sample.
     sketch = Table(np.float32, SCRATCH, "panel", "feature", "stride")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from online_lvq._kernels.metrics import mark_usable, total, weighted_distances
+from online_lvq._kernels.metrics import total, weighted_distances
 from online_lvq._kernels.model import Model
 from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel
@@ -37,7 +37,10 @@ def strangeness(m: Model) -> float:
 
     Relevances are left out: a feature that tells no two classes apart can still show a fault.
     """
-    n_usable = mark_usable(m)
+    weight, n_usable = m.metric_weight, 0
+    for j in range(m.n_features):
+        weight[j] = m.present[j] * (m.scale[j] > 0.0)
+        n_usable += weight[j] > 0.0
     _swap_distances(m)
     weighted_distances(m)
     nearest = min(least_distance(m), STRANGEST)
@@ -67,5 +70,5 @@ def remember_strangeness(m: Model) -> None:
         m.n_remembered += 1
         # A young model fits ever better, so each time its memory doubles, the newer half replaces the older.
         n = m.n_remembered
-        for i in range(n // 2 if m.rule > 1 and YOUNGEST <= n < MEMORY and not n & (n - 1) else 0):
+        for i in range(n // 2 if YOUNGEST <= n < MEMORY and not n & (n - 1) else 0):
             m.remembered[i] = m.remembered[n // 2 + i]

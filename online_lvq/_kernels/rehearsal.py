@@ -136,13 +136,13 @@ def is_replay_due(m: Rehearsal) -> bool:
         quiet += m.shares[label].kept * is_quiet(m, label)
     if quiet:
         m.replay_credit += min(quiet / m.n_kept, MOST_REPLAYS)
-    return m.replay_credit >= (SURE_PRICE if m.rule > 2 else 1.0)
+    return m.replay_credit >= SURE_PRICE
 
 
 @inlined
 def pay_for_replay(m: Rehearsal, chance: float) -> None:
     """`chance` is what the model gave to the sample's own class."""
-    m.replay_credit -= SURE_PRICE if m.rule > 2 and chance > SURE else 1.0
+    m.replay_credit -= SURE_PRICE if chance > SURE else 1.0
 
 
 @kernel

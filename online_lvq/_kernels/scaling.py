@@ -2,13 +2,19 @@
 
 from typing import Any
 
-from online_lvq._kernels.metrics import squared_norm, start_local_matrix, wake_feature
-from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, ROBUST, UNSCALED, Model
+from online_lvq._kernels.islands import (
+    HOLLOW,
+    Islands,
+    blurred_island,
+    contest,
+    is_far,
+    is_stuck,
+    may_leave_for,
+)
+from online_lvq._kernels.metrics import level_relevance, squared_norm, start_local_matrix, wake_feature
+from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, OFF_ROUND, ROBUST, UNSCALED, WARM_UP, Model
 from online_lvq._native.jit import inlined, kernel
 
-# Round readings would land exactly on a round threshold, where rounding error, and so their unit, decides.
-OFF_ROUND = 1.0001
-WARM_UP = 32  # values after which a range is trusted enough to judge the next ones
 FENCE = 1.0 * OFF_ROUND  # a value this many widths beyond the range is a suspected spike
 SUSPICION_DECAY = 0.98  # for each value
 LASTING = 5.0  # suspects this dense are a change of range
@@ -20,6 +26,8 @@ LOPSIDED = (
 )  # of three values, one this much further from the middle than the other is a spike
 MISMATCH = 0.5  # two categories differ by as much as this share of a numeric feature's range
 EARLY_NARROWER = OFF_ROUND / 100  # young ranges are checked more often, but only for absurd widths
+ISLAND_REVIEW = 61  # samples between two looks for a hollow range, or more if there are many features
+YOUNG_CLASS = 32  # its 1st, 2nd, 4th... sample up to this brings a look too, since it may get few labels
 
 
 @inlined
@@ -56,7 +64,7 @@ def _warm_up(span: Any, value: float) -> None:
 
 
 @kernel
-def _widen_robustly(span: Any, value: float) -> bool:
+def _widen_robustly(span: Any, value: float, may_stretch: bool) -> bool:
     """Take in a value, and say whether it is believed."""
     if span.count <= WARM_UP:
         _warm_up(span, value)
@@ -66,21 +74,54 @@ def _widen_robustly(span: Any, value: float) -> bool:
     if not believed:
         span.suspicion = 1.0 + span.suspicion * SUSPICION_DECAY ** float(span.count - span.last_suspect)
         span.last_suspect = span.count
-    if believed or span.suspicion > LASTING:
+    if believed or (may_stretch and span.suspicion > LASTING):
         span.low = min(span.low, max(value, floor))
         span.high = max(span.high, min(value, ceiling))
     return believed
 
 
 @kernel
-def _review(m: Model, j: int) -> None:
-    """Adopt the range of the recent values if it is much narrower, and start a new one."""
-    span, recent = m.ranges[j], m.recent_ranges[j]
+def _move(m: Islands, j: int, low: float, high: float) -> None:
+    """Give the feature a range that has little to do with its last one."""
+    span = m.ranges[j]
+    span.low, span.high, span.suspicion = low, high, 0.0
+    m.moved[j], m.n_moved = True, m.n_moved + 1
+    m.features[j].mean, m.width[j] = low + (high - low) / 2.0, 0.0  # so that even an equal width is set anew
+    _rescale(m, j)
+    level_relevance(m, j)
+
+
+@kernel
+def _review(m: Islands, j: int) -> None:
+    """Adopt the range of the recent values if it is much narrower or lies elsewhere, and start a new one."""
+    span, recent, former = m.ranges[j], m.recent_ranges[j], m.former_ranges[j]
     width, recent_width = span.high - span.low, recent.high - recent.low
-    if 0.0 < recent_width < width * (NARROWER if recent.count >= REVIEW else EARLY_NARROWER):
+    narrower = 0.0 < recent_width < width * (NARROWER if recent.count >= REVIEW else EARLY_NARROWER)
+    elsewhere = recent_width > 0.0 and (recent.low > span.high or recent.high < span.low)
+    if narrower and HOLLOW * recent_width > width and not elsewhere:
         span.low, span.high = recent.low, recent.high
+    elif (narrower or elsewhere) and may_leave_for(m, j, recent.low, recent.high, m.clock - recent.count):
+        if elsewhere:
+            former.low, former.high = span.low, span.high
+        _move(m, j, recent.low, recent.high)
     recent.count = recent.last_suspect = 0
     recent.suspicion = 0.0
+
+
+@kernel
+def _track_robustly(m: Islands, j: int, value: float) -> None:
+    span, recent, former = m.ranges[j], m.recent_ranges[j], m.former_ranges[j]
+    returning = former.low < value < former.high and value != m.last_sample[j]
+    if returning and span.suspicion > LASTING and span.last_suspect == span.count - 1:
+        _move(m, j, former.low, former.high)
+        former.low = former.high = 0.0
+    odd = is_far(m, j, value) or is_stuck(m, j)
+    shunned = odd and contest(m, j, span.low, span.high, True, 0) > 0
+    m.n_shunned += shunned
+    m.trusted[j] = _widen_robustly(span, value, not shunned)
+    _widen_robustly(recent, value, not shunned)
+    if recent.count >= REVIEW or 2 * recent.count >= span.count >= WARM_UP:
+        _review(m, j)
 
 
 @kernel
@@ -122,8 +163,10 @@ def _settle_prototypes(m: Model, j: int) -> None:
 
 
 @kernel
-def _track_closely(m: Model, j: int, value: float) -> None:
-    span, recent, feature = m.ranges[j], m.recent_ranges[j], m.features[j]
+def _track_closely(m: Islands, j: int, value: float) -> None:
+    span, feature = m.ranges[j], m.features[j]
+    if span.count == WARM_UP + 1:  # from now on a value can be far, which the last search did not know
+        m.searched = False
     if span.count == 1:
         feature.first_seen = m.clock + 1
         span.lowest = span.highest = value
@@ -133,10 +176,7 @@ def _track_closely(m: Model, j: int, value: float) -> None:
         floor, ceiling = _fences(span.low, span.high)
         m.trusted[j] = m.scaling != ROBUST or floor <= value <= ceiling
     elif m.scaling == ROBUST:
-        m.trusted[j] = _widen_robustly(span, value)
-        _widen_robustly(recent, value)
-        if recent.count >= REVIEW or 2 * recent.count >= span.count >= WARM_UP:
-            _review(m, j)
+        _track_robustly(m, j, value)
     elif span.count == 1:
         span.low = span.high = value
     else:
@@ -158,11 +198,15 @@ def _track_category(m: Model, j: int) -> None:
 
 
 @kernel
-def track_ranges(m: Model) -> None:
+def track_ranges(m: Islands, label: int) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
     sample, present, trusted = m.sample, m.present, m.trusted
-    robust = m.scaling == ROBUST
+    robust, earlier = m.scaling == ROBUST, m.classes[label].samples
+    m.n_moved = m.n_shunned = 0
+    young = earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0
+    if robust and (m.clock % max(ISLAND_REVIEW, 2 * m.n_features + 1) == 0 or young):
+        _cut_hollow_ranges(m)
     for j in range(m.n_features):
         trusted[j] = present[j]
         if not present[j]:
@@ -182,9 +226,27 @@ def track_ranges(m: Model) -> None:
             due = recent.count >= REVIEW or 2 * recent.count >= span.count
             usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high
         if usual:
-            features[j].mean += (value - features[j].mean) / min(span.count, REVIEW)
+            gap = value - features[j].mean  # a division by a constant costs only a multiplication
+            features[j].mean += gap / REVIEW if span.count >= REVIEW else gap / span.count
         else:
             _track_closely(m, j, value)
+
+
+@kernel
+def _cut_hollow_ranges(m: Islands) -> None:
+    for j in range(m.n_features):
+        if m.present[j] and m.ranges[j].count > WARM_UP and not m.features[j].declared:
+            low, high = blurred_island(m, j)
+            if low < high:
+                _move(m, j, low, high)
+
+
+@kernel
+def bring_home(m: Model, k: int) -> None:
+    """A fixed prototype is never replaced, so where it lies far and its sample does not, it goes there."""
+    for j in range(m.n_features):
+        if m.trusted[j] and m.histories[k].created > 0 and is_far(m, j, m.positions[k, j]):
+            m.positions[k, j] = m.sample[j]
 
 
 @kernel

@@ -40,7 +40,6 @@ class Sharing(Discriminants):
     interval_length = Number(int, SETTING)  # 0 for a single sample
     interval_learned = Number(int, SCRATCH)
     view_labels = Table("<f8", LEARNED, "view", "class")
-    n_unsolved = Number(int, LEARNED)  # samples since the views were solved
     voter_weights = Table("<f8", LEARNED, "voter")
     voter_squares = Table("<f8", LEARNED, "voter")
     voter_figures = Table(np.float64, SCRATCH, "voter", "class")

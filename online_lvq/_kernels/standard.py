@@ -21,8 +21,8 @@ class Standard(Figures):
     # The frame, which stays fixed between two refreshes.
     frame_origin = Table("<f8", LEARNED, "feature")
     frame_scale = Table("<f8", LEARNED, "feature")  # one over the deviation, or 0
-    standardised = Table(np.float32, SCRATCH, "feature")  # 0 where missing
-    presence = Table(np.float32, SCRATCH, "feature")  # `present`, in the experts' precision
+    standardised = Table(np.float32, SCRATCH, "feature")  # 0 where missing or far
+    presence = Table(np.float32, SCRATCH, "feature")  # `near`, in the experts' precision
 
 
 @inlined
@@ -32,9 +32,9 @@ def in_deviations(difference: float, scale: float) -> float:
 
 @kernel
 def standardise(m: Standard) -> None:
-    z, sample, present, origin, scale = m.standardised, m.sample, m.present, m.frame_origin, m.frame_scale
+    z, sample, near, origin, scale = m.standardised, m.sample, m.near, m.frame_origin, m.frame_scale
     for j in range(m.n_features):
-        z[j], m.presence[j] = in_deviations(sample[j] - origin[j], scale[j]) * present[j], present[j]
+        z[j], m.presence[j] = in_deviations(sample[j] - origin[j], scale[j]) * near[j], near[j]
 
 
 @kernel

@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
-from online_lvq._kernels.model import LEARNED, NOBODY, SCRATCH, STREAM, TINY
+from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY
 from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel, summing
-from online_lvq._native.lanes import either
 
 # Stored weights follow this order, so a new expert goes last.
 EXPERTS = (neighbours.EXPERT, centres.EXPERT, additive.EXPERT)
@@ -32,7 +31,6 @@ _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
     vote_squares = Table("<f8", LEARNED, "gate", "figure")
-    last_sample = Table("<f8", STREAM, "feature")
     typical_stride = Number(float, STREAM)
     stride = Number(float, SCRATCH)
     vote_gradients = Table(np.float64, SCRATCH, "gate", "figure")
@@ -84,13 +82,13 @@ def tally(m: Vote) -> None:
     m.tallied = True
 
 
-@summing
+@kernel
 def fit_vote(m: Vote, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
     gradients, squares, weights = m.vote_gradients, m.vote_squares, m.vote_weights
     for figure in range(N_FIGURES):
         surprise = m.figures[figure, label]
-        for other in range(m.n_classes):
+        for other in range(m.n_classes):  # in strict order, since a batch has its later classes here already
             surprise -= m.chances[other] * m.figures[figure, other]
         for gate in range(N_GATES):
             gradients[gate, figure] = weight * surprise * m.gates[gate]
@@ -112,6 +110,15 @@ def _refresh_frame(m: Vote) -> None:
 
 
 @kernel
+def restart_experts(m: Vote, j: int) -> None:
+    """After the feature's range has moved. Only the centres still say something, until the next samples."""
+    m.deviation[j], m.frame_scale[j], m.next_refresh = FRESH_DEVIATION * m.width[j], 0.0, 0
+    additive.restart_bins(m, j)
+    for label in range(m.n_classes):
+        m.centre_counts[label, j] = min(m.centre_counts[label, j], 1.0)
+
+
+@kernel
 def teach_experts(m: Vote, label: int, weight: float) -> None:
     m.sample_label, m.sample_weight = label, weight
     _teach_experts(m)
@@ -119,8 +126,6 @@ def teach_experts(m: Vote, label: int, weight: float) -> None:
         return
     if m.tallied:
         m.typical_stride += (m.stride - m.typical_stride) / min(m.n_measured + 1, STRIDE_MEMORY)
-    for j in range(m.n_features):
-        m.last_sample[j] = either(m.present[j] > 0.0, m.sample[j], m.last_sample[j])
     standard.track_deviations(m)
     earlier = m.classes[label].samples
     if m.n_measured >= m.next_refresh or (earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0):

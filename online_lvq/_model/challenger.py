@@ -65,7 +65,7 @@ def _relearn(challenger: State, state: State) -> np.ndarray:
     """Whether the challenger gets each recorded sample wrong, just before it learns it."""
     n, predict, learn = state.n_recorded, entries.predict_one.load(), entries.learn_one.load()
     samples = np.where(state.recorded[:n] == UNRECORDED, np.nan, state.recorded[:n])[:, : state.n_features]
-    challenger.watching, challenger.lr, challenger.rule, errors = False, state.lr, state.rule, []
+    challenger.watching, challenger.lr, errors = False, state.lr, []
     challenger.make_room()
     recorded = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
     incoming = challenger.incoming[: state.n_features]

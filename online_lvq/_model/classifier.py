@@ -12,7 +12,7 @@ from online_lvq._model.challenger import maintain
 from online_lvq._model.entries import MAINTENANCE_DUE, learn_one, predict_one
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.records import Explanation, Prototype
-from online_lvq._model.settings import Budget, SharedSettings, checked, declared, textbook_values
+from online_lvq._model.settings import SharedSettings, checked, declared, textbook_values
 from online_lvq._model.starting import blank
 from online_lvq._model.storable import Storable
 from online_lvq._storage.part import Part
@@ -203,8 +203,6 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         for name, value in self._lvq_engine.state.settings.items():
             private = type(value) in (list, dict) and name != "class_weight"
             object.__setattr__(self, name, value.copy() if private else value)
-        if self.max_prototypes == "auto":
-            object.__setattr__(self, "max_prototypes", Budget.AUTO)
 
     def _resume(self, part: Part, *, trusted: bool = False) -> None:
         self._start(PrototypeEngine.restored(type(self), part, trusted=trusted))

@@ -48,9 +48,6 @@ class Stored(Protocol):
     def to_part(self) -> Part:
         """A copy of its settings and of all that it has learned."""
 
-    def follow_rule(self, rule: int) -> None:
-        """Learn as that version of the learning rule did."""
-
 
 class Engine(Stored, Protocol):
     """A classifier's."""

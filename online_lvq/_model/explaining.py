@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels import additive, standard, vote
-from online_lvq._kernels.discriminants import RAW, RELATIVE, WEIGHT
-from online_lvq._kernels.metrics import WIDEST_GAP
+from online_lvq._kernels import additive, centres, discriminants, standard, vote
+from online_lvq._kernels.discriminants import RAW, RELATIVE
 from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX, NOBODY
+from online_lvq._kernels.sketch import WIDEST
 from online_lvq._model import samples
 from online_lvq._model.inspection import prototype
 from online_lvq._model.records import Explanation
@@ -142,25 +142,27 @@ def _weigh_shared(
 
 def _view_terms(state: State, view: int, label: int) -> Floats:
     """Each feature's part of the squared distance to the class's centre."""
-    seen = state.present * (view == RAW or state.baseline[WEIGHT] > 0)
-    gap = (state.view_sample[view] - state.standard_centres[view, label]) * seen
+    gap = (state.view_sample[view] - state.standard_centres[view, label]) * state.view_near[view]
     below, diagonal, n = state.whitening[view], state.view_precision[view], state.whitening.shape[1]
     white = diagonal * gap
     white[:n] += below @ gap[:n]
     pull = diagonal * white
     pull[:n] += white[:n] @ below
-    return gap * pull
+    strange = state.view_far[view] * (state.strays[label] == 0)
+    return gap * pull + strange * discriminants.STRAY**2
 
 
 def _centre_terms(state: State) -> Floats:
-    terms = state.centre_slopes * state.standardised[:, None] + state.centre_offsets * state.present[:, None]
+    terms = state.centre_slopes * state.standardised[:, None] + state.centre_offsets * state.near[:, None]
+    shares = state.strays.T / state.classes["samples"].clip(min=1)
+    terms += (state.present - state.near)[:, None] * np.log(shares + centres.STRAY_SHARE)
     terms[state.nominal] = state.category_terms[state.sample[state.nominal].astype(int)]
     return terms
 
 
 def _additive_terms(state: State) -> Floats:
     binned = state.bin_scores[np.arange(len(state.bins)), state.bins]
-    terms = (binned + state.bin_scores[:, additive.SLOPE] * state.clipped[:, None]) * state.present[:, None]
+    terms = (binned + state.bin_scores[:, additive.SLOPE] * state.clipped[:, None]) * state.near[:, None]
     terms[state.nominal] = state.category_scores[state.sample[state.nominal].astype(int)]
     return terms
 
@@ -178,7 +180,7 @@ def _distance_terms(state: State, k: int) -> Floats:
     """Each feature's part of the squared distance from the sample at hand to prototype k."""
     gap = np.where(state.nominal, state.sample != state.positions[k], state.sample - state.positions[k])
     with np.errstate(over="ignore"):
-        gap = (gap * (state.scale * state.present)).clip(-WIDEST_GAP, WIDEST_GAP)
+        gap = (gap * state.scale).clip(-WIDEST, WIDEST) * state.damping
     if state.metric < MATRIX:
         return gap**2 * (state.relevance if state.metric == DIAGONAL else 1.0)
     omega = state.omega[state.labels[k] if state.metric == LOCAL_MATRIX else 0]

@@ -110,6 +110,9 @@ class PrototypeEngine(Engine):
     def features_behind(self, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
         return self.run(explaining.features_behind, x, label, most)
 
+    def near_values(self, names: list[Hashable]) -> tuple[NDArray[Any], NDArray[Any]]:
+        return self.run(sharing.near_values, names)
+
     def class_shifts(self, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:
         return self.run(sharing.class_shifts, names, normal)
 
@@ -159,9 +162,6 @@ class PrototypeEngine(Engine):
     def rename_class(self, old: Any, new: Any) -> None:
         if old in self.state.class_indices:
             self.repair(repairs.rename_class, old, new)
-
-    def follow_rule(self, rule: int) -> None:
-        self.state.rule = rule
 
     @exclusive
     def configure(self, values: Values) -> None:

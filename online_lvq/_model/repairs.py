@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._inputs.readings import check_label
-from online_lvq._kernels.model import FIRST_CATEGORY, LOCAL_MATRIX
+from online_lvq._kernels.model import FAR, FIRST_CATEGORY, LOCAL_MATRIX
 from online_lvq._kernels.rehearsal import GAP
 from online_lvq._kernels.watch import Watch
 from online_lvq._model.edits import erase, keep_prototypes, keep_samples, start_metric, take
@@ -85,11 +85,8 @@ def _merge(part: Part, source: int, target: int) -> None:
         arrays["centres"][target] = (arrays["centres"][pair] * parts).sum(axis=0)
         arrays["centre_counts"][target] = counts.sum(axis=0)
     if "view_centres" in arrays:
-        counts = arrays["view_counts"][:, pair]
-        parts = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-        arrays["view_centres"][:, target] = (arrays["view_centres"][:, pair] * parts).sum(axis=1)
-        for name in ("view_counts", "view_labels"):
-            arrays[name][:, target] += arrays[name][:, source]
+        _merge_views(arrays, source, target)
+    arrays["strays"][target] += arrays["strays"][source]
     for counted in (classes["samples"], classes["prototypes"], shares["kept"], shares["offered"]):
         counted[target] += counted[source]
     arrays["class_counts"][target] += arrays["class_counts"][source]
@@ -98,6 +95,17 @@ def _merge(part: Part, source: int, target: int) -> None:
     shares["last_seen"][target] = shares["last_seen"][pair].max()
     if len(omega := arrays.get("omega", np.empty(0))) > 1 and not omega[target].any():
         omega[target] = omega[source]
+
+
+def _merge_views(arrays: dict[str, Any], source: int, target: int) -> None:
+    counts, centres = (arrays[name][:, [target, source]] for name in ("view_counts", "view_centres"))
+    middles = np.array([arrays["anchor"], np.zeros_like(arrays["anchor"])])[:, None]
+    near = np.where(abs(centres - middles) > FAR * arrays["width"], 0.0, counts)
+    counts = np.where(near.any(axis=1, keepdims=True), near, counts)  # a far centre must not drag a near one
+    parts = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    arrays["view_centres"][:, target] = (centres * parts).sum(axis=1)
+    arrays["view_counts"][:, target] = counts.sum(axis=1)
+    arrays["view_labels"][:, target] += arrays["view_labels"][:, source]
 
 
 def _remove_class(state: State, part: Part, index: int) -> None:

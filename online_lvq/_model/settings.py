@@ -1,7 +1,6 @@
 """The settings that both classifiers share. Each is declared once: its default, its check and its effect."""
 
 import dataclasses
-import enum
 import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -59,22 +58,6 @@ _METRICS = {
 _SCALINGS = {"robust": model.ROBUST, "minmax": model.MINMAX, None: model.UNSCALED}
 
 
-class Budget(enum.IntEnum):
-    """How `max_prototypes="auto"` reads as an attribute, which programs take to be a number."""
-
-    AUTO = LARGEST_BUDGET
-
-    def __repr__(self) -> str:
-        return '"auto"'
-
-    __str__ = __repr__
-
-
-def _budget(name: str, value: Any) -> Any:
-    check = word_or("auto", optional(whole_number(MOST_PROTOTYPES)))
-    return "auto" if value is Budget.AUTO else check(name, value)
-
-
 def constant_rate(lr: Any) -> float:
     """A scheduler's rate is set before each sample instead."""
     return lr if isinstance(lr, float) else 0.0
@@ -96,8 +79,8 @@ class SharedSettings:
         relevance_lr=lambda rate: -1.0 if rate is None else rate,
     )
     max_prototypes: int | str | None = setting(
-        default=Budget.AUTO,
-        check=_budget,
+        default="auto",
+        check=word_or("auto", optional(whole_number(MOST_PROTOTYPES))),
         textbook=None,
         budget=lambda n: USUAL_BUDGET if n == "auto" else n or 0,
         ceiling=lambda n: LARGEST_BUDGET if n == "auto" else 0,

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.model import LARGEST, NO_CATEGORY, UNRANKED
-from online_lvq._kernels.scaling import WARM_UP
+from online_lvq._kernels.model import LARGEST, NO_CATEGORY, UNRANKED, WARM_UP
 from online_lvq._kernels.vote import FIRST_WEIGHTS, USUAL
 from online_lvq._model import entries, growth
 from online_lvq._model.settings import Settings

@@ -14,7 +14,7 @@ from online_lvq._inputs.categories import Category, Vocabularies, code_of, new_c
 from online_lvq._inputs.dicts import NO_GIL
 from online_lvq._inputs.readings import check_names
 from online_lvq._inputs.schema import Reader
-from online_lvq._kernels.model import FIRST_CATEGORY, RULE
+from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._model import entries
 from online_lvq._model.guard import Savepoint
 from online_lvq._model.settings import Settings
@@ -38,7 +38,6 @@ class State(entries.Machine):
         self.class_indices: dict[Hashable, int] = {}
         self.categories: list[Category] = []  # in the order of their codes
         self.vocabularies: Vocabularies = {}
-        self.rule = RULE
         self.use_columns({})
         self.configure(settings)
         # CPython 3.11 finds attributes faster in a dict that does not share its keys with the class.
@@ -81,7 +80,7 @@ class State(entries.Machine):
         """Take over another state's contents in one step, and keep the address that kernels are given."""
         other.link_names()
         other.sketch_is_current[:] = other.searched = False
-        other.locked, other.rule, other.callback = self.locked, self.rule, self.callback
+        other.locked, other.callback = self.locked, self.callback
         contents = vars(other) | {name: getattr(self, name) for name in _IDENTITY}
         self.header[:], self.__dict__ = other.header, contents
 

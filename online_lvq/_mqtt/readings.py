@@ -1,6 +1,5 @@
 """Each reading's message, and its answers."""
 
-import contextlib
 import zlib
 from datetime import UTC, datetime
 from typing import Any
@@ -10,7 +9,7 @@ from online_lvq._mqtt import payloads
 from online_lvq._mqtt.channels import Channels, Reading
 from online_lvq._mqtt.fields import Fields
 from online_lvq._mqtt.keys import Keys
-from online_lvq._mqtt.payloads import REFUSALS, Body, Send, as_time, optional, required
+from online_lvq._mqtt.payloads import Body, Send, as_time, optional, required
 from online_lvq._mqtt.topics import Route
 from online_lvq._signals import times
 from online_lvq.fleet._members import Member
@@ -23,8 +22,6 @@ class Readings:
     def __init__(self, keys: Keys, fields: Fields, send: Send) -> None:
         self._keys, self._engine, self._fields, self._send = keys, keys.engine, fields, send
         self._has_history, self.channels = self._engine.history.bound > 0, Channels()
-        wanted = {"unsure": self._engine.models.shared, "score": self._engine.alarms.are_on}
-        self._parts = [(place, name) for place, name in enumerate(_ANSWER) if wanted.get(name, True)]
 
     def take(self, route: Route, payload: bytes) -> str:
         """Says what became of it. A bad one raises one of REFUSALS."""
@@ -36,13 +33,13 @@ class Readings:
             # Without the history, only an id lets a label find its reading.
             id = optional(body, "id") if self._has_history or member.is_signal else required(body, "id")
             if member.is_signal:
-                # A relay may add fields of its own. An earlier release took the whole payload for the mark.
-                marks = [zlib.crc32(repr((x, body.get("t"))).encode()), zlib.crc32(payload)]
+                mark = zlib.crc32(repr((x, body.get("t"))).encode())  # a relay may add fields of its own
                 rows, t = [*map(self._fields.without_ignored, payloads.rows(x))], as_time(body.get("t"))
-                self._answer_block(key, member, rows, t, id, marks=marks, restart=body.get("restart") is True)
+                self._answer_block(key, member, rows, t, id, mark=mark, restart=body.get("restart") is True)
             else:
                 x = self._fields.without_ignored(payloads.reading(x))
-                self._answer_plain(member, Reading(key, x, self._stamp(body)), id)
+                t = as_time(body.get("t")) if self._has_history else None
+                self._answer_plain(member, Reading(key, x, t), id)
         return "answered"
 
     def answer(self, reading: Reading) -> None:
@@ -76,14 +73,6 @@ class Readings:
             self.answer(reading)
         return "joined"
 
-    def _stamp(self, body: Body) -> Any:
-        """Earlier releases ignored a plain reading's "t", so one that is no time is no error."""
-        if self._has_history and body.get("t") is not None:
-            with contextlib.suppress(*REFUSALS):
-                times.as_number(t := as_time(body["t"]))
-                return t
-        return None
-
     def _answer_plain(self, member: Member, reading: Reading, id: Any) -> None:
         key, x, t, held = reading
         found = self._engine.run(self._engine.answer, key, x, id, t, held)
@@ -100,8 +89,7 @@ class Readings:
             self._send_answer(key, ({} if id is None else {"id": id}) | {"start": start, "end": end}, answer)
 
     def _send_answer(self, key: str, place: Body, answer: Any) -> None:
-        """One that an older format stored has fewer parts."""
-        self._send(key, "prediction", place | {name: answer[i] for i, name in self._parts if i < len(answer)})
+        self._send(key, "prediction", place | dict(zip(_ANSWER, answer, strict=True)))
 
 
 def _unlisted(x: Body) -> Body:

@@ -109,9 +109,6 @@ class SignalEngine(Engine):
         """For a fleet, which has taken the waiting windows into its own file."""
         self.waiting, self.reset_to = deque(maxlen=self.waiting.maxlen), None
 
-    def follow_rule(self, rule: int) -> None:
-        self.model.follow_rule(rule)
-
     @exclusive
     def features_ending_with(self, x: Any) -> dict[Any, Any] | None:
         """Of the window that `x` would end, or None if too few readings precede it. Nothing changes."""

@@ -49,17 +49,17 @@ class Window:
     @property
     def probabilities(self) -> dict[Any, float]:
         """Of every class that the model knew. They add up to 1."""
-        return dict(zip(getattr(self, "_classes", ()), getattr(self, "_chances", ()), strict=False))
+        return dict(zip(self._classes, self._chances, strict=False))
 
     @property
     def score(self) -> float | None:
         """From a fleet's detector, once that is ready. Above 1 is an alarm."""
-        return getattr(self, "_score", None)
+        return self._score
 
     @property
     def unsure(self) -> bool:
         """Whether the probability is a half or less, or the model has been taught only one class."""
-        return is_unsure(self.probability, getattr(self, "_lone", False))  # an older pickle lacks it
+        return is_unsure(self.probability, self._lone)
 
     @property
     def features(self) -> dict[Any, Any]:
@@ -67,6 +67,10 @@ class Window:
         if isinstance(self._values, dict):
             return self._values.copy()
         return dict(zip(self._names, np.frombuffer(self._values).tolist(), strict=False))
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """A field that a pickle lacks gets its default."""
+        Window.__init__(self, **state[1])
 
 
 Window.__module__ = "online_lvq.signals"

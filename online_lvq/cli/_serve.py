@@ -35,7 +35,7 @@ def serve(options: Namespace) -> None:
     settings, console = _fleet_settings(options), console_of(options)
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with contextlib.ExitStack() as running:
-        fleet = running.enter_context(Fleet(template, path=options.database, reuse_ids=True, **settings))
+        fleet = running.enter_context(Fleet(template, path=options.database, **settings))
         if options.normal:  # a restart must not undo what was marked in the console
             fleet.normal_classes = list(dict.fromkeys(options.normal + fleet.normal_classes * bool(console)))
         figures = metrics.Metrics()

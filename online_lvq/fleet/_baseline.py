@@ -6,9 +6,11 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from online_lvq._kernels.discriminants import N_BASELINE_ROWS
 from online_lvq._kernels.model import LARGEST
+from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.sharing import NO_BASELINE, Baseline
 from online_lvq.fleet._text import from_text, to_text
 
@@ -31,8 +33,8 @@ class BaselineTracker:
         self._text = self._text or to_text(self.baseline.names, "a feature name")
         return self._text, self.baseline.table.tobytes() + self._batch.tobytes()
 
-    def see(self, x: dict[Hashable, Any]) -> None:
-        """For a checked reading."""
+    def see(self, x: dict[Hashable, Any], model: PrototypeEngine) -> None:
+        """For a checked reading. The group's model says which values are far."""
         if list(x) == self.baseline.names and set(map(type, x.values())) == {float}:
             self._batch.extend(x.values())
         else:
@@ -40,7 +42,7 @@ class BaselineTracker:
             self._admit(numbers)
             self._batch.extend([numbers.get(name, math.nan) for name in self.baseline.names])
         if len(self._batch) >= BATCH * len(self.baseline.names) > 0:
-            self._absorb()
+            self._absorb(*model.near_values(self.baseline.names))
 
     def _admit(self, x: dict[Hashable, float]) -> None:
         names, table = self.baseline
@@ -51,7 +53,7 @@ class BaselineTracker:
             grown = Baseline(names + new, np.c_[table, np.zeros((N_BASELINE_ROWS, len(new)))])
             self.baseline, self._batch, self._text = grown, batch, None
 
-    def _absorb(self) -> None:
+    def _absorb(self, middle: NDArray[Any], reach: NDArray[Any]) -> None:
         names, (level, spread, weight) = self.baseline
         rows = np.array(self._batch).reshape(-1, len(names))
         finite = np.isfinite(rows)
@@ -59,6 +61,11 @@ class BaselineTracker:
         ordered = np.sort(np.where(finite, rows, np.nan), axis=0)  # what is missing comes last
         medians = ordered[counts // 2, np.arange(len(names))].clip(-LARGEST, LARGEST)
         seen = counts >= 3  # or one spike could be the median
+        # Where the baseline and the median are far apart, the one that is near the model's range is right.
+        near, apart = abs(medians - middle) <= reach, (abs(medians - level) > reach) & (weight > 0)
+        seen &= near | ~apart
+        afresh = seen & near & (apart | (spread > reach))
+        level, spread, weight = np.where(afresh, 0.0, self.baseline.table)
         weight = np.minimum(weight + seen, MEMORY)
         gap, share = np.where(seen, medians - level, 0.0), seen / np.maximum(weight, 1.0)
         spread = np.sqrt(1.0 - share) * np.hypot(spread, gap * np.sqrt(share))

@@ -1,4 +1,4 @@
-"""Opening a fleet's SQLite file for one owner, and bringing it to today's format (docs/formats.md)."""
+"""Opening a fleet's SQLite file for one owner."""
 
 import contextlib
 import ctypes
@@ -11,67 +11,9 @@ from pathlib import Path
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet import _locks
+from online_lvq.fleet._migrations import format_of, upgrade
 
-APPLICATION_ID = int.from_bytes(b"oLVQ")
-VERSION = 4
 _CHECKPOINT_PAGES = 1000  # SQLite's default
-_FORMAT_1 = f"""
-PRAGMA application_id = {APPLICATION_ID};
-CREATE TABLE models (key TEXT PRIMARY KEY, samples INTEGER NOT NULL, prototypes INTEGER NOT NULL,
-                     outcomes BLOB NOT NULL, checkpoint BLOB NOT NULL);
-CREATE TABLE readings (key TEXT, id TEXT, place INTEGER NOT NULL, prediction TEXT NOT NULL, x TEXT,
-                       PRIMARY KEY (key, id)) WITHOUT ROWID;
-CREATE INDEX readings_by_age ON readings (key, place);
-"""
-_FORMAT_2 = """
-CREATE TABLE stats (key TEXT PRIMARY KEY, samples INTEGER, prototypes INTEGER, windows INTEGER,
-                    takeover INTEGER, reused INTEGER, n_seen INTEGER, n_ranked INTEGER, drifting INTEGER,
-                    missing REAL, novel REAL, seen_at REAL, labelled_at REAL, drifted_at REAL, labels TEXT,
-                    outcomes BLOB);
-INSERT INTO stats (key, samples, prototypes, outcomes) SELECT key, samples, prototypes, outcomes FROM models;
-ALTER TABLE models RENAME TO old_models;
-CREATE TABLE models (key TEXT PRIMARY KEY, template TEXT, checkpoint BLOB);
-INSERT INTO models SELECT key, NULL, checkpoint FROM old_models;
-DROP TABLE old_models;
-CREATE TABLE templates (digest TEXT PRIMARY KEY, checkpoint BLOB NOT NULL);
-CREATE TABLE journal (key TEXT, place INTEGER, changes TEXT NOT NULL, PRIMARY KEY (key, place)) WITHOUT ROWID;
-CREATE TABLE early_labels (key TEXT, id TEXT, y TEXT NOT NULL, kept_at REAL NOT NULL, PRIMARY KEY (key, id));
-CREATE INDEX early_labels_by_age ON early_labels (kept_at);
-ALTER TABLE readings ADD COLUMN fingerprint INTEGER;
-"""
-_FORMAT_3 = """
-ALTER TABLE journal ADD COLUMN rule INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE stats ADD COLUMN key_group TEXT;
-ALTER TABLE stats ADD COLUMN baseline_names TEXT;
-ALTER TABLE stats ADD COLUMN baseline BLOB;
-CREATE TABLE settings (name TEXT PRIMARY KEY, value);
-CREATE TABLE name_lists (id INTEGER PRIMARY KEY, names TEXT NOT NULL);
-CREATE TABLE history (id INTEGER PRIMARY KEY, key TEXT, start, end, reading TEXT, name_list INTEGER,
-                      x NOT NULL, prediction TEXT NOT NULL, probability REAL, label INTEGER);
-CREATE INDEX history_by_time ON history (key, start, end, label);
-CREATE INDEX history_by_reading ON history (key, reading) WHERE reading IS NOT NULL;
-CREATE INDEX history_by_label ON history (label);
-CREATE TABLE labels (id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, key TEXT,
-                     y TEXT NOT NULL, size INTEGER NOT NULL, name_list INTEGER, baseline BLOB);
-CREATE INDEX labels_in_order ON labels (model, place, size);
-CREATE TABLE snapshots (model TEXT, place INTEGER, renames TEXT NOT NULL, template TEXT, checkpoint BLOB,
-                        UNIQUE (model, place));
-CREATE TABLE horizons (key TEXT PRIMARY KEY, time NOT NULL);
-"""
-_FORMAT_4 = """
-ALTER TABLE stats ADD COLUMN timeline TEXT;
-ALTER TABLE history ADD COLUMN score REAL;
-ALTER TABLE readings ADD COLUMN y TEXT;
-ALTER TABLE early_labels ADD COLUMN taught INTEGER NOT NULL DEFAULT 0;
-CREATE TABLE events (id INTEGER PRIMARY KEY, key TEXT NOT NULL, kind TEXT NOT NULL, era INTEGER NOT NULL,
-                     time_kind INTEGER NOT NULL, start NOT NULL, end NOT NULL, ongoing INTEGER NOT NULL,
-                     prediction TEXT NOT NULL, confidence REAL NOT NULL, features TEXT NOT NULL);
-CREATE INDEX events_by_key ON events (key, era, start);
-CREATE INDEX events_by_time ON events (start);
-CREATE TABLE dismissed (key TEXT, start, end, PRIMARY KEY (key, start, end)) WITHOUT ROWID;
-CREATE TABLE retained (key TEXT PRIMARY KEY, topics TEXT NOT NULL);
-"""
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -137,9 +79,7 @@ class Database:
         settings = "auto_vacuum = INCREMENTAL", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"
         for setting in (*settings, f"journal_size_limit = {1 << 26}", "cache_size = -16000"):
             run(f"PRAGMA {setting}")
-        steps = _MIGRATIONS[version:]
-        stamp = f"PRAGMA user_version = {VERSION};" if steps else ""
-        self.connection.executescript(f"BEGIN EXCLUSIVE; {''.join(steps)} {stamp} COMMIT;")
+        upgrade(self.connection, version)
         if not run("PRAGMA auto_vacuum").fetchone()[0]:  # only this gives an older file the means to shrink
             self.connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
 
@@ -150,15 +90,6 @@ class Database:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.connection))
             if self._lock_file is not None:
                 self._lock_file.close()
-
-
-def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
-    owner, version = connection.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
-    if owner != APPLICATION_ID:
-        raise CheckpointError(f"{path} is a SQLite database, but not a fleet")
-    if version > VERSION:
-        raise CheckpointError(f"{path} has fleet format {version}, newer than {VERSION}; upgrade online_lvq")
-    return version
 
 
 def _abandon_all() -> None:

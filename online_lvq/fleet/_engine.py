@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from online_lvq._model.engine import Assessment, Engine
@@ -39,7 +39,6 @@ class Options(NamedTuple):
     template: bytes
     max_loaded: int
     max_waiting: int
-    reuse_ids: bool
     detector: Part | None
 
 
@@ -134,10 +133,10 @@ class FleetEngine:
         return self.traffic.learn(self.member(key), x, y, id, t)
 
     def answer_block(
-        self, key: Any, X: Any, t: Any, id: Any, *, marks: Sequence[int] = (), restart: bool = False
+        self, key: Any, X: Any, t: Any, id: Any, *, mark: int = 0, restart: bool = False
     ) -> list[Any]:
         member, id = self.signal(key), None if id is None else identifier(id, "an id")
-        answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, marks, restart)
+        answers = self.store.atomically(self.traffic.answer_block, member, X, t, id, mark, restart)
         if self.early.may_have(member.name):
             self.early.deliver_intervals(
                 member, times.as_number(from_plain_time(answers[0][0]))[1] if answers else math.inf
@@ -207,8 +206,8 @@ class FleetEngine:
             if commit and not self._closed:
                 self.run(self.commit)
                 with contextlib.suppress(sqlite3.DatabaseError):  # the journals are safe too
-                    for members in self.models.all if self.database.path else ():
-                        members.store_every_model()
+                    if self.database.path:
+                        self.models.store_every_model()
             self._closed = True
             self.database.close()
             self.models.close()
@@ -278,7 +277,7 @@ class FleetEngine:
         self.alarms = Alarms(store, models.detectors, options.detector)
         self.events = Events(store, models, self.alarms, self.history.most_events, self._notices)
         self.intake = Intake(store, models, self.history, self.alarms, self.events)
-        self.traffic = Traffic(store, models, self.history, self.alarms, self.intake, options)
+        self.traffic = Traffic(store, models, self.history, self.alarms, self.intake, options.max_waiting)
         self.early = EarlyLabels(store, self.traffic)
         self.corrections = Corrections(store, models, self.history)
         store.outdates_ram = False

@@ -39,9 +39,6 @@ class Fleet(Reports):
         How many models are held in RAM. The rest stay on disk.
     max_waiting
         How many of each key's latest ids are remembered, to await a label and to spot a redelivery.
-    reuse_ids
-        Whether a known id that comes with other values is a new reading, as after a device's reboot.
-        Otherwise it counts as the old reading, with a warning.
     shared
         Whether the keys of a group share one model, so that a label on any of them helps them all. Keys that
         the file already has then pass on what they have learned, and a warning says what carried over.
@@ -79,7 +76,6 @@ class Fleet(Reports):
         path: str | os.PathLike[str] | None = None,
         max_loaded: int = 256,
         max_waiting: int = 10_000,
-        reuse_ids: bool = False,
         shared: bool = False,
         history: bool = False,
         history_mb: float | None = None,
@@ -94,7 +90,6 @@ class Fleet(Reports):
             archive.pack(storable_engine(template).template()),
             checks.whole_number()("max_loaded", max_loaded),
             checks.whole_number()("max_waiting", max_waiting),
-            checks.flag("reuse_ids", reuse_ids),
             None if detector is None else plain_engine(detector).to_part(),
         )
         shared, history = checks.flag("shared", shared), checks.flag("history", history)
@@ -106,8 +101,9 @@ class Fleet(Reports):
     def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Any:
         """The likeliest label.
 
-        With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer. The history
-        dates it by its arrival, or by the device's time `t` where that can be right.
+        With an `id`, the reading waits for `label_one`, and a repeat of it gets the same answer. An id that
+        comes again with other values is a new reading. The history dates it by its arrival, or by the
+        device's time `t` where that can be right.
         """
         engine = self._lvq_engine
         found = engine.shortcut(_shortcut.answer, key, x, None) if id is None and t is None else None
@@ -244,8 +240,9 @@ class Fleet(Reports):
 
     @guarded
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Commit, and write a copy of the fleet that is whole in one file."""
+        """Commit, and write a copy of the fleet that is whole in one file, with every model stored whole."""
         self._lvq_engine.commit()
+        self._lvq_engine.models.store_every_model()
         try:
             self._lvq_engine.database.copy_to(path)
         except sqlite3.Error as error:

@@ -152,7 +152,7 @@ class Intake:
         fresh = {name: value for name, value in x.items() if name not in held} if held else x
         score = detector and self._alarms.observe(detector, fresh, normal=y in self._alarms.normal)
         if self._models.shared and (score or 0.0) <= 1:  # a fault must not become what is usual
-            member.tracker.see(x)
+            member.tracker.see(x, self._models.learner(member).model)
         needs_all = timeline is not None or (member.is_signal and self._models.shared)
         answer = self._models.model(member).assess(x, probabilities=needs_all)
         if score is not None:

@@ -37,8 +37,7 @@ def apply(engine: Stored, change: Change) -> Any:
     return getattr(engine, _METHODS[change[0]])(*change[1:])
 
 
-def replay(engine: Stored, changes: list[Change], rule: int) -> None:
-    engine.follow_rule(rule)
+def replay(engine: Stored, changes: list[Change]) -> None:
     for change in changes:
         apply(engine, change)
 

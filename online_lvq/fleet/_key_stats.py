@@ -5,13 +5,9 @@ from datetime import datetime
 from typing import Any
 
 
-def _detail(**default: Any) -> Any:
-    return field(compare=False, **(default or {"default": None}))
-
-
 @dataclass(frozen=True, kw_only=True)
 class KeyStats:
-    """How one key of a fleet is doing. A figure is None until it is known. `==` compares the first four.
+    """How one key of a fleet is doing. A figure is None until it is known.
 
     Attributes
     ----------
@@ -58,16 +54,16 @@ class KeyStats:
     accuracy: float | None
     prototypes: int
     waiting: int
-    majority_accuracy: float | None = _detail()
-    last_label_accuracy: float | None = _detail()
-    recall: dict[Any, float] = _detail(default_factory=dict)  # noqa: RUF009
-    missing: float | None = _detail()
-    novel: float | None = _detail()
-    last_seen: datetime | None = _detail()  # noqa: RUF009
-    last_labelled: datetime | None = _detail()  # noqa: RUF009
-    last_drift: datetime | None = _detail()  # noqa: RUF009
-    reused_ids: int = _detail(default=0)
-    group: Any = _detail()  # noqa: RUF009
+    majority_accuracy: float | None = None
+    last_label_accuracy: float | None = None
+    recall: dict[Any, float] = field(default_factory=dict)
+    missing: float | None = None
+    novel: float | None = None
+    last_seen: datetime | None = None
+    last_labelled: datetime | None = None
+    last_drift: datetime | None = None
+    reused_ids: int = 0
+    group: Any = None
 
 
 KeyStats.__module__ = "online_lvq.fleet"

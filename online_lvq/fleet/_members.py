@@ -9,7 +9,6 @@ import hashlib
 from collections import OrderedDict
 from typing import Any
 
-from online_lvq._kernels.model import RULE
 from online_lvq._model.engine import Assessment, Engine
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.storable import engine_of
@@ -221,17 +220,15 @@ class Members:
     def _rebuild(self, name: str, pending: list[Change]) -> tuple[Engine, int]:
         digest, checkpoint = self._store.model(name) or (self._digest, b"")
         journal = self._store.journal(name)
-        if any(rule > RULE for _, rule, _ in journal):
-            raise CheckpointError(f"a newer version wrote the journal of key {name}; upgrade online_lvq")
         try:
             with refusing("its journal is unreadable"):
                 if digest == self._digest and self._template:
                     engine = self._cache.copy_of(self._template)
                 else:
                     engine = engine_of(from_bytes(self._store.template(digest) if digest else checkpoint))
-                for _, rule, text in journal:
-                    _journal.replay(engine, _journal.from_text(text), rule)
-                _journal.replay(engine, pending, RULE)
+                for _, text in journal:
+                    _journal.replay(engine, _journal.from_text(text))
+                _journal.replay(engine, pending)
         except CheckpointError as error:
             raise CheckpointError(
                 f"the model of key {name} is damaged; replace or delete it: {error}"

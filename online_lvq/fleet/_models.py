@@ -128,6 +128,10 @@ class Models:
         for members in self.all:
             members.write_all()
 
+    def store_every_model(self) -> None:
+        for members in self.all:
+            members.store_every_model()
+
     def close(self) -> None:
         for members in self.all:
             members.close()

@@ -24,7 +24,6 @@ COLUMNS = (
     *("missing", "novel", "seen_at", "labelled_at", "drifted_at", "labels", "outcomes"),
     *("key_group", "baseline_names", "baseline", "timeline"),
 )
-N_COLUMNS_IN_FORMAT = {2: 15, 3: 18}
 _BLANK = (*[0] * 13, to_text([], "labels"), b"", None, None, None, None)
 _OUTCOMES = COLUMNS.index("outcomes")
 _figures = operator.attrgetter(*COLUMNS[:-1])
@@ -62,10 +61,7 @@ class Monitor(Vitals):
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> Self:
         with refusing("a key's statistics are damaged"):
-            if len(row) == 3 or row[13] is None:  # from format 1, with a byte for each outcome
-                outcomes = array("H", list(row[2] if len(row) == 3 else row[14])).tobytes()
-                row = (*row[:2], *_BLANK[2:14], outcomes)
-            return cls(row + _BLANK[len(row) :], {y: code for code, y in enumerate(from_text(row[13]), 1)})
+            return cls(row, {y: code for code, y in enumerate(from_text(row[13]), 1)})
 
     @functools.cached_property
     def timeline(self) -> Timeline:

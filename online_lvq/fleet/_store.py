@@ -12,16 +12,15 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from online_lvq._kernels.model import RULE
 from online_lvq.fleet._database import Database
 from online_lvq.fleet._monitor import COLUMNS
 from online_lvq.fleet._text import from_text
 
 T = TypeVar("T")
 _KEYED_TABLES = ("stats", "models", "journal", "readings", "early_labels", "horizons", "events", "dismissed")
-WAITING_READINGS = "(SELECT count(x) FROM readings WHERE readings.key = :key)"
 # The plus keeps SQLite from searching by label, among the samples of all keys.
-WAITING = f"{WAITING_READINGS} + (SELECT count(end) FROM history WHERE history.key = :key AND +label IS NULL)"
+WAITING = """(SELECT count(x) FROM readings WHERE readings.key = :key)
++ (SELECT count(end) FROM history WHERE history.key = :key AND +label IS NULL)"""
 _STATS, _MARKS = ", ".join(COLUMNS), ", ".join("?" * len(COLUMNS))
 _INSERT_STATS = f"INSERT OR REPLACE INTO stats ({_STATS}, key) VALUES ({_MARKS}, ?)"
 _UPDATE_STATS = f"UPDATE stats SET ({_STATS}) = ({_MARKS}) WHERE key = ?"
@@ -32,8 +31,8 @@ _MOST_BUFFERED = 1000
 class Seen(NamedTuple):
     prediction: str
     x: str | None  # None once it is learned
-    fingerprint: int | None  # None in format 1
-    y: str | None = None  # its label, from format 4 on
+    fingerprint: int | None  # None if its values are not known
+    y: str | None = None  # its label, if that is known
 
 
 class Store:
@@ -114,8 +113,8 @@ class Store:
     def template(self, digest: str) -> bytes:
         return self.row("SELECT checkpoint FROM templates WHERE digest = ?", digest)[0]
 
-    def journal(self, key: str) -> list[tuple[int, int, str]]:
-        return self.rows("SELECT place, rule, changes FROM journal WHERE key = ? ORDER BY place", key)
+    def journal(self, key: str) -> list[tuple[int, str]]:
+        return self.rows("SELECT place, changes FROM journal WHERE key = ? ORDER BY place", key)
 
     def journalled_keys(self) -> list[str]:
         return [key for (key,) in self.rows("SELECT DISTINCT key FROM journal")]
@@ -135,7 +134,7 @@ class Store:
             self.write(f"DELETE FROM {table} WHERE key = ?", key)
 
     def add_to_journal(self, key: str, place: int, changes: str) -> None:
-        self.write("INSERT INTO journal VALUES (?, ?, ?, ?)", key, place, changes, RULE)
+        self.write("INSERT INTO journal VALUES (?, ?, ?)", key, place, changes)
 
     def reading(self, key: str, id: str) -> Seen | None:
         row = self.row("SELECT prediction, x, fingerprint, y FROM readings WHERE key = ? AND id = ?", key, id)

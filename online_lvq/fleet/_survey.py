@@ -5,17 +5,18 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet import _locks
-from online_lvq.fleet._database import format_of
 from online_lvq.fleet._event import Event
 from online_lvq.fleet._event_table import EventRow, label_of
 from online_lvq.fleet._key_stats import KeyStats
-from online_lvq.fleet._monitor import COLUMNS, N_COLUMNS_IN_FORMAT, Monitor
-from online_lvq.fleet._store import WAITING, WAITING_READINGS
+from online_lvq.fleet._migrations import VERSION, format_of, upgrade
+from online_lvq.fleet._monitor import COLUMNS, Monitor
+from online_lvq.fleet._store import WAITING
 from online_lvq.fleet._text import from_text
 
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
@@ -72,20 +73,28 @@ def _signature(path: Path) -> tuple[int, int, bytes]:
     return path.stat().st_mtime_ns, path.stat().st_size, header
 
 
-def _read(path: Path, address: str) -> Survey:
+@contextlib.contextmanager
+def _in_todays_format(path: Path, address: str) -> Iterator[sqlite3.Connection]:
+    """A file of an earlier one is converted in a temporary copy."""
     with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
-        version = format_of(connection, path)
-        table, columns = "stats", COLUMNS[: N_COLUMNS_IN_FORMAT.get(version)]
-        if version == 1:
-            table, columns = "models", ("samples", "prototypes", "outcomes")
-        waiting = (WAITING if version > 2 else WAITING_READINGS).replace(":key", f"{table}.key")
+        if (version := format_of(connection, path)) == VERSION:
+            yield connection
+            return
+        with contextlib.closing(sqlite3.connect("")) as copy:
+            connection.backup(copy)
+            upgrade(copy, version)
+            yield copy
+
+
+def _read(path: Path, address: str) -> Survey:
+    with _in_todays_format(path, address) as connection:
 
         def rows(query: str, *arguments: Any) -> list[Any]:
             return connection.execute(query, arguments).fetchall()
 
-        stored = rows(f"SELECT key, {waiting}, {', '.join(columns)} FROM {table}")
+        stored = rows(f"SELECT key, {WAITING.replace(':key', 'stats.key')}, {', '.join(COLUMNS)} FROM stats")
         monitors = {key: Monitor.from_row(tuple(row)) for key, _, *row in stored}
-        latest = rows("SELECT * FROM events ORDER BY id DESC LIMIT ?", N_EVENTS) if version > 3 else []
+        latest = rows("SELECT * FROM events ORDER BY id DESC LIMIT ?", N_EVENTS)
         current = [EventRow(*row).up_to_date(lambda key: monitors[key].timeline) for row in reversed(latest)]
         events = [row.event(label_of(row, monitors[row.key].timeline, rows)) for row in current]
     return Survey([(from_text(key), monitors[key].stats(n_waiting)) for key, n_waiting, *_ in stored], events)

@@ -1,8 +1,6 @@
 """The way of a key's readings and labels: each is recognised, answered, recorded and learned once."""
 
 import time
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
 from online_lvq._inputs.frames import Rows
@@ -24,11 +22,11 @@ class Traffic:
     """Each method runs inside `Store.atomically`. Ids come as the file's text."""
 
     def __init__(
-        self, store: Store, models: Models, history: History, alarms: Alarms, intake: Intake, options: Any
+        self, store: Store, models: Models, history: History, alarms: Alarms, intake: Intake, max_waiting: int
     ) -> None:
         self._store, self._models, self._history, self._samples = store, models, history, history.samples
         self._alarms, self._intake, self._records = alarms, intake, intake.records
-        self._max_waiting, self._reuse_ids = options.max_waiting, options.reuse_ids
+        self._max_waiting = max_waiting
 
     def answer(self, member: Member, x: Any, id: str | None, t: Any, held: Any) -> Assessment:
         if id is None and t is None and self._intake.is_plain:
@@ -90,17 +88,17 @@ class Traffic:
         return self._intake.block(member, ("block", rows, when))
 
     def answer_block(
-        self, member: Member, X: Any, t: Any, id: str | None, marks: Sequence[int], restart: bool
+        self, member: Member, X: Any, t: Any, id: str | None, mark: int, restart: bool
     ) -> list[Any]:
         """Each window's times, prediction, probability, novelty, `unsure` and score, as first given."""
-        if id is not None and (seen := self._recognise(member, id, *marks)):
+        if id is not None and (seen := self._recognise(member, id, mark)):
             return from_text(seen.prediction)
         answers = []
         for w, answer, _ in self._intake.mended_block(member, _block(member, X, None)[0], t, restart):
             span = plain_time(w.start), plain_time(w.end)
             answers.append((*span, w.prediction, w.probability, answer.novelty, w.unsure, w.score))
         if id is not None:
-            self._remember(member, id, answers, None, marks[0])
+            self._remember(member, id, answers, None, mark)
         return answers
 
     def label_between(self, member: Member, start: Any, end: Any, y: Any) -> int:
@@ -214,22 +212,13 @@ class Traffic:
             member.name, id, Seen(to_text(answer, "a label"), x, mark, y), self._max_waiting
         )
 
-    def _recognise(self, member: Member, id: str, *marks: int) -> Seen | None:
-        """The earlier reading that this one repeats, by any of its fingerprints."""
-        if (seen := self._store.reading(member.name, id)) is None:
-            return None
-        known = fingerprint(from_text(seen.x)) if seen.fingerprint is None and seen.x else seen.fingerprint
-        if known in (None, *marks):
+    def _recognise(self, member: Member, id: str, mark: int) -> Seen | None:
+        """The earlier reading that this one repeats. A known id with other values is a new reading."""
+        seen = self._store.reading(member.name, id)
+        if seen is None or seen.fingerprint == mark:
             return seen
         member.monitor.reused, member.touched = member.monitor.reused + 1, True
-        if self._reuse_ids:
-            return None
-        warnings.warn(
-            "an id came again with other values, and was taken for the old reading. `stats` counts these. "
-            "If devices reuse their ids, as after a reboot, pass reuse_ids=True to Fleet.",
-            stacklevel=1,
-        )
-        return seen
+        return None
 
 
 def _block(member: Member, X: Any, t: Any) -> tuple[Rows, times.Times]:
