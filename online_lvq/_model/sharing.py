@@ -83,8 +83,11 @@ def class_shifts(state: State, names: list[Hashable], normal: NDArray[Any]) -> d
         with np.errstate(invalid="ignore", over="ignore"):
             shift = np.r_[np.nansum(own, axis=0) / np.isfinite(own).sum(axis=0), np.nan][columns] - normal
         if state.n_views:
-            known = np.r_[state.view_counts[RELATIVE, index], 0][columns] > 0
-            shift[known] = np.r_[state.view_centres[RELATIVE, index], 0][columns][known]
+            counts, far_counts = state.view_counts[RELATIVE, index], state.far_counts[RELATIVE, index]
+            far_means = state.far_sums[RELATIVE, index] / far_counts.clip(min=1)
+            centres = np.where(far_counts > counts, far_means, state.view_centres[RELATIVE, index])
+            known = np.r_[counts, 0][columns] > 0
+            shift[known] = np.r_[centres, 0][columns][known]
         shifts[label] = shift
     return shifts
 

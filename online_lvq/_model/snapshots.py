@@ -21,7 +21,7 @@ from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
 _SIZES = ("scale", "width", "relevance", "typical", "error_rates", "inflation", "strays")
-_SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels")
+_SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels", "far_counts")
 
 
 def snapshot(state: State) -> Part:
