@@ -107,10 +107,13 @@ def journals(tmp_path):
 
 
 def test_journals_keep_every_label(journals):
+    with zipfile.ZipFile(FOLDER / "fleet-2-journals.zip") as models:
+        keys = models.namelist()
     for _ in ("replayed", "stored whole"):
         with Fleet(GLVQClassifier(), path=journals) as fleet:
             assert_models_whole(fleet, "fleet-2-journals.zip")
-            assert state_of(fleet["takeover"]).born and "idle" in fleet
+            assert set(fleet) == {"idle", *keys}
+            assert state_of(fleet["takeover"]).born
 
 
 def test_an_early_interval_of_format_2_still_labels_its_windows(journals):

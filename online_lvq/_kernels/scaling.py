@@ -226,8 +226,7 @@ def track_ranges(m: Islands, label: int) -> None:
             due = recent.count >= REVIEW or 2 * recent.count >= span.count
             usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high
         if usual:
-            gap = value - features[j].mean  # a division by a constant costs only a multiplication
-            features[j].mean += gap / REVIEW if span.count >= REVIEW else gap / span.count
+            features[j].mean += (value - features[j].mean) / min(span.count, REVIEW)
         else:
             _track_closely(m, j, value)
 

@@ -4,6 +4,7 @@ import sqlite3
 from array import array
 from pathlib import Path
 
+from online_lvq._model.engine import is_unsure
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._text import fingerprint, from_text, to_text
 
@@ -119,6 +120,6 @@ def _whole_answers(text: str) -> str:
         return text
     answers = []
     for start, end, prediction, probability, novelty, *rest in stored:
-        defaults = [probability <= 0.5, None]
+        defaults = [is_unsure(probability, lone=False), None]
         answers.append((start, end, prediction, probability, novelty, *rest, *defaults[len(rest) :]))
     return to_text(answers, "a label")
