@@ -3,6 +3,7 @@
 import numpy as np
 
 from online_lvq._native.fields import Header, Number, Role, Table
+from online_lvq._native.jit import inlined
 
 SETTING, LEARNED, STREAM, SCRATCH = Role
 
@@ -172,3 +173,10 @@ class Scratch(Header):
 
 class Model(Scratch, Stream, Learned, Configuration):
     pass
+
+
+@inlined
+def is_milestone(m: Model, label: int, most: int) -> bool:
+    """Whether the sample at hand is its class's 1st, 2nd, 4th..., up to `most`."""
+    earlier = m.classes[label].samples
+    return earlier < most and earlier & (earlier + 1) == 0

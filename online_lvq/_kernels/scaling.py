@@ -1,6 +1,4 @@
-"""Running ranges: plain min/max, and the kind that a spike cannot stretch."""
-
-from typing import Any
+"""Keeping each feature's running range, and the scale that follows from it."""
 
 from online_lvq._kernels.islands import (
     HOLLOW,
@@ -12,72 +10,26 @@ from online_lvq._kernels.islands import (
     may_leave_for,
 )
 from online_lvq._kernels.metrics import level_relevance, squared_norm, start_local_matrix, wake_feature
-from online_lvq._kernels.model import LARGEST, LOCAL_MATRIX, OFF_ROUND, ROBUST, UNSCALED, WARM_UP, Model
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._kernels.model import (
+    LARGEST,
+    LOCAL_MATRIX,
+    OFF_ROUND,
+    ROBUST,
+    UNSCALED,
+    WARM_UP,
+    Model,
+    is_milestone,
+)
+from online_lvq._kernels.spans import LASTING, fences, widen_robustly
+from online_lvq._native.jit import kernel
 
-FENCE = 1.0 * OFF_ROUND  # a value this many widths beyond the range is a suspected spike
-SUSPICION_DECAY = 0.98  # for each value
-LASTING = 5.0  # suspects this dense are a change of range
 REVIEW = 1024  # values between two checks for a range that has narrowed
 SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
 NARROWER = OFF_ROUND / 4
-LOPSIDED = (
-    1000.0 * OFF_ROUND
-)  # of three values, one this much further from the middle than the other is a spike
 MISMATCH = 0.5  # two categories differ by as much as this share of a numeric feature's range
 EARLY_NARROWER = OFF_ROUND / 100  # young ranges are checked more often, but only for absurd widths
 ISLAND_REVIEW = 61  # samples between two looks for a hollow range, or more if there are many features
 YOUNG_CLASS = 32  # its 1st, 2nd, 4th... sample up to this brings a look too, since it may get few labels
-
-
-@inlined
-def _fences(low: float, high: float) -> tuple[float, float]:
-    if high == low:  # nothing to judge by, and a rare flag has to get in
-        return -LARGEST, LARGEST
-    reach = FENCE * (high - low)
-    return low - reach, high + reach
-
-
-@kernel
-def _warm_up(span: Any, value: float) -> None:
-    """The range so far, less the one extreme on each side if it lies far from all the rest."""
-    if span.count == 1:
-        span.lowest = span.highest = value
-        span.second_lowest, span.second_highest = LARGEST, -LARGEST
-    else:
-        span.second_lowest = min(span.second_lowest, max(span.lowest, value))
-        span.second_highest = max(span.second_highest, min(span.highest, value))
-        span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
-    span.low, span.high = span.lowest, span.highest
-    if span.second_lowest < span.second_highest:
-        floor, ceiling = _fences(span.second_lowest, span.second_highest)
-        if span.lowest < floor:
-            span.low = span.second_lowest
-        if span.highest > ceiling:
-            span.high = span.second_highest
-    elif span.second_lowest == span.second_highest:
-        below, above = span.second_lowest - span.lowest, span.highest - span.second_highest
-        if below > LOPSIDED * above > 0.0:
-            span.low = span.second_lowest
-        if above > LOPSIDED * below > 0.0:
-            span.high = span.second_highest
-
-
-@kernel
-def _widen_robustly(span: Any, value: float, may_stretch: bool) -> bool:
-    """Take in a value, and say whether it is believed."""
-    if span.count <= WARM_UP:
-        _warm_up(span, value)
-        return span.low <= value <= span.high
-    floor, ceiling = _fences(span.low, span.high)
-    believed = floor <= value <= ceiling
-    if not believed:
-        span.suspicion = 1.0 + span.suspicion * SUSPICION_DECAY ** float(span.count - span.last_suspect)
-        span.last_suspect = span.count
-    if believed or (may_stretch and span.suspicion > LASTING):
-        span.low = min(span.low, max(value, floor))
-        span.high = max(span.high, min(value, ceiling))
-    return believed
 
 
 @kernel
@@ -118,8 +70,8 @@ def _track_robustly(m: Islands, j: int, value: float) -> None:
     odd = is_far(m, j, value) or is_stuck(m, j)
     shunned = odd and contest(m, j, span.low, span.high, True, 0) > 0
     m.n_shunned += shunned
-    m.trusted[j] = _widen_robustly(span, value, not shunned)
-    _widen_robustly(recent, value, not shunned)
+    m.trusted[j] = widen_robustly(span, value, not shunned)
+    widen_robustly(recent, value, not shunned)
     if recent.count >= REVIEW or 2 * recent.count >= span.count >= WARM_UP:
         _review(m, j)
 
@@ -153,7 +105,7 @@ def _settle_prototypes(m: Model, j: int) -> None:
     span, feature = m.ranges[j], m.features[j]
     # With a budget, a misplaced prototype is simply replaced. It may also stand for a rare class.
     repairing = m.scaling == ROBUST and m.budget == 0 and span.count >= WARM_UP
-    floor, ceiling = _fences(span.low, span.high)
+    floor, ceiling = fences(span.low, span.high)
     for k in range(m.n_prototypes):
         created = m.histories[k].created
         older = span.count <= WARM_UP and created < feature.first_seen
@@ -173,7 +125,7 @@ def _track_closely(m: Islands, j: int, value: float) -> None:
     width = span.high - span.low
     if feature.declared:
         span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
-        floor, ceiling = _fences(span.low, span.high)
+        floor, ceiling = fences(span.low, span.high)
         m.trusted[j] = m.scaling != ROBUST or floor <= value <= ceiling
     elif m.scaling == ROBUST:
         _track_robustly(m, j, value)
@@ -202,9 +154,8 @@ def track_ranges(m: Islands, label: int) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
     sample, present, trusted = m.sample, m.present, m.trusted
-    robust, earlier = m.scaling == ROBUST, m.classes[label].samples
+    robust, young = m.scaling == ROBUST, is_milestone(m, label, YOUNG_CLASS)
     m.n_moved = m.n_shunned = 0
-    young = earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0
     if robust and (m.clock % max(ISLAND_REVIEW, 2 * m.n_features + 1) == 0 or young):
         _cut_hollow_ranges(m)
     for j in range(m.n_features):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
-from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY
+from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY, is_milestone
 from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
@@ -127,8 +127,7 @@ def teach_experts(m: Vote, label: int, weight: float) -> None:
     if m.tallied:
         m.typical_stride += (m.stride - m.typical_stride) / min(m.n_measured + 1, STRIDE_MEMORY)
     standard.track_deviations(m)
-    earlier = m.classes[label].samples
-    if m.n_measured >= m.next_refresh or (earlier < YOUNG_CLASS and earlier & (earlier + 1) == 0):
+    if m.n_measured >= m.next_refresh or is_milestone(m, label, YOUNG_CLASS):
         _refresh_frame(m)
 
 
