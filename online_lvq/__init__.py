@@ -1,5 +1,6 @@
 """Learning vector quantisation for data streams, behind River's API."""
 
+from online_lvq._json import to_json
 from online_lvq._native.cache import warmup
 from online_lvq.checkpoint import CheckpointError, from_bytes, load
 from online_lvq.detector import AnomalyExplanation, LVQDetector
@@ -41,5 +42,6 @@ __all__ = [
     "Window",
     "from_bytes",
     "load",
+    "to_json",
     "warmup",
 ]

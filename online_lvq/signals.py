@@ -1,5 +1,6 @@
 """Classifying raw signals, window by window, with labels given as intervals of time."""
 
+import time
 from datetime import timedelta
 from typing import Any, Self
 
@@ -108,7 +109,7 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
             return engine.observe_block(*engine.block(X, t))
         with engine.lock:
             engine.check_block(rows := engine.block(X, None)[0])
-            mended = engine.mend_clock(rows, t)
+            mended = engine.mend_clock(rows, t, time.time())
             if mended.restart:
                 engine.restart(mended.when.kind)
             if mended.remark:

@@ -7,6 +7,7 @@ from werkzeug.exceptions import Conflict, NotFound
 from online_lvq._console import wire
 from online_lvq._console.machine import axis_of, check_known
 from online_lvq.fleet import Fleet, Question
+from online_lvq.fleet._host import Host, Stretch
 
 Body = dict[str, Any]
 
@@ -22,7 +23,7 @@ def label(fleet: Fleet, body: Body) -> str:
         if not n_others:
             raise ValueError("this stretch has no label to take back")
         _ask(body, f"Take back the label of {_count(n_others, noun)}? The model will forget it.")
-        return f"Took back the label of {_count(fleet.relabel_between(key, **stretch, y=None), noun)}."
+        return f"Took back the label of {_count(_give(fleet, key, stretch, None, True), noun)}."
     before = fleet.normal_classes
     normal = before + [y] * (body.get("normal") is True and y not in before)
     warnings = [f"This replaces another label on {_count(n_others, noun)}."] * bool(n_others)
@@ -32,7 +33,7 @@ def label(fleet: Fleet, body: Body) -> str:
         _ask(body, f"Label this as {_quoted(y)}? {' '.join(warnings)}")
     fleet.normal_classes = normal
     try:
-        n = (fleet.relabel_between if n_others else fleet.label_between)(key, **stretch, y=y)
+        n = _give(fleet, key, stretch, y, n_others > 0)
     except (ValueError, TypeError):
         fleet.normal_classes = before
         raise
@@ -69,8 +70,12 @@ def normal(fleet: Fleet, body: Body) -> str:
 def move(fleet: Fleet, body: Body) -> str:
     key, group = wire.named(body, "key"), wire.new_name(body, "group", optional=True)
     check_known(fleet, key)
-    n, name = fleet.set_group(key, group), "the default group" if group is None else _quoted(group)
+    n, name = Host(fleet).set_group(key, group), "the default group" if group is None else _quoted(group)
     return f"Moved {wire.shown(key)} to {name}, with {_count(n, 'labelled sample')}."
+
+
+def _give(fleet: Fleet, key: Any, stretch: dict[str, Any], y: Any, replace: bool) -> int:
+    return Host(fleet).label(key, Stretch(**stretch), y, replace).receipts[-1].n_changed
 
 
 def _stretch(fleet: Fleet, body: Body) -> tuple[Any, dict[str, Any]]:

@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 from werkzeug.exceptions import ServiceUnavailable
 
 from online_lvq.fleet import Fleet
+from online_lvq.fleet._host import Host
 
 T = TypeVar("T")
 REST, SHORTEST_REST = 12, 2.0  # work is not repeated for so many times its length, or so many seconds
+PAUSE = 0.1  # seconds, in which the service has its turn
 
 
 class Desk:
@@ -45,6 +47,8 @@ class Desk:
             yield fleet
             self._kept.clear()
             fleet.commit()
+        while self._relearn():
+            time.sleep(PAUSE)
 
     def lately(self, survey: Callable[[Fleet], T]) -> T:
         """Its result, which all viewers share for a while."""
@@ -53,6 +57,11 @@ class Desk:
                 result, end = survey(fleet), time.monotonic()
                 self._kept[survey] = end + rest_after(end - start), result
             return self._kept[survey][1]
+
+    def _relearn(self) -> bool:
+        """One step of a long correction."""
+        with self._turn:
+            return not self._is_closed and Host(self._fleet).relearn()
 
     def close(self) -> None:
         with self._turn:

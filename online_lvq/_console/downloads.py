@@ -56,7 +56,9 @@ def _keys(desk: Desk) -> list[tuple[Any, Any]]:
 def _time(t: Any) -> Any:
     if hasattr(t, "isoformat"):
         return t.isoformat()
-    return clock.as_date(t).isoformat() if clock.date_unit(times.NUMBER, t) else t
+    if clock.date_unit(times.NUMBER, t):
+        return times.as_time(times.AWARE, clock.in_microseconds(times.NUMBER, t)).isoformat()
+    return t
 
 
 def _csv(rows: list[Any], encoding: str = "utf-8") -> bytes:

@@ -51,15 +51,6 @@ class DetectorEngine:
             state.absent_value,
         )
 
-    def is_latest(self, x: dict[Hashable, Any]) -> bool:
-        """Whether the checked reading repeats the last one."""
-        self.run(x, SCORE)
-        reading = self.state.reading
-        return (
-            bool(((reading == self.state.runs["value"]) | (reading != reading)).all())
-            and x.keys() <= self.state.columns.keys()
-        )
-
     def observe_one(self, x: Any) -> float:
         return self.run(x, OBSERVE)
 
@@ -81,10 +72,6 @@ class DetectorEngine:
     @property
     def sensitivity(self) -> float:
         return self.state.sensitivity
-
-    @property
-    def in_alarm(self) -> bool:
-        return bool(self.state.in_alarm.any())
 
     @exclusive
     def run(self, x: Any, action: int) -> float:

@@ -59,8 +59,8 @@ def flattened(x: Any) -> dict[Any, Any]:
 
 def _flatten(x: Any, prefix: str, flat: dict[Any, Any]) -> None:
     for name, value in items_of(x):
-        name = f"{prefix}{name}"
-        if len(name) > LONGEST_NAME:  # or one long name is copied for each value within it
+        name = f"{prefix}{name}" if prefix else name
+        if type(name) is str and len(name) > LONGEST_NAME:  # or it is copied for each value within it
             raise ValueError(f"the name {name[:40]!r}... has more than {LONGEST_NAME:,} characters")
         if type(value) is dict:
             _flatten(value, f"{name}.", flat)

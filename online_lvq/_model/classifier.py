@@ -137,7 +137,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
 
     def novelty_one(self, x: dict[Any, Any]) -> float:
         """From 0 to 1, how unlike the learned samples `x` is. About 1% of normal samples exceed 0.99."""
-        return self._lvq_engine.assess(x).novelty
+        return self._lvq_engine.run(inspection.assess, x, False).novelty
 
     def rename_class(self, old: Any, new: Any) -> None:
         """Give a class another label. If `new` is a class already, the two are merged."""

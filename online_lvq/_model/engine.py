@@ -16,8 +16,6 @@ class Summary(NamedTuple):
     prototypes: int
     features: list[Hashable]
     labels: list[Hashable]
-    takeover: int  # the count of samples when a challenger last took over
-    waiting: int = 0  # windows
 
 
 class Assessment(NamedTuple):

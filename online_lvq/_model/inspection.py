@@ -71,10 +71,10 @@ def relevance_matrix(state: State) -> dict[Any, dict[Any, float]]:
     return dict(zip(state.names, rows, strict=True))
 
 
-def assess(state: State, x: Any, probabilities: bool) -> Assessment:
+def assess(state: State, x: Any, probabilities: bool, score: float | None = None) -> Assessment:
     prediction = samples.predict(state, x)
     chances = samples.probabilities(state) if probabilities else None
     probability, novelty, missing, n_compared, lone = entries.examine_sample.call(state.address)
     if not state.names:
         missing = sum(is_missing(value) for _, value in items_of(x)) / max(len(x), 1)
-    return Assessment(prediction, probability, novelty, missing, n_compared, lone, chances)
+    return Assessment(prediction, probability, novelty, missing, n_compared, lone, chances, score)

@@ -6,7 +6,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._inputs.dicts import UNLOCKED
 from online_lvq._inputs.frames import Rows, Targets
 from online_lvq._inputs.schema import Reader
 from online_lvq._model import (
@@ -20,10 +19,8 @@ from online_lvq._model import (
     snapshots,
     starting,
 )
-from online_lvq._model.challenger import maintain
 from online_lvq._model.custom import learning
 from online_lvq._model.engine import Answers, Assessment, Engine, Summary
-from online_lvq._model.entries import MAINTENANCE_DUE, UNREAD, examine_sample, learn_one, predict_one
 from online_lvq._model.guard import atomically, exclusive, new_lock, settled
 from online_lvq._model.records import Explanation
 from online_lvq._model.settings import Values, checked, completed
@@ -60,13 +57,13 @@ class PrototypeEngine(Engine):
         part.kind, part.settings = self.kind._kind, checked(self.kind, state.settings).values
         return part
 
-    @property
-    def n_prototypes(self) -> int:
-        return self.state.n_prototypes
+    def progress(self) -> tuple[int, int]:
+        """Its prototypes, and the count of samples when a challenger last took over."""
+        return self.state.n_prototypes, self.state.born
 
     def summary(self) -> Summary:
         state = self.state
-        return Summary(state.clock, state.n_prototypes, state.names, state.class_labels, state.born)
+        return Summary(state.clock, state.n_prototypes, state.names, state.class_labels)
 
     def reader(self) -> Reader:
         return self.state.reader()
@@ -81,28 +78,9 @@ class PrototypeEngine(Engine):
     def check_label(self, y: Any) -> None:
         self.state.check_growth((), y not in self.state.class_indices)
 
-    @exclusive
-    def assess(self, x: Any, *, probabilities: bool = False) -> Assessment:
-        return inspection.assess(self.state, x, probabilities)
-
-    def assess_routine(self, x: Any) -> tuple[Any, ...] | None:
-        """The first six fields of `assess`, or None if the kernels cannot manage alone. It takes no lock."""
-        state = self.state
-        index = predict_one.call(state.address, x, UNLOCKED)
-        if index < 0 or not state.names:
-            return None
-        return state.class_labels[index], *examine_sample.call(state.address)
-
-    def learn_routine(self, x: Any, y: Any) -> bool:
-        """Likewise. If it returns False, it has done nothing."""
-        state = self.state
-        if (label := state.class_indices.get(y)) is None:
-            return False
-        weight = 1.0 if state.label_weights is None else state.label_weights.get(y, 1.0)
-        outcome = learn_one.call(state.address, x, label, weight, UNLOCKED)
-        if outcome == MAINTENANCE_DUE:
-            self.run(maintain)
-        return outcome != UNREAD
+    def assess(self, x: Any, *, probabilities: bool = False, score: float | None = None) -> Assessment:
+        """It takes no lock, so it is for an engine that no other thread uses."""
+        return inspection.assess(self.state, x, probabilities, score)
 
     def explain(self, x: Any) -> Explanation:
         return self.run(explaining.explain, x)
@@ -110,8 +88,8 @@ class PrototypeEngine(Engine):
     def features_behind(self, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
         return self.run(explaining.features_behind, x, label, most)
 
-    def near_values(self, names: list[Hashable]) -> tuple[NDArray[Any], NDArray[Any]]:
-        return self.run(sharing.near_values, names)
+    def updated_baseline(self, baseline: Baseline, batch: bytes) -> Baseline:
+        return sharing.updated_baseline(self.state, baseline, batch)
 
     def class_shifts(self, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:
         return self.run(sharing.class_shifts, names, normal)
@@ -138,14 +116,16 @@ class PrototypeEngine(Engine):
         results = batches.learn(self.state, rows, targets, np.ones(rows.n), predict=True, probabilities=True)
         return Answers(results.predictions, results.probabilities.max(axis=1, initial=0.0), *results[1:])
 
-    def teach(self, samples: Rows | dict[Hashable, Any], y: Any, baseline: Baseline | None) -> None:
-        """Learn an interval or one sample, which a shared model takes as that device's."""
+    def teach(self, x: Rows | list[Any] | dict[Hashable, Any], y: Any, baseline: Baseline | None) -> None:
+        """Learn an interval or one sample, which a shared model takes as that device's. Like `assess`."""
         if baseline is not None:
             self.use_baseline(baseline)
-        if isinstance(samples, Rows):
-            self.learn_interval(samples, y)
-        else:
-            self.learn_one(samples, y)
+        if isinstance(x, dict):
+            samples.learn(self.state, x, y, 1.0)
+            return
+        if isinstance(x, Rows) and self.nominal_names():  # some of its numbers may be categories
+            x = [*map(x.as_dict, range(x.n))]
+        self.learn_interval(x if isinstance(x, Rows) else self.rows(x), y)
 
     def shared(self) -> "PrototypeEngine":
         """A copy for many devices to share."""

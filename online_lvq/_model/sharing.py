@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._kernels.discriminants import N_BASELINE_ROWS, N_VIEWS, RELATIVE
-from online_lvq._kernels.model import FAR, NOBODY, ROBUST
+from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.rehearsal import GAP
 from online_lvq._kernels.sharing import FIRST_WEIGHTS, TRAINED_WEIGHTS
 from online_lvq._model import edits, entries
@@ -60,15 +60,13 @@ def typical_samples(state: State) -> tuple[NDArray[np.float64], list[int]]:
     return rows[:, : state.n_features], [*kept_labels.tolist(), *state.labels[others].tolist()]
 
 
-def near_values(state: State, names: list[Hashable]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The middle of each feature's range, and how far from it a value is still near.
-
-    One class shows too little of a range, so until there are two, every value is near.
-    """
-    columns = [state.columns.get(name, NOBODY) for name in names]
-    middle, width = (np.r_[table, 0.0][columns] for table in (state.anchor, state.width))
-    judged = (width > 0) & (state.scaling == ROBUST and state.n_taught_classes > 1)
-    return middle, np.where(judged, FAR * width, np.inf)
+def updated_baseline(state: State, baseline: Baseline, batch: bytes) -> Baseline:
+    """With the medians of a batch of samples. The model says which values are far."""
+    names, table = baseline.names, baseline.table.copy()
+    columns = np.array([state.columns.get(name, NOBODY) for name in names], np.int64)
+    rows = np.frombuffer(bytearray(batch)).reshape(-1, len(names))
+    entries.update_baseline.call(state.address, columns, rows, table)
+    return Baseline(names, table)
 
 
 def class_shifts(state: State, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:

@@ -1,5 +1,6 @@
 """The connection to the broker, which is kept up and never fails in silence."""
 
+import math
 import shlex
 import socket
 import time
@@ -17,6 +18,7 @@ POLL, FAREWELL = 0.2, 5.0  # seconds
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # between two attempts to connect
 BATCH, FULLEST, MOST_BYTES = 1000, 5000, 64 << 20  # of the inbox
 MOST_UNACKNOWLEDGED = 5000  # MQTT can number only 65,535, and one message may be answered by many
+CAUGHT_UP = 0.25  # seconds of waiting for messages, after which a backlog is over
 
 
 class Address(NamedTuple):
@@ -38,6 +40,7 @@ class Broker:
         self._refusal: str | None = None
         self._setback: str | None = None
         self._has_listened = self._resumed = False
+        self._idle = self._backlog_ends = 0.0
         self._attempted, self._pause, self._retry_at = 0.0, SHORTEST_PAUSE, 0.0
         # A lasting session: while we are down, the broker keeps what we have not acknowledged.
         version = _mqtt.CallbackAPIVersion.VERSION2
@@ -86,13 +89,22 @@ class Broker:
             self._connect()
             return
         self._n_bytes = sum(len(message.payload) for message in self.inbox)
+        began = time.monotonic()
         self._client.loop(0 if self.inbox and not self.is_behind else POLL)
+        if self._backlog_ends == math.inf and not self.is_behind:
+            self._idle += time.monotonic() - began
+            if self._idle > CAUGHT_UP:
+                self._backlog_ends = began
         count, most = -1, len(self.inbox) + BATCH
         while count < len(self.inbox) < most and self._client.socket() is not None and not self.is_full:
             count = len(self.inbox)
             self._client.loop(0)
         if self._refusal and not self._has_listened:  # a wrong setting, which waiting would not mend
             raise PermissionError(self._refusal)
+
+    def was_queued(self, message: Any) -> bool:
+        """Whether the broker kept it for us while we were away. MQTT does not say so, or for how long."""
+        return message.qos > 0 and message.timestamp < self._backlog_ends
 
     def publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
         if self._client.publish(topic, payload, self._qos, retain).rc == _mqtt.MQTT_ERR_QUEUE_SIZE:
@@ -152,6 +164,7 @@ class Broker:
             )
             return
         self._resumed = flags.session_present
+        self._idle, self._backlog_ends = 0.0, math.inf if self._resumed else 0.0
         client.subscribe([(topic, 1) for topic in self._topics.filters])
 
     def _on_subscribe(self, client: Any, _data: Any, _mid: int, reasons: list[Any], _properties: Any) -> None:

@@ -9,7 +9,7 @@ from online_lvq._mqtt.payloads import Body, check_fields
 GATHERING, LONGEST_HOLD = 1.0, 3600.0  # seconds
 
 
-class Reading(NamedTuple):
+class Measurements(NamedTuple):
     key: str
     x: Body
     t: Any = None
@@ -29,7 +29,7 @@ class Channels:
         self.latest: dict[str, dict[str, tuple[float, Any]]] = {}  # for each key and channel, when and what
         self._open: dict[str, _Open] = {}  # the oldest first
 
-    def add(self, key: str, x: Body, t: Any) -> Iterator[Reading]:
+    def add(self, key: str, x: Body, t: Any) -> Iterator[Measurements]:
         if key in self._open and x.keys() & self._open[key].x.keys():
             yield self._close(key)
         known = self.latest.setdefault(key, {})
@@ -39,16 +39,16 @@ class Channels:
         if known and known.keys() <= values.keys():
             yield self._close(key)
 
-    def due(self, *, everything: bool = False) -> Iterator[Reading]:
+    def due(self, *, everything: bool = False) -> Iterator[Measurements]:
         while (key := next(iter(self._open), None)) is not None:
             if not everything and time.monotonic() < self._open[key].since + GATHERING:
                 return
             yield self._close(key)
 
-    def _close(self, key: str) -> Reading:
+    def _close(self, key: str) -> Measurements:
         since, x, t = self._open.pop(key)
         held = {
             n: (at, v) for n, (at, v) in self.latest[key].items() if n not in x and at > since - LONGEST_HOLD
         }
         self.latest[key] = held | {name: (since, value) for name, value in x.items()}
-        return Reading(key, {name: value for name, (_, value) in held.items()} | x, t, frozenset(held))
+        return Measurements(key, {name: value for name, (_, value) in held.items()} | x, t, frozenset(held))

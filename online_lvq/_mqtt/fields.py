@@ -7,7 +7,8 @@ from collections import Counter
 from typing import Any
 
 from online_lvq._mqtt.logs import log
-from online_lvq._mqtt.payloads import Body, as_time, check_block
+from online_lvq._mqtt.payloads import Body, check_block
+from online_lvq._signals import times
 from online_lvq._signals.clock import UNITS
 
 MOST_NOTICES = 10_000
@@ -91,9 +92,11 @@ class Fields:
 
     def _time(self, key: str, name: str, value: Any) -> Any:
         try:
-            if value is None or type(value) in (str, int, float, list):
-                return as_time(value)
-        except ValueError:
+            for each in value if type(value) is list else [value]:
+                if each is not None:
+                    times.as_number(each)
+            return value
+        except (TypeError, ValueError):
             pass
         self._notice(log.warning, "the field %r of %r is neither a number nor an ISO 8601 time", name, key)
         return None

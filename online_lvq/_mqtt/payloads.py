@@ -1,14 +1,12 @@
-"""JSON in and out. docs/service.md gives the payloads."""
+"""The JSON that comes in. docs/service.md gives the payloads."""
 
 import contextlib
 import json
 import math
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any
 
 from online_lvq._inputs.readings import LONGEST_NAME, flattened
-from online_lvq.fleet._text import from_plain_time
 
 Body = dict[str, Any]
 Send = Callable[[str, str, Body], None]  # given a key, a topic's last level, and what to publish there
@@ -28,13 +26,6 @@ def decoded(payload: bytes, *, bare: bool = False) -> Any:
         if not bare or (text := payload.decode().strip()).startswith(("{", "[")):
             raise
         return None if text == "None" else text  # ESPHome can send that in place of nan
-
-
-def encoded(body: Body) -> str:
-    try:
-        return _encode(body)
-    except (ValueError, TypeError):
-        return _encode(_as_strict_json(body))
 
 
 def as_object(body: Any) -> Body:
@@ -65,10 +56,6 @@ def optional(body: Body, name: str) -> Any:
     if type(value) is float and not math.isfinite(value):
         raise ValueError(f'"{name}" must be finite')
     return _limited(value)
-
-
-def as_time(t: Any) -> Any:
-    return [*map(as_time, t)] if isinstance(t, list) else from_plain_time(t)
 
 
 def reading(x: Any) -> Body:
@@ -134,22 +121,3 @@ def _limited(value: Any) -> Any:
     if type(value) is str and len(value) > LONGEST_NAME:
         raise ValueError(f"the text {value[:40]!r}... has more than {LONGEST_NAME:,} characters")
     return value
-
-
-def _plain(value: Any) -> Any:
-    """Times are datetimes, and a template's labels may be NumPy scalars or bytes."""
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return value.item() if hasattr(value, "item") else str(value)
-
-
-def _as_strict_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(name): _as_strict_json(part) for name, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_as_strict_json, value)]
-    value = value.item() if hasattr(value, "item") else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-_encode = json.JSONEncoder(default=_plain, allow_nan=False).encode

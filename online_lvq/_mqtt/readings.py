@@ -1,59 +1,67 @@
 """Each reading's message, and its answers."""
 
+import time
 import zlib
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from online_lvq._model.engine import is_unsure
 from online_lvq._mqtt import payloads
-from online_lvq._mqtt.channels import Channels, Reading
+from online_lvq._mqtt.channels import Channels, Measurements
 from online_lvq._mqtt.fields import Fields
 from online_lvq._mqtt.keys import Keys
-from online_lvq._mqtt.payloads import Body, Send, as_time, optional, required
+from online_lvq._mqtt.logs import log
+from online_lvq._mqtt.payloads import Body, Send, optional, required
 from online_lvq._mqtt.topics import Route
 from online_lvq._signals import times
-from online_lvq.fleet._members import Member
+from online_lvq.fleet._host import Outcome, Reading, Traits
 
 MOST_WINDOWS = 10_000  # in one block
-_ANSWER = ("y", "probability", "novelty", "unsure", "score")
+_UNDATED = "readings without a time have waited at the broker, so they are dated at each key's usual pace"
 
 
 class Readings:
-    def __init__(self, keys: Keys, fields: Fields, send: Send) -> None:
-        self._keys, self._engine, self._fields, self._send = keys, keys.engine, fields, send
-        self._has_history, self.channels = self._engine.history.bound > 0, Channels()
+    def __init__(
+        self, observe: Callable[[Reading], Outcome], has_history: bool, keys: Keys, fields: Fields, send: Send
+    ) -> None:
+        self._observe, self._keys, self._fields, self._send = observe, keys, fields, send
+        self._has_history, self.channels = has_history, Channels()
+        self._is_queued = self._has_warned = False  # of the latest message, and of its backlog
 
-    def take(self, route: Route, payload: bytes) -> str:
+    def take(self, route: Route, payload: bytes, is_queued: bool) -> str:
         """Says what became of it. A bad one raises one of REFUSALS."""
+        self._is_queued, self._has_warned = is_queued, self._has_warned and is_queued
         body = payloads.decoded(payload, bare=route.channel is not None)
         if route.is_free and not (route.is_ours and isinstance(body, dict) and "x" in body):
             return self._take_free(route, body)
         key, x = route.key, required(payloads.as_object(body), "x")
-        with self._keys.admitted(key) as member:
+        with self._keys.admitted(key) as traits:
             # Without the history, only an id lets a label find its reading.
-            id = optional(body, "id") if self._has_history or member.is_signal else required(body, "id")
-            if member.is_signal:
-                mark = zlib.crc32(repr((x, body.get("t"))).encode())  # a relay may add fields of its own
-                rows, t = [*map(self._fields.without_ignored, payloads.rows(x))], as_time(body.get("t"))
-                self._answer_block(key, member, rows, t, id, mark=mark, restart=body.get("restart") is True)
+            is_timed = self._has_history or traits.window is not None
+            id = optional(body, "id") if is_timed else required(body, "id")
+            reading = Reading(key, x, time.time(), id, body.get("t") if is_timed else None)
+            if traits.window is None:
+                reading.x = self._fields.without_ignored(payloads.reading(x))
             else:
-                x = self._fields.without_ignored(payloads.reading(x))
-                t = as_time(body.get("t")) if self._has_history else None
-                self._answer_plain(member, Reading(key, x, t), id)
+                reading.x = [*map(self._fields.without_ignored, payloads.rows(x))]
+                reading.mark = zlib.crc32(repr((x, reading.t)).encode())  # a relay may add fields of its own
+                reading.restart = body.get("restart") is True
+            self._answer(reading, traits)
         return "answered"
 
-    def answer(self, reading: Reading) -> None:
-        """For the measurements from a pattern's topic."""
-        key, x, t, _ = reading
-        with self._keys.admitted(key) as member:
-            x = self._fields.as_block(key, x) if member.cuts_windows else _unlisted(x)
-            if member.is_signal:
-                rows = payloads.rows(x)
-                if t is None and member.time_kind in (times.UNTIMED, times.AWARE):
-                    t = [datetime.now(UTC)] * len(rows)
-                self._answer_block(key, member, rows, t, None)
-            else:
-                self._answer_plain(member, reading._replace(x=x), None)
+    def answer(self, measurements: Measurements) -> None:
+        """For those from a pattern's topic."""
+        key, x, t, held = measurements
+        with self._keys.admitted(key) as traits:
+            x = self._fields.as_block(key, x) if (traits.window or 1) > 1 else _unlisted(x)
+            reading = Reading(key, x, time.time(), t=t, held=held)
+            if traits.window is not None:
+                reading.x, reading.held = payloads.rows(x), ()
+                if t is None and traits.time_kind in (times.UNTIMED, times.AWARE):
+                    reading.t = [datetime.now(UTC)] * len(reading.x)
+                    self._warn_if_queued("blocks without a time have waited at the broker, and are dated now")
+            self._answer(reading, traits)
         self._fields.watch(key, x)
 
     def _take_free(self, route: Route, body: Any) -> str:
@@ -65,31 +73,39 @@ class Readings:
         if route.group is not None:
             self._keys.join(key, route.group)
         if route.channel is None:
-            self.answer(Reading(key, x, t))
+            self.answer(Measurements(key, x, t))
             return "answered"
         with self._keys.admitted(key, len(self.channels.latest) * (key not in self.channels.latest)):
             complete = list(self.channels.add(key, x, t))
-        for reading in complete:
-            self.answer(reading)
+        for measurements in complete:
+            self.answer(measurements)
         return "joined"
 
-    def _answer_plain(self, member: Member, reading: Reading, id: Any) -> None:
-        key, x, t, held = reading
-        found = self._engine.run(self._engine.answer, key, x, id, t, held)
-        place = {"t": times.as_time(member.time_kind, member.last_time)} if id is None else {"id": id}
-        unsure = is_unsure(found.probability, found.lone)
-        self._send_answer(
-            key, place, (found.prediction, found.probability, found.novelty, unsure, found.score)
-        )
+    def _answer(self, reading: Reading, traits: Traits) -> None:
+        if traits.window is not None:
+            reading.form = "mended block"
+            if len(reading.x) > MOST_WINDOWS * traits.hop:
+                raise ValueError(f"a block may complete {MOST_WINDOWS:,} windows")
+        elif reading.t is None and self._has_history:
+            reading.is_queued = self._is_queued
+            self._warn_if_queued(_UNDATED)
+        for reply in self._observe(reading).replies:
+            body = {} if reading.id is None else {"id": reading.id}
+            if traits.window is not None:
+                body["start"], body["end"] = (
+                    times.as_time(reply.time_kind, t) for t in (reply.start, reply.end)
+                )
+            elif reading.id is None:
+                body["t"] = times.as_time(reply.time_kind, reply.start)
+            answer = reply.answer
+            body |= {"y": answer.prediction, "probability": answer.probability, "novelty": answer.novelty}
+            body |= {"unsure": is_unsure(answer.probability, answer.lone), "score": answer.score}
+            self._send(reading.key, "prediction", body)
 
-    def _answer_block(self, key: str, member: Member, rows: list[Body], t: Any, id: Any, **more: Any) -> None:
-        if len(rows) > MOST_WINDOWS * member.engine.hop:
-            raise ValueError(f"a block may complete {MOST_WINDOWS:,} windows")
-        for start, end, *answer in self._engine.run(self._engine.answer_block, key, rows, t, id, **more):
-            self._send_answer(key, ({} if id is None else {"id": id}) | {"start": start, "end": end}, answer)
-
-    def _send_answer(self, key: str, place: Body, answer: Any) -> None:
-        self._send(key, "prediction", place | dict(zip(_ANSWER, answer, strict=True)))
+    def _warn_if_queued(self, message: str) -> None:
+        if self._is_queued and not self._has_warned:
+            log.warning("%s; only a device's own time would be exact", message)
+            self._has_warned = True
 
 
 def _unlisted(x: Body) -> Body:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from online_lvq._json import to_json
 from online_lvq._mqtt.broker import Broker
 from online_lvq._mqtt.conditions import Conditions
 from online_lvq._mqtt.fields import Fields
@@ -14,13 +15,12 @@ from online_lvq._mqtt.keys import Keys
 from online_lvq._mqtt.labels import Labels
 from online_lvq._mqtt.logs import log
 from online_lvq._mqtt.metrics import Metrics
-from online_lvq._mqtt.payloads import REFUSALS, Body, encoded
+from online_lvq._mqtt.payloads import REFUSALS, Body
 from online_lvq._mqtt.readings import Readings
 from online_lvq._mqtt.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq._mqtt.turns import Turns
 from online_lvq.fleet import Fleet
-from online_lvq.fleet._notes import Notes
-from online_lvq.fleet._vitals import NOVEL
+from online_lvq.fleet._host import NOVEL, Host, Outcome, Reading
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
 LONGEST_UNCOMMITTED = 60.0  # seconds
@@ -32,11 +32,12 @@ class Service:
         self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
     ) -> None:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
-        self._keys, self._conditions = Keys(fleet, max_keys), Conditions(fleet, topics, broker)
-        self._readings = Readings(self._keys, fields, self._send)
-        self._labels = Labels(self._keys, self._send)
-        self._engine, self._takes_retained, self._committed_at = self._keys.engine, False, time.monotonic()
-        self._swept_at = 0.0
+        self._host = host = Host(fleet)
+        self._keys, self._conditions = Keys(fleet, host, max_keys), Conditions(fleet, host, topics, broker)
+        self._readings = Readings(self._observe, host.has_history, self._keys, fields, self._send)
+        self._labels = Labels(host, self._keys, self._send)
+        self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
+        self._committed_at, self._swept_at = time.monotonic(), 0.0
         self.turn = threading.Lock()  # any other thread takes this before it uses the fleet
 
     def run(self, backup: Path) -> None:
@@ -54,6 +55,8 @@ class Service:
                     self._back_up(backup)
         with self.turn:
             self._finish_readings(everything=True)
+            self._commit()
+            self._finish_readings(everything=True)  # with the conditions that its events have changed
         self._broker.close()
         log.info("stopped")
 
@@ -65,14 +68,16 @@ class Service:
             self._finish_readings(everything=False)
         if time.monotonic() > self._swept_at + SWEEP:
             self._swept_at = time.monotonic()
-            self._metrics.expired.inc(self._engine.run(self._engine.early.expire))
-        if self._conditions.has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
+            self._labels.late += (expired := self._host.expire_labels(time.time()))
+            self._metrics.expired.inc(len(expired))
+        self._host.relearn()
+        if self._has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
             self._commit()
         self._metrics.keys.set(self._keys.count)
 
     def _begin_session(self, resumed: bool) -> list[str]:
         """Returns the topics to which we subscribed before."""
-        before = Notes(self._engine).swap_session(self._topics.client_id, self._topics.filters)
+        before = self._host.swap_session(self._topics.client_id, self._topics.filters)
         self._fleet.commit()
         if before is not None and not resumed:
             log.warning("the broker has lost our session, and with it any messages that were queued")
@@ -104,9 +109,9 @@ class Service:
         broker.acknowledge(turns.taken)
 
     def _commit(self) -> None:
-        self._broker.flush()  # first, or a kill just after the commit would lose the events
+        self._broker.flush()  # first, or a kill just after the commit would lose the answers
         self._fleet.commit()
-        self._committed_at, self._conditions.has_news = time.monotonic(), False
+        self._committed_at, self._has_news = time.monotonic(), False
 
     def _route(self, message: Any) -> Route | None:
         try:
@@ -125,15 +130,21 @@ class Service:
         elif message.retain and not self._takes_retained:
             outcome = "repeated"
         else:
-            outcome = self._guarded(message.topic, self._handle, route, message.payload)
+            outcome = self._guarded(message.topic, self._handle, route, message)
         self._metrics.count(route.kind, outcome)
 
-    def _handle(self, route: Route, payload: bytes) -> str:
+    def _handle(self, route: Route, message: Any) -> str:
         if max(len(route.key), len(route.group or "")) > LONGEST_KEY:
             raise ValueError(f"a key or a group may have {LONGEST_KEY} characters")
         if route.kind == "label":
-            return self._labels.take(route.key, payload)
-        return self._readings.take(route, payload)
+            return self._labels.take(route.key, message.payload)
+        return self._readings.take(route, message.payload, self._broker.was_queued(message))
+
+    def _observe(self, reading: Reading) -> Outcome:
+        outcome = self._host.observe(reading)
+        self._labels.late += outcome.receipts
+        self._has_news = self._has_news or bool(outcome.events)
+        return outcome
 
     def _finish_readings(self, *, everything: bool) -> None:
         for reading in self._readings.channels.due(everything=everything):
@@ -154,7 +165,7 @@ class Service:
             return "skipped"
 
     def _send(self, key: str, kind: str, body: Body) -> None:
-        self._broker.publish(output(key, kind), encoded(body))
+        self._broker.publish(output(key, kind), to_json(body))
         if kind == "prediction":
             self._metrics.answers.inc()
             if body["novelty"] > NOVEL:

@@ -38,7 +38,6 @@ class SignalEngine(Engine):
         self.state = Ring(window, hop, settings["sampling_rate"])
         self.waiting: deque[Waiting] = deque(maxlen=settings["max_waiting"])
         self.run: tuple[Any, int, int] = NO_RUN  # of labelled readings: the label, from and to
-        self.reset_to: float | None = None  # the time to which the clock has gone back
         self.savepoints: tuple[Savepoint, ...] = ()
         self._reading: dict[Hashable, Any] = {}  # the latest, if it is passing through
         if part is not None:
@@ -77,7 +76,7 @@ class SignalEngine(Engine):
     def summary(self) -> Summary:
         summary = self.model.summary()
         features = summary.features if self.passing else self.state.channels
-        return summary._replace(features=features, waiting=len(self.waiting))
+        return summary._replace(features=features)
 
     def reader(self) -> Reader:
         if self.passing:
@@ -94,9 +93,6 @@ class SignalEngine(Engine):
         self.state.check_channels(readings)
         return readings
 
-    def teach(self, *label: Any) -> None:
-        self.model.teach(*label)
-
     def rename_class(self, old: Any, new: Any) -> None:
         self.model.rename_class(old, new)
         renamed = [w._replace(prediction=new) if w.prediction in {old} else w for w in self.waiting]
@@ -104,10 +100,6 @@ class SignalEngine(Engine):
 
     def with_model(self, model: PrototypeEngine) -> "SignalEngine":
         return SignalEngine(model, self.settings, self.to_part())
-
-    def release(self) -> None:
-        """For a fleet, which has taken the waiting windows into its own file."""
-        self.waiting, self.reset_to = deque(maxlen=self.waiting.maxlen), None
 
     @exclusive
     def features_ending_with(self, x: Any) -> dict[Any, Any] | None:
@@ -189,8 +181,13 @@ class SignalEngine(Engine):
     def last_time(self) -> float | None:
         return self.state.last_time() if self.state.n_readings else None
 
-    def mend_clock(self, rows: Rows, t: Any, *, broken: bool = False) -> clock.Mended:
-        return clock.mend(self.state, t, rows.n, broken=broken)
+    @property
+    def is_broken(self) -> bool:
+        """Whether the next reading starts the signal afresh."""
+        return not self.state.n_unbroken
+
+    def mend_clock(self, rows: Rows, t: Any, now: float, *, broken: bool = False) -> clock.Mended:
+        return clock.mend(self.state, t, rows.n, now, broken=broken)
 
     @exclusive
     def between(self, start: Any, end: Any) -> list[Waiting]:
@@ -292,8 +289,6 @@ class SignalEngine(Engine):
             raise ValueError(f"time goes backwards, from {later} to {earlier}; after a reset, call restart()")
         self._enqueue()
         self.state = ring.with_channels(names)
-        if ring.n_readings and first < ring.last_time():
-            self.reset_to = first
         self._use_times(kind)
         while self.waiting and self.waiting[-1].end > first:  # the clock was reset, so their times mislead
             self.waiting.pop()

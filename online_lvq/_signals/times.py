@@ -31,13 +31,20 @@ NO_TIMES = Times(NUMBER, np.empty(0, np.int64), np.empty(0))  # the readings are
 
 def as_number(t: Any) -> tuple[int, float]:
     """A time's kind, and its number."""
+    if type(t) in (int, float) and abs(t) < _LATEST:
+        return NUMBER, t
+    if isinstance(t, str):
+        try:
+            t = datetime.fromisoformat(t)
+        except ValueError:
+            raise ValueError(f"a time that is text must be in ISO 8601, and {t[:60]!r} is not") from None
     if isinstance(t, np.datetime64):
         t = t.astype("datetime64[us]").item()
     if isinstance(t, datetime) and not is_missing(t):
         kind = NAIVE if t.utcoffset() is None else AWARE
         return kind, (t - _EPOCHS[kind]) // _MICROSECOND
     if not is_number(t):
-        raise TypeError(f"a time must be a number or a datetime, not {t!r}")
+        raise TypeError(f"a time must be a number, a datetime or ISO 8601 text, not {t!r}")
     number = int(t) if isinstance(t, int | np.integer) else float(t)
     if not abs(number) < _LATEST:
         raise ValueError(f"a time must be finite, and less than 2**63 in size, not {t!r}")
@@ -46,6 +53,12 @@ def as_number(t: Any) -> tuple[int, float]:
 
 def as_time(kind: int, number: float) -> Any:
     return _EPOCHS[kind] + number * _MICROSECOND if kind in _EPOCHS else number
+
+
+def as_json(t: Any) -> Any:
+    """A number, or ISO 8601 text."""
+    kind, number = as_number(t)
+    return number if kind == NUMBER else as_time(kind, number).isoformat()
 
 
 def split(number: float) -> tuple[int, float]:

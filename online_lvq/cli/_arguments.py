@@ -14,6 +14,7 @@ from online_lvq.cli._detect import detect
 from online_lvq.cli._evaluate import evaluate
 from online_lvq.cli._inspect import inspect
 from online_lvq.cli._predict import predict
+from online_lvq.cli._recover import recover
 from online_lvq.cli._serve import serve
 
 _TABLE_HELP = "delimited text, ARFF, LIBSVM, LabVIEW, JSON (.json, .jsonl), or Parquet as a file or a folder"
@@ -43,6 +44,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     predicting.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
     inspecting.add_argument("model", type=Path, metavar="FILE", help="a saved model, or a fleet's database")
     _add_service_flags(command(serve))
+    command(recover).add_argument("database", type=Path, metavar="FILE", help="a fleet's database")
     predicting.add_argument("--json", action="store_true", help="write JSON Lines in place of CSV")
     predicting.add_argument(
         "--events", action="store_true", help="write each stretch of one class, not each row"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq._json import to_json
 from online_lvq._kernels.detection import WARM_UP
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
@@ -15,7 +16,7 @@ from online_lvq._signals.times import NUMBER
 from online_lvq._text import printable, shown
 from online_lvq.cli._batch import Batch, joined
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
-from online_lvq.cli._output import announce_compilation, as_json, notice, percent, print_table
+from online_lvq.cli._output import announce_compilation, notice, percent, print_table
 from online_lvq.cli._stretches import Stretches, observed
 from online_lvq.cli._tables.columns import Columns, find_column, named_columns
 from online_lvq.cli._tables.formats import open_table
@@ -54,7 +55,7 @@ def detect(options: Namespace) -> None:
     )
     if options.plot:
         _draw(watch, kept, options)
-    print(as_json(report)) if options.json else _show(report, unit)
+    print(to_json(report)) if options.json else _show(report, unit)
 
 
 def _rows(part: Batch, done: int) -> Iterable[Sample]:

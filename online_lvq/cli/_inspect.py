@@ -1,17 +1,18 @@
 """`online-lvq inspect`."""
 
-import dataclasses
 from argparse import Namespace
 from collections import Counter
 from datetime import datetime
 from typing import Any
 
 from online_lvq import Event, KeyStats, LVQDetector, SignalClassifier, load
+from online_lvq._json import to_json
 from online_lvq._model.inspection import geometry
 from online_lvq._model.storable import engine_of
 from online_lvq._text import shown
-from online_lvq.cli._output import as_json, percent, print_table
-from online_lvq.fleet._survey import is_database, survey
+from online_lvq.cli._output import percent, print_table
+from online_lvq.fleet._reports import survey
+from online_lvq.fleet._store.files import is_database
 
 
 def inspect(options: Namespace) -> None:
@@ -21,17 +22,15 @@ def inspect(options: Namespace) -> None:
     elif isinstance(model := load(options.model), LVQDetector):
         figures = {"detector": type(model).__name__, "ready": model.ready} | model._get_params()
         figures["features"] = list(engine_of(model).reader().columns)
-        print(as_json(figures)) if options.json else print_table(list(figures.items()))
+        print(to_json(figures)) if options.json else print_table(list(figures.items()))
     else:
         _show_model(model, options.json)
 
 
 def _show_fleet(keys: list[tuple[Any, KeyStats]], events: list[Event], in_json: bool) -> None:
     if in_json:
-        own = {key: [dataclasses.asdict(event) for event in events if event.key == key] for key, _ in keys}
-        print(
-            as_json([{"key": key} | dataclasses.asdict(stats) | {"events": own[key]} for key, stats in keys])
-        )
+        own = {key: [event for event in events if event.key == key] for key, _ in keys}
+        print(to_json([{"key": key} | vars(stats) | {"events": own[key]} for key, stats in keys]))
         return
     table = [["Key", "Samples", "Accuracy", "Majority", "Last label", "Worst recall", "Missing", "Novel"]]
     table[0] += ["Seen (UTC)", "Labelled", "Drifted"]
@@ -82,7 +81,7 @@ def _show_model(stored: Any, in_json: bool) -> None:
             "relevances": relevances,
             "prototypes": [prototype._asdict() for prototype in prototypes],
         }
-        print(as_json(description))
+        print(to_json(description))
         return
     print(f"{type(stored).__name__}: {samples:,} samples learned, {len(prototypes)} prototypes\n")
     print_table([["Class", "Samples", "Prototypes"], *classes])

@@ -1,6 +1,5 @@
 """Results go to standard output, and notices to standard error."""
 
-import json
 import shlex
 import sys
 from collections.abc import Sequence
@@ -26,18 +25,6 @@ def announce_compilation() -> None:
 
 def percent(share: float | None, decimals: int = 2) -> str:
     return "-" if share is None else f"{share:.{decimals}%}"
-
-
-def as_json(value: Any) -> str:
-    def with_text_keys(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {str(key): with_text_keys(part) for key, part in item.items()}
-        return [with_text_keys(part) for part in item] if isinstance(item, list) else item
-
-    def plain(item: Any) -> Any:
-        return getattr(item, "item", getattr(item, "isoformat", item.__repr__))()
-
-    return json.dumps(with_text_keys(value), default=plain)
 
 
 def print_table(rows: Sequence[Sequence[Any]]) -> None:

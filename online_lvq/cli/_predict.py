@@ -10,13 +10,14 @@ import numpy as np
 
 from online_lvq import LVQDetector, SignalClassifier
 from online_lvq._inputs.frames import Targets
+from online_lvq._json import to_json
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
 from online_lvq._model.storable import engine_of, from_part
 from online_lvq._text import as_text_cell, printable
 from online_lvq.cli._batch import ROW, Batch
 from online_lvq.cli._layout import lined_up, load_with_layout
-from online_lvq.cli._output import announce_compilation, as_json, notice
+from online_lvq.cli._output import announce_compilation, notice
 from online_lvq.cli._stretches import Found, Stretches, observed
 from online_lvq.cli._tables.columns import Columns, Kind
 from online_lvq.cli._tables.formats import open_table
@@ -139,7 +140,7 @@ def _write(header: list[str], answers: Iterable[tuple[Any, ...]], *, lines: bool
     for answer in answers:
         label, probability, *times = answer[at:]
         if label is not None and lines:
-            print(as_json(dict(zip(header, answer, strict=True))))
+            print(to_json(dict(zip(header, answer, strict=True))))
         elif label is not None:
             writer.writerow([*answer[:at], _cell(label), f"{probability:.6f}", *map(_cell, times)])
 

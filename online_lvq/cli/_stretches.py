@@ -6,7 +6,7 @@ from online_lvq._signals.times import NO_TIMES
 from online_lvq._signals.waiting import Window
 from online_lvq.cli._batch import NO_ROWS, ROW, STAMP, Batch, joined
 from online_lvq.cli._times.clocks import Clock
-from online_lvq.fleet._timeline import PATIENCE, Chances, Span, Stretch, Timeline
+from online_lvq.fleet._timeline import PATIENCE, Chances, Episode, Interval, Timeline
 
 
 def observed(signal: Any, part: Batch) -> list[Window]:
@@ -17,7 +17,7 @@ def observed(signal: Any, part: Batch) -> list[Window]:
 
 
 class Found(NamedTuple):
-    stretch: Stretch
+    stretch: Episode
     place: tuple[Any, ...]  # its first and last row in the file, and with a clock their times
 
 
@@ -38,10 +38,10 @@ class Stretches:
         self._count += part.n
         return ended
 
-    def see_classes(self, span: Span, chances: Chances) -> Found | None:
+    def see_classes(self, span: Interval, chances: Chances) -> Found | None:
         return self._found(self._timeline.see_classes(span, chances))
 
-    def see_score(self, span: Span, score: float) -> Found | None:
+    def see_score(self, span: Interval, score: float) -> Found | None:
         return self._found(self._timeline.see_score(span, score))
 
     def close(self) -> Found | None:
@@ -51,7 +51,7 @@ class Stretches:
     def _row(self, count: int) -> Batch:
         return self._starts[count] if count in self._starts else self._recent.take([count - self._count])
 
-    def _found(self, stretch: Stretch | None) -> Found | None:
+    def _found(self, stretch: Episode | None) -> Found | None:
         if stretch is None:
             return None
         ends = joined(self._row(stretch.start), self._row(stretch.end)).timing

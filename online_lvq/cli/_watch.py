@@ -9,18 +9,18 @@ from online_lvq import LVQDetector
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._batch import Batch
 from online_lvq.cli._stretches import Found, Stretches
-from online_lvq.fleet._timeline import Span
+from online_lvq.fleet._timeline import Interval
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
-Sample = tuple[Span, dict[Any, Any], int]  # its first and last row from 0, its features, its label's code
+Sample = tuple[Interval, dict[Any, Any], int]  # its first and last row from 0, its features, its label's code
 
 
 class Watch:
     def __init__(self, detector: LVQDetector, n_learned: int, stretches: Stretches) -> None:
         self._detector, self._n_learned, self._stretches = detector, n_learned, stretches
         self.n = self.n_rows = 0
-        self.spans: list[Span] = []  # of the anomalies
+        self.spans: list[Interval] = []  # of the anomalies
         self._anomalies: list[dict[str, Any]] = []
         self._tally, self._worst = Counter[Any](), dict[Any, Any]()  # of the channels in the present anomaly
         self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
@@ -32,7 +32,7 @@ class Watch:
         for sample in samples:
             self._score(*sample, keep)
 
-    def _score(self, span: Span, x: dict[Any, Any], code: int, keep: bool) -> None:
+    def _score(self, span: Interval, x: dict[Any, Any], code: int, keep: bool) -> None:
         self.n += 1
         if self.n <= self._n_learned:
             self.learned_labels[code] += 1

@@ -1,11 +1,16 @@
-"""Models for many sensors, in one SQLite file."""
+"""Models for many sensors, in one SQLite file. Start at `_pipeline.py`."""
 
-from online_lvq.fleet._answer import Answer
-from online_lvq.fleet._event import Event
 from online_lvq.fleet._fleet import Fleet
-from online_lvq.fleet._key_stats import KeyStats
-from online_lvq.fleet._question import Question
-from online_lvq.fleet._records import ClassStats, Condition, LabelledStretch, Record
+from online_lvq.fleet._records import (
+    Answer,
+    ClassStats,
+    Condition,
+    Event,
+    KeyStats,
+    LabelledStretch,
+    Question,
+    Record,
+)
 
 __all__ = [
     "Answer",

@@ -1,19 +1,23 @@
 """Each key's detector, and what ties it to the classes."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._detector.engine import DetectorEngine
 from online_lvq._detector.profile import SCORE
 from online_lvq._model.engine import Assessment
 from online_lvq._model.prototype_engine import PrototypeEngine
-from online_lvq._storage.part import Part
-from online_lvq.fleet._members import DETECTOR, Member, Members
+from online_lvq.fleet._changes import Change
+from online_lvq.fleet._machine import Machine
+from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import to_text
+from online_lvq.fleet._store.packing import Features
+from online_lvq.fleet._store.samples import Sample
 
+DETECTOR = "detector "  # it begins their names
 MOST_TAUGHT, MOST_PASSES = 500, 3  # alarms of one interval that its detector learns as normal
 # A class names an anomaly if they lie in nearly the same direction from what is normal, by this cosine.
 ALIKE = 0.6
@@ -23,27 +27,39 @@ FIRMEST = 20  # of a class's leaning, so that most labels need not store it agai
 
 
 class Alarms:
-    def __init__(self, store: Store, detectors: Members, template: Part | None) -> None:
-        self._store, self._detectors, self.are_on = store, detectors, template is not None
-        self._sensitivity = template and template.settings["sensitivity"]
-        self.normal: dict[Any, None] = dict.fromkeys(store.listed_setting("normal_classes"))
-        # For each class, how many more of its labels were on alarms than not.
-        self._leanings: dict[Any, int] = dict(store.listed_setting("leanings"))
+    def __init__(self, store: Store, template: DetectorEngine | None, max_loaded: int) -> None:
+        self._store, self.detectors, self.are_on = (
+            store,
+            Models(store, template, max_loaded),
+            template is not None,
+        )
+        self._sensitivity = template and template.sensitivity
+        self._read_settings()
+        store.on_rollback.append(self._read_settings)
 
     def set_normal(self, classes: list[Any]) -> None:
-        self._store.put_setting("normal_classes", to_text(classes, "a label"))
-        self._store.assign(self, normal=dict.fromkeys(classes))
+        self._store.protect(self)
+        self._store.put_listed_setting("normal_classes", classes)
+        self.normal = dict.fromkeys(classes)
 
-    def note_label(self, y: Any, scores: list[float | None]) -> None:
-        if self.are_on:
-            old = self._leanings.get(y, 0)
-            new = old + sum(1 if (score or 0.0) > 1 else -1 for score in scores)
-            if (new := min(max(new, -FIRMEST), FIRMEST)) != old:
-                self._put_leanings(self._leanings | {y: new})
+    def note_label(self, machine: Machine, samples: list[Sample], y: Any) -> None:
+        """They have got this label. If it is normal, the key's detector learns those that alarmed."""
+        alarms = [sample for sample in samples if (sample.score or 0.0) > 1]
+        old = self._leanings.get(y, 0)
+        new = min(max(old + 2 * len(alarms) - len(samples), -FIRMEST), FIRMEST)
+        if new != old:
+            self._put_leanings(self._leanings | {y: new})
+        if y in self.normal:
+            rest = [*map(self._store.samples.features, alarms[-MOST_TAUGHT:])]
+            for _ in range(MOST_PASSES):  # since few windows show the way into a new state
+                rest = [x for x in rest if (self._show(machine, Change("accept", x)) or 0.0) > 1]
 
     def are_all_faults(self, classes: Iterable[Any]) -> bool:
         """Whether the classes are only names for alarms, so that none describes a healthy machine."""
-        return self.are_on and all(self._leanings.get(y, 0) > 0 and y not in self.normal for y in classes)
+        for y in classes:
+            if self._leanings.get(y, 0) <= 0 or y in self.normal:
+                return False
+        return self.are_on
 
     def rename_class(self, old: Any, new: Any, *, merged: bool) -> None:
         """A class that is merged into another becomes what that one is."""
@@ -54,36 +70,22 @@ class Alarms:
             leaning = leanings.pop(old)
             self._put_leanings(leanings if merged else leanings | {new: leaning})
 
-    def detector(self, member: Member) -> Any:
-        """Take it only once in a change, since one with a change under way would be built again."""
+    def observe(self, machine: Machine, x: Features, held: Collection[Any]) -> float | None:
+        """The score, or None while the detector is young."""
+        fresh = {name: value for name, value in x.items() if name not in held} if held else x
+        return self._show(machine, Change("detect", fresh))
+
+    def score(self, machine: Machine, x: Features) -> float | None:
+        """It teaches the detector nothing."""
         if not self.are_on:
             return None
-        detector = self._detectors.get(DETECTOR + member.name)
-        if detector.engine.sensitivity != self._sensitivity:
-            self._detectors.change(detector, ("sensitivity", self._sensitivity))
-        return detector
+        detector = self._detector(machine)
+        return detector.run(x, SCORE) if detector.ready else None
 
-    def observe(self, detector: Member, x: dict[Hashable, Any], *, normal: bool = False) -> float | None:
-        """The score, or None while the detector is young."""
-        ready, score = (
-            detector.engine.ready,
-            self._detectors.change(detector, ("accept" if normal else "detect", x)),
-        )
-        return score if ready else None
-
-    def score(self, member: Member, x: Any) -> float | None:
-        detector = self.detector(member)
-        return detector.engine.run(x, SCORE) if detector and x is not None and detector.engine.ready else None
-
-    def accept(self, member: Member, samples: list[dict[Hashable, Any]]) -> None:
-        """Those that still alarm are taught again, since few windows show the way into a new state."""
-        if samples and (detector := self.detector(member)):
-            for _ in range(MOST_PASSES):
-                samples = [x for x in samples if (self.observe(detector, x, normal=True) or 0.0) > 1]
-
-    def features_behind(self, detector: Member, x: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    def features_behind(self, machine: Machine, x: Features, most: int) -> tuple[Features, Features]:
         """For the alarm just raised: their values, and what would have been normal."""
-        found, (names, levels, *_) = detector.engine.explain_latest(x, most), detector.engine.deviations()
+        detector = self._detector(machine)
+        found, (names, levels, *_) = detector.explain_latest(x, most), detector.deviations()
         values, usual = {name: found.x[name] for name in found.reasons}, {}
         for name, value in values.items():
             usual[name], level = found.expected[name], levels[names.index(name)].item()
@@ -100,20 +102,39 @@ class Alarms:
             if label not in self.normal
         }
 
-    def name(self, detector: Member, model: PrototypeEngine, x: Any, faults: dict[Any, float]) -> Any:
+    def name(self, machine: Machine, model: PrototypeEngine, faults: dict[Any, float]) -> Any:
         """The likeliest class that departs from normal as the alarm just raised does, or None.
 
         A classifier answers with some class whatever it is shown, so its word alone would name a new fault.
         """
-        names, normal, unit, gaps = detector.engine.deviations()
+        names, normal, unit, gaps = self._detector(machine).deviations()
         own, shifts = _signature(gaps, CHANCE_GAP), model.class_shifts(names, normal)
         cosines = {label: own @ _signature(shifts[label] / unit, CHANCE_SHIFT) for label in faults}
         alike = [label for label, cosine in cosines.items() if cosine >= ALIKE]
         return max(alike, key=lambda label: cosines[label] * (faults[label] + LEAST_CHANCE), default=None)
 
+    def _detector(self, machine: Machine) -> DetectorEngine:
+        name = DETECTOR + machine.name
+        model = self.detectors.get(name)
+        if model.engine.sensitivity != self._sensitivity:
+            self.detectors.change(name, Change("sensitivity", {}, self._sensitivity))
+            model = self.detectors.get(name)
+        return model.engine
+
+    def _show(self, machine: Machine, change: Change) -> float | None:
+        is_ready = self._detector(machine).ready
+        score = self.detectors.change(DETECTOR + machine.name, change)
+        return score if is_ready else None
+
+    def _read_settings(self) -> None:
+        self.normal: dict[Any, None] = dict.fromkeys(self._store.listed_setting("normal_classes"))
+        # For each class, how many more of its labels were on alarms than not.
+        self._leanings: dict[Any, int] = dict(self._store.listed_setting("leanings"))
+
     def _put_leanings(self, leanings: dict[Any, int]) -> None:
-        self._store.put_setting("leanings", to_text(list(leanings.items()), "a label"))
-        self._store.assign(self, _leanings=leanings)
+        self._store.protect(self)
+        self._store.put_listed_setting("leanings", list(leanings.items()))
+        self._leanings = leanings
 
 
 def _signature(gaps: NDArray[np.float64], chance: float) -> NDArray[np.float64]:

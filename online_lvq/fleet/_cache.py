@@ -40,11 +40,11 @@ class Cache:
         if file is not None:
             file.close()
 
-    def put(self, name: str, engine: Engine, extras: Any) -> None:
+    def put(self, name: str, engine: Engine) -> None:
         """The caller gives the engine up."""
         self._leave_parents_file()
         image, buffer = _image(engine)
-        head = pickle.dumps((image, extras), pickle.HIGHEST_PROTOCOL)
+        head = pickle.dumps(image, pickle.HIGHEST_PROTOCOL)
         size = len(head) + len(buffer)
         if len(self._spares) >= _MOST_SPARES:
             self._spares.clear()
@@ -63,14 +63,14 @@ class Cache:
             if file.write(head) + file.write(buffer) == size:
                 self._places[name] = offset, room, len(head)
 
-    def take(self, name: str) -> tuple[Any, Any] | None:
-        """The model and its extras, which then leave the cache."""
+    def take(self, name: str) -> Engine | None:
+        """The engine, which then leaves the cache."""
         self._leave_parents_file()
         if self._file is None or (place := self.discard(name)) is None:
             return None
         self._file.seek(place[0])
-        image, extras = pickle.loads(self._file.read(place[2]))
-        return self._fill(image, self._file.readinto), extras  # type: ignore[attr-defined]
+        image = pickle.loads(self._file.read(place[2]))
+        return self._fill(image, self._file.readinto)  # type: ignore[attr-defined]
 
     def copy_of(self, engine: Engine) -> Engine:
         image, buffer = _image(engine)

@@ -1,131 +1,128 @@
 """Labels that have overtaken their readings, as they can behind a broker."""
 
 import json
-import time
-from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 from online_lvq._signals import times
-from online_lvq.fleet._members import Member
+from online_lvq.fleet._labels import HOW_TO_REPLACE, Labels, latest_reading
+from online_lvq.fleet._machine import Machine
+from online_lvq.fleet._messages import Receipt, Reply, Stretch
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._text import from_plain_time, from_text, plain_time, to_text
-from online_lvq.fleet._traffic import Traffic
+from online_lvq.fleet._store.keys import Early
+from online_lvq.fleet._store.text import from_text, identifier, to_text
 
 LONGEST_WAIT, MOST_WAITING = 3600.0, 100_000  # in seconds, and in labels
-MOST_INTERVALS = 100  # for one key, since each of its readings is held against them all
-_INTERVALS = "FROM early_labels WHERE key = ? AND id >= '[' AND id < '\\'"  # no reading's id begins so
-_ROW = "key, id, y, taught"
-# Those of the keys that have the most go first.
-_SURPLUS = """SELECT rowid FROM early_labels
-ORDER BY row_number() OVER (PARTITION BY key ORDER BY kept_at DESC), kept_at DESC LIMIT -1 OFFSET ?"""
-
-
-class Waiting(NamedTuple):
-    key: str
-    id: str  # a reading's, or the two ends of an interval
-    y: str
-    taught: int  # so far
-
-    @property
-    def is_interval(self) -> bool:
-        return self.id.startswith("[")
-
-    def interval(self) -> list[Any]:
-        return [*map(from_plain_time, json.loads(self.id))]
+MOST_STRETCHES = 100  # for one key, since each of its readings is held against them all
 
 
 class EarlyLabels:
-    def __init__(self, store: Store, traffic: Traffic) -> None:
-        self._store, self._traffic = store, traffic
-        self.ended: deque[tuple[Waiting, str | None]] = deque()  # each with any reason, for the service
-        self._keys = self._stored_keys()
+    """Each that stops waiting gets a last receipt."""
 
-    def may_have(self, name: str) -> bool:
-        """It spares most readings a query."""
-        return name in self._keys
+    def __init__(self, store: Store, labels: Labels) -> None:
+        self._store, self._table, self._labels = store, store.keys, labels
+        self._find_keys()
+        store.on_rollback.append(self._find_keys)
 
-    def keep(self, name: str, id: str, y: Any, taught: int = 0) -> None:
-        """If the very same label waits already, so does its count."""
-        text = to_text(y, "a label")
-        same = "SELECT taught FROM early_labels WHERE key = ? AND id = ? AND y = ?"
-        taught += (self._store.row(same, name, id, text) or [0])[0]
-        row = name, id, text, time.time(), taught
-        self._keys.add(name)
-        self._store.write("INSERT OR REPLACE INTO early_labels VALUES (?, ?, ?, ?, ?)", *row)
+    def give(self, machine: Machine, where: Any, y: Any, replace: bool, now: float) -> list[Receipt]:
+        """As `Labels.give`, but it waits for whatever has not come. One that replaces ends those that wait."""
+        if isinstance(where, Stretch):
+            id, rivals, receipt = self._give_stretch(machine, where, y, replace, now)
+        else:
+            id, rivals, receipt = self._give_reading(machine, where, y, replace, now)
+        ended = [self._end(rival, "It was replaced.") for rival in rivals] if replace else []
+        if receipt.is_waiting:
+            label = Early(machine.name, id, to_text(y, "a label"), receipt.n_changed)
+            earlier = self._table.early_label(machine.name, id)
+            if (
+                earlier is not None and earlier.y == label.y
+            ):  # the very same label waits, and so does its count
+                label = label._replace(taught=label.taught + earlier.taught)
+            self.keys.add(machine.name)
+            self._table.put_early(label, now)
+        return [*ended, receipt]
 
-    def check_room(self, name: str, id: str) -> None:
-        if self._store.row(f"SELECT count(*) {_INTERVALS} AND id != ?", name, id)[0] >= MOST_INTERVALS:
-            raise ValueError(f"{MOST_INTERVALS} intervals of this key already wait for their readings")
+    def deliver(self, machine: Machine, id: str | None, replies: list[Reply], now: float) -> list[Receipt]:
+        """To the samples that have just come. One that is refused costs neither them nor the other labels."""
+        own = None if id is None else self._table.early_label(machine.name, id)
+        receipts = []
+        for label in ([own] if own else []) + self._table.early_stretches(machine.name):
+            try:
+                if receipt := self._deliver(machine, label, replies, now):
+                    receipts.append(receipt)
+            except (TypeError, ValueError) as error:
+                receipts.append(self._end(label, f"It was refused: {error}"))
+        return receipts
 
-    def deliver(self, name: str, id: str) -> None:
-        for label in self._for_reading(name, id):
-            self._attempt(self._teach_reading, label)
+    def expire(self, now: float, most: int = MOST_WAITING) -> list[Receipt]:
+        self._find_keys()
+        reason = "It has waited as long as it may for readings that did not come."
+        return [self._end(label, reason) for label in self._table.overdue_labels(now - LONGEST_WAIT, most)]
 
-    def deliver_intervals(self, member: Member, since: float) -> None:
-        """To the key's new samples, which start at that time."""
-        for label in self._intervals(member.name):
-            self._attempt(self._teach_interval, label, member, since)
+    def _give_reading(
+        self, machine: Machine, where: Any, y: Any, replace: bool, now: float
+    ) -> tuple[str, list[Early], Receipt]:
+        id = identifier(where, "an id")
+        rival, (has_come, old) = self._table.early_label(machine.name, id), self._labels.label_of(machine, id)
+        if has_come and (replace or old is None or old in {y}):
+            receipt = self._labels.give(machine, where, y, now, replace)
+        else:
+            reason = "No reading with this id has come, so it waits for one."
+            if has_come:
+                reason = f"This reading has the label {old!r}, so it waits in case the id comes again. "
+                reason += HOW_TO_REPLACE
+            receipt = _unplaced(machine, where, y, reason)
+        return id, [rival] if rival else [], receipt
 
-    def withdraw(self, name: str, id: str) -> int:
-        """Give up on any label for this reading, and count them."""
-        return self._end_all(self._for_reading(name, id), "It was replaced.")
-
-    def withdraw_between(self, member: Member, start: Any, end: Any) -> int:
-        first, last = self._traffic.interval(member, start, end)
-        spans = [
-            (each, self._traffic.interval(member, *each.interval())) for each in self._intervals(member.name)
+    def _give_stretch(
+        self, machine: Machine, where: Stretch, y: Any, replace: bool, now: float
+    ) -> tuple[str, list[Early], Receipt]:
+        id, span = json.dumps([*map(times.as_json, where)]), machine.clock.spans(*where)[0]
+        others = self._table.early_stretches(machine.name)
+        waits = y is not None and not machine.clock.has_reached(span.era, span.last)
+        if waits and sum(other.id != id for other in others) >= MOST_STRETCHES:
+            raise ValueError(f"{MOST_STRETCHES} intervals of this key already wait for their readings")
+        spans = [machine.clock.spans(*_where(other))[0] for other in others if replace]
+        rivals = [
+            o for o, s in zip(others, spans, strict=False) if s.first <= span.last and span.first <= s.last
         ]
-        return self._end_all([each for each, (a, b) in spans if a <= last and first <= b], "It was replaced.")
+        if self._store.samples.has_any(machine.name, span) or not (waits or replace):
+            receipt = self._labels.give(machine, where, y, now, replace)
+        else:
+            reason = None if waits else f"No whole sample lies in this interval. {latest_reading(machine)}"
+            receipt = _unplaced(machine, where, y, reason)
+        if waits:
+            reason = f"{receipt.reason or ''} It waits for later readings. {latest_reading(machine)}"
+            receipt = receipt._replace(reason=reason.strip())
+        return id, rivals, receipt._replace(is_waiting=waits)
 
-    def expire(self) -> int:
-        """Give up on those that have waited too long, and count them."""
-        self._keys, where, limits = self._stored_keys(), "kept_at < ?", [time.time() - LONGEST_WAIT]
-        if self._store.row("SELECT count(*) FROM early_labels")[0] > MOST_WAITING:
-            where, limits = f"{where} OR rowid IN ({_SURPLUS})", [*limits, MOST_WAITING]
-        stale = self._labels(f"FROM early_labels WHERE {where}", *limits)
-        return self._end_all(stale, "It has waited as long as it may for readings that did not come.")
+    def _deliver(self, machine: Machine, label: Early, replies: list[Reply], now: float) -> Receipt | None:
+        where, y = _where(label), from_text(label.y)
+        if not isinstance(where, Stretch):
+            n = self._labels.give(machine, where, y, now).n_changed
+            return self._end(label._replace(taught=n), None) if n else None
+        span = machine.clock.spans(*where)[0]
+        if replies and max(span.first, replies[0].start) <= span.last:
+            new = span._replace(first=max(span.first, replies[0].start))
+            label = label._replace(taught=label.taught + self._labels.give_span(machine, new, y, now)[0])
+            self._table.count_taught(label)
+        if not machine.clock.has_reached(span.era, span.last):
+            return None
+        return self._end(label, None if label.taught else "No unlabelled sample lay wholly in this interval.")
 
-    def _stored_keys(self) -> set[str]:
-        return {key for (key,) in self._store.rows("SELECT DISTINCT key FROM early_labels")}
+    def _end(self, label: Early, reason: str | None) -> Receipt:
+        self._table.drop_early(label)
+        return Receipt(from_text(label.key), _where(label), from_text(label.y), label.taught, reason=reason)
 
-    def _labels(self, source: str, *arguments: Any) -> list[Waiting]:
-        return [*map(Waiting._make, self._store.rows(f"SELECT {_ROW} {source}", *arguments))]
-
-    def _for_reading(self, name: str, id: str) -> list[Waiting]:
-        return self._labels("FROM early_labels WHERE key = ? AND id = ?", name, id)
-
-    def _intervals(self, name: str) -> list[Waiting]:
-        return self._labels(f"{_INTERVALS} ORDER BY kept_at", name)
-
-    def _attempt(self, teach: Any, label: Waiting, *arguments: Any) -> None:
-        """Each is a change of its own, so one that is refused costs neither the reading nor the others."""
-        try:
-            self._store.atomically(teach, label, *arguments)
-        except (TypeError, ValueError) as error:
-            self._store.atomically(self._end_all, [label], f"It was refused: {error}")
-
-    def _teach_reading(self, label: Waiting) -> None:
-        if self._traffic.label(label.key, label.id, from_text(label.y)):  # or the reading was a repeat
-            self._end_all([label._replace(taught=1)], None)
-
-    def _teach_interval(self, label: Waiting, member: Member, since: float) -> None:
-        (first, last), n = self._traffic.interval(member, *label.interval()), 0
-        if (first := max(first, since)) <= last:
-            start, end = (times.as_time(member.time_kind, number) for number in (first, last))
-            n = self._traffic.label_between(member, start, end, from_text(label.y))
-        if member.has_passed(last):
-            reason = None if label.taught + n else "No unlabelled sample lay wholly in this interval."
-            self._end_all([label._replace(taught=label.taught + n)], reason)
-        elif n:
-            count = "UPDATE early_labels SET taught = taught + ? WHERE key = ? AND id = ?"
-            self._store.write(count, n, label.key, label.id)
-
-    def _end_all(self, labels: list[Waiting], reason: str | None) -> int:
-        for label in labels:
-            self._store.write("DELETE FROM early_labels WHERE key = ? AND id = ?", label.key, label.id)
-            self._store.later(self.ended.append, (label, reason))
-        return len(labels)
+    def _find_keys(self) -> None:
+        self.keys = set(self._table.keys_with_early_labels())  # or more. It spares most readings a query.
 
 
-def interval_id(start: Any, end: Any) -> str:
-    return json.dumps([plain_time(start), plain_time(end)])
+def _where(label: Early) -> Any:
+    return Stretch(*json.loads(label.id)) if label.id.startswith("[") else from_text(label.id)
+
+
+def _unplaced(machine: Machine, where: Any, y: Any, reason: str | None) -> Receipt:
+    """For a label that has found no sample."""
+    if y is None:
+        return Receipt(from_text(machine.name), where, y, reason="No sample here has a label to take back.")
+    return Receipt(from_text(machine.name), where, y, is_waiting=True, reason=reason)

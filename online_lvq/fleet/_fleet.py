@@ -1,33 +1,48 @@
 """Models for many sensors, in one SQLite file."""
 
+import inspect
+import itertools
 import os
-import sqlite3
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from typing import Any, Literal, Self, cast
 
 from online_lvq._inputs import checks
-from online_lvq._model.engine import Assessment, is_unsure
+from online_lvq._model.engine import is_unsure
 from online_lvq._model.records import Explanation
 from online_lvq._model.storable import engine_of, from_part, plain_engine, storable_engine
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
 from online_lvq.detector import LVQDetector
-from online_lvq.fleet import _shortcut
-from online_lvq.fleet._answer import Answer
-from online_lvq.fleet._engine import FleetEngine, Options
-from online_lvq.fleet._event import Event
-from online_lvq.fleet._models import FIRST_GROUP
-from online_lvq.fleet._question import Question
-from online_lvq.fleet._reports import Reports, guarded
-from online_lvq.fleet._text import check_storable_label, from_text, identifier
+from online_lvq.fleet import _edits, _reports
+from online_lvq.fleet._core import Core
+from online_lvq.fleet._excerpts import Excerpt
+from online_lvq.fleet._messages import Reading, Reply, Stretch
+from online_lvq.fleet._questions.choosing import MOST_QUESTIONS, choose_questions
+from online_lvq.fleet._records import (
+    Answer,
+    ClassStats,
+    Condition,
+    Event,
+    KeyStats,
+    LabelledStretch,
+    Question,
+    Record,
+)
+from online_lvq.fleet._store.text import check_storable_label, from_text, identifier
+from online_lvq.fleet._templates import Templates
 from online_lvq.signals import Window
 
+_optional_count = checks.optional(checks.whole_number(sys.maxsize - 1))
 
-class Fleet(Reports):
+
+class Fleet:
     """A model for each key or for each group of keys, with late labels and all-or-nothing commits.
 
-    Keys and ids are text, numbers, bytes or tuples of those. Nothing is durable until `commit`. Leaving
-    a `with` block commits and closes, unless an error ends the block.
+    Keys and ids are text, numbers, bytes or tuples of those. A time is a datetime, a number or ISO 8601
+    text. The names in a nested reading are joined by dots. Nothing is durable until `commit`. Leaving a
+    `with` block commits and closes, unless an error ends the block.
 
     Parameters
     ----------
@@ -51,7 +66,8 @@ class Fleet(Reports):
         Each key gets a copy of this `LVQDetector`, which observes its readings or its windows. Stored ones
         take over its sensitivity.
     on_event
-        A function that is given each `Event` when it starts, and again when it ends. This needs `history`.
+        A function that is given each `Event` when it starts, and again when it ends. It is called after
+        the `commit` that holds the event, or without a `path` at once. This needs `history`.
 
     Examples
     --------
@@ -86,17 +102,22 @@ class Fleet(Reports):
             raise TypeError(f"detector must be an LVQDetector, not a {type(detector).__name__}")
         if on_event is not None and not (callable(on_event) and history):
             raise ValueError("on_event must be a function, and needs history=True")
-        options = Options(
+        if inspect.iscoroutinefunction(on_event) or inspect.iscoroutinefunction(type(on_event).__call__):
+            raise TypeError("on_event must not be async; let a plain function put the event on a queue")
+        templates = Templates(
             archive.pack(storable_engine(template).template()),
-            checks.whole_number()("max_loaded", max_loaded),
-            checks.whole_number()("max_waiting", max_waiting),
             None if detector is None else plain_engine(detector).to_part(),
         )
+        max_loaded = checks.whole_number()("max_loaded", max_loaded)
+        max_waiting = checks.whole_number()("max_waiting", max_waiting)
         shared, history = checks.flag("shared", shared), checks.flag("history", history)
         if (megabytes := checks.optional(checks.positive)("history_mb", history_mb)) and not history:
             raise ValueError("history_mb needs history=True")
-        self._lvq_engine = FleetEngine(path, options, shared, history, megabytes)
-        self._lvq_engine.on_event = on_event
+        self._lvq_core = core = Core(path, templates, max_loaded, max_waiting, shared, megabytes, history)
+        self._lvq_run, self._lvq_pipeline = core.run, core.pipeline  # a user's subclass may have a `_run`
+        core.listen(on_event)
+
+    # Readings
 
     def predict_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Any:
         """The likeliest label.
@@ -105,15 +126,13 @@ class Fleet(Reports):
         comes again with other values is a new reading. The history dates it by its arrival, or by the
         device's time `t` where that can be right.
         """
-        engine = self._lvq_engine
-        found = engine.shortcut(_shortcut.answer, key, x, None) if id is None and t is None else None
-        return (found or engine.run(engine.answer, key, x, id, t))[0]
+        outcome = self._lvq_run(self._lvq_pipeline.observe, Reading(key, x, time.time(), id, t))
+        return outcome.replies[0].answer.prediction
 
     def answer_one(self, key: Any, x: dict[Any, Any], *, id: Any = None, t: Any = None) -> Answer:
         """As `predict_one`, with how far the label can be trusted."""
-        engine = self._lvq_engine
-        fields = engine.shortcut(_shortcut.answer, key, x, None) if id is None and t is None else None
-        found = Assessment(*fields) if fields else engine.run(engine.answer, key, x, id, t)
+        outcome = self._lvq_run(self._lvq_pipeline.observe, Reading(key, x, time.time(), id, t))
+        found = outcome.replies[0].answer
         return Answer(
             prediction=found.prediction,
             probability=found.probability,
@@ -122,175 +141,225 @@ class Fleet(Reports):
             score=found.score,
         )
 
-    @guarded
-    def predict_proba_one(self, key: Any, x: dict[Any, Any]) -> dict[Any, float]:
-        """The probability of every class that the key's model knows. They add up to 1."""
-        member = self._lvq_engine.member(key)
-        return dict(
-            member.watch(self._lvq_engine.models.assess(member, x, probabilities=True)).probabilities or {}
-        )
-
-    @guarded
-    def explain_one(self, key: Any, x: dict[Any, Any]) -> Explanation:
-        models, member = self._lvq_engine.models, self._lvq_engine.member(key)
-        return models.model(member).explain((models.features(member, x) or {}) if member.is_signal else x)
-
-    @guarded
-    def novelty_one(self, key: Any, x: dict[Any, Any]) -> float:
-        return self._lvq_engine.models.assess(self._lvq_engine.member(key), x).novelty
-
-    @guarded
-    def label_one(self, key: Any, id: Any, y: Any) -> bool:
-        """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
-        check_storable_label(y)
-        return self._lvq_engine.traffic.label(identifier(key, "a key"), identifier(id, "an id"), y)
-
     def learn_one(self, key: Any, x: dict[Any, Any], y: Any, *, id: Any = None, t: Any = None) -> bool:
-        """Learn a reading that comes with its label. False if its `id` has already been learned."""
-        engine = self._lvq_engine
-        learned = id is None and t is None and engine.shortcut(_shortcut.learn, key, x, y)
-        return learned or engine.run(engine.learn, key, x, y, id, t)
+        """Learn a reading that comes with its label. False if its `id` has already been learned.
 
-    @guarded
+        If the reading has just been answered, or was answered with this `t`, that sample gets the label.
+        """
+        check_storable_label(y)
+        return not self._lvq_run(self._lvq_pipeline.observe, Reading(key, x, time.time(), id, t, y)).is_repeat
+
     def observe_one(self, key: Any, x: dict[Any, Any], t: Any = None) -> Window | None:
         """As for a `SignalClassifier`, which the template must be."""
-        return self._lvq_engine.traffic.observe_one(self._lvq_engine.signal(key), x, t)
+        outcome = self._lvq_run(self._lvq_pipeline.observe, Reading(key, x, time.time(), t=t, form="one"))
+        return _window(outcome.replies[0]) if outcome.replies else None
 
-    @guarded
     def observe_many(self, key: Any, X: Any, t: Any = None, *, mend_clock: bool = False) -> list[Window]:
-        engine = self._lvq_engine
-        return engine.traffic.observe_many(engine.signal(key), X, t, checks.flag("mend_clock", mend_clock))
+        reading = Reading(key, X, time.time(), t=t, form="block")
+        if checks.flag("mend_clock", mend_clock):
+            reading.form = "mended block"
+        return [*map(_window, self._lvq_run(self._lvq_pipeline.observe, reading).replies)]
 
-    @guarded
-    def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
-        """As for a `SignalClassifier`. With `history` it also labels plain readings, by their dates."""
-        check_storable_label(y)
-        return self._lvq_engine.traffic.label_between(self._lvq_engine.timed(key), start, end, y)
-
-    @guarded
     def restart(self, key: Any) -> None:
         """Mark a break in the key's signal."""
-        self._lvq_engine.intake.restart(self._lvq_engine.signal(key))
+        self._lvq_run(self._lvq_pipeline.observe, Reading(key, [], time.time(), form="block", restart=True))
 
-    @guarded
+    def predict_proba_one(self, key: Any, x: dict[Any, Any]) -> dict[Any, float]:
+        """The probability of every class that the key's model knows. They add up to 1."""
+        return dict(self._lvq_run(self._lvq_pipeline.ask, key, x, time.time(), True).probabilities or {})
+
+    def novelty_one(self, key: Any, x: dict[Any, Any]) -> float:
+        return self._lvq_run(self._lvq_pipeline.ask, key, x).novelty
+
+    def explain_one(self, key: Any, x: dict[Any, Any]) -> Explanation:
+        return self._lvq_run(self._lvq_pipeline.explain, key, x)
+
+    # Labels
+
+    def label_one(self, key: Any, id: Any, y: Any) -> bool:
+        """Learn a waiting reading. False if its id is unknown, forgotten or already learned."""
+        return _label(self, key, id, y, False) > 0
+
+    def label_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
+        """As for a `SignalClassifier`. With `history` it also labels plain readings, by their times."""
+        return _label(self, key, Stretch(start, end), y, False)
+
     def relabel_one(self, key: Any, id: Any, y: Any) -> bool:
         """Replace the reading's label, or with None take it back. False if that changes nothing.
 
         The model becomes what it would be had it never been told the old label. This needs `history`.
         """
-        if y is not None:
-            check_storable_label(y)
-        return self._lvq_engine.relabel_one(key, id, y)
+        return _label(self, key, id, y, True) > 0
 
-    @guarded
     def relabel_between(self, key: Any, start: Any, end: Any, y: Any) -> int:
         """As `relabel_one`, for each window that lies wholly from `start` to `end`. Counts those changed."""
-        if y is not None:
-            check_storable_label(y)
-        return self._lvq_engine.relabel_between(key, start, end, y)
+        return _label(self, key, Stretch(start, end), y, True)
 
-    @guarded
     def rename_class(self, old: Any, new: Any) -> None:
         """In every model, statistic and past label. If `new` is a class already, the two are merged."""
         check_storable_label(old)
         check_storable_label(new)
-        self._lvq_engine.rename_class(old, new)
+        self._lvq_run(_edits.rename_class, self._lvq_pipeline, old, new)
 
-    @guarded
     def set_group(self, key: Any, group: Any) -> int:
         """Let the key share the model of this group. Every key starts in the group None.
 
         The labels that its history holds move with it, and their samples are counted. Any others stay behind.
         """
-        if not self._lvq_engine.models.shared:
-            raise ValueError("only a fleet that was opened with shared=True has groups")
-        name = FIRST_GROUP if group is None else identifier(group, "a group")
-        return self._lvq_engine.corrections.set_group(self._lvq_engine.member(key), name)
+        n_moved = self._lvq_run(_edits.set_group, self._lvq_pipeline, key, group)
+        self._lvq_core.finish_relearning()
+        return n_moved
 
     @property
-    @guarded
     def shared(self) -> bool:
         """Whether the keys of a group share one model."""
-        return self._lvq_engine.models.shared
+        return self._lvq_pipeline.groups.are_shared
 
     @property
-    @guarded
     def normal_classes(self) -> list[Any]:
         """The classes that are no faults: such a label also teaches the key's detector. They are stored."""
-        return list(self._lvq_engine.alarms.normal)
+        return list(self._lvq_pipeline.alarms.normal)
 
     @normal_classes.setter
-    @guarded
     def normal_classes(self, classes: Iterable[Any]) -> None:
-        self._lvq_engine.require_history("classes can be called normal")
-        self._lvq_engine.alarms.set_normal(checks.label_list("normal_classes", classes))
+        self._lvq_pipeline.history.require("classes can be called normal")
+        self._lvq_run(self._lvq_pipeline.alarms.set_normal, checks.label_list("normal_classes", classes))
 
-    @guarded
+    def questions(self, n: int) -> list[Question]:
+        """The `n` stretches most worth a label in the fleet, or all that it has. This needs `history`."""
+        self._lvq_pipeline.history.require("questions can be asked")
+        return self._lvq_run(
+            choose_questions, self._lvq_pipeline, checks.whole_number(MOST_QUESTIONS)("n", n)
+        )
+
     def dismiss(self, question: Question) -> None:
         """Never ask about this stretch again."""
-        self._lvq_engine.require_history("questions can be asked")
+        self._lvq_pipeline.history.require("questions can be asked")
         if not isinstance(question, Question):
             raise TypeError(f"only a Question can be dismissed, not {question!r}")
-        self._lvq_engine.traffic.dismiss(self._lvq_engine.member(question.key), question.start, question.end)
+        self._lvq_run(_edits.dismiss, self._lvq_pipeline, question)
 
-    @guarded
+    # Reports
+
+    def stats(self, key: Any) -> KeyStats:
+        return self._lvq_run(_reports.stats, self._lvq_pipeline, key)
+
+    def conditions(self, key: Any = None) -> list[Condition]:
+        """How the key, or every key, is now. This needs `history`."""
+        self._lvq_pipeline.history.require("conditions are followed")
+        return self._lvq_run(_reports.conditions, self._lvq_pipeline, _optional_key(key))
+
+    def events(
+        self,
+        key: Any = None,
+        *,
+        kind: Literal["class", "anomaly"] | None = None,
+        start: Any = None,
+        end: Any = None,
+        after: Event | None = None,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> list[Event]:
+        """What has happened to the key, or to every key, oldest first. This needs `history`.
+
+        `start` and `end` keep those that reach into that time. For the next page, pass the last as `after`.
+        """
+        self._lvq_pipeline.history.require("events are recorded")
+        if not isinstance(after, Event | None):
+            raise TypeError(f"after must be an Event, not {after!r}")
+        checks.one_of("class", "anomaly", None)("kind", kind)
+        page = after and after.id, _optional_count("limit", limit), checks.flag("newest_first", newest_first)
+        query = _reports.EventQuery(_optional_key(key), kind, start, end, *page)
+        return self._lvq_run(_reports.events, self._lvq_pipeline, query)
+
+    def history(
+        self, key: Any, *, start: Any = None, end: Any = None, thin_to: int | None = None
+    ) -> list[Record]:
+        """The key's samples that lie wholly from `start` to `end`, oldest first. This needs `history`.
+
+        If there are more than `thin_to`, just so many are chosen, for a chart: the first, the last, one from
+        each of the strongest anomalies, short runs spread evenly over the time, and then the latest. A chart
+        leaves out what came before the key's counts last started again.
+        """
+        most = _optional_count("thin_to", thin_to)
+        return self._lvq_run(lambda: Excerpt(self._lvq_pipeline, key, start, end).records(most))
+
+    def labelled_stretches(
+        self, key: Any, *, start: Any = None, end: Any = None, limit: int | None = None
+    ) -> list[LabelledStretch]:
+        """The labels of the samples that `history` gives, as stretches."""
+        most = _optional_count("limit", limit)
+        return self._lvq_run(
+            lambda: [*itertools.islice(Excerpt(self._lvq_pipeline, key, start, end).stretches(), most)]
+        )
+
+    def class_stats(self) -> list[ClassStats]:
+        """For each class of each group. This needs `history`."""
+        self._lvq_pipeline.history.require("classes are counted")
+        return self._lvq_run(_reports.class_stats, self._lvq_pipeline)
+
+    # The file
+
     def commit(self) -> None:
         """Make everything since the last commit durable, in one transaction."""
-        self._lvq_engine.commit()
+        self._lvq_core.commit()
 
-    @guarded
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Commit, and write a copy of the fleet that is whole in one file, with every model stored whole."""
-        self._lvq_engine.commit()
-        self._lvq_engine.models.store_every_model()
-        try:
-            self._lvq_engine.database.copy_to(path)
-        except sqlite3.Error as error:
-            raise OSError(f"cannot write the backup {path}: {error}") from error
+        self._lvq_core.backup(path)
 
     def close(self) -> None:
         """Commit, store every model whole, and release the file."""
-        self._lvq_engine.close(commit=True)
+        self._lvq_core.close(commit=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._lvq_engine.close(commit=error_type is None)
+        self._lvq_core.close(commit=error_type is None)
 
-    @guarded
+    # Its keys
+
     def __getitem__(self, key: Any) -> Any:
         """A copy of the key's model, to inspect or deploy. To change it, assign it back."""
-        if key not in self:
-            raise KeyError(key)
-        return from_part(self._lvq_engine.models.to_part(self._lvq_engine.member(key)))
+        return from_part(self._lvq_run(_edits.copy_of, self._lvq_pipeline, key))
 
-    @guarded
     def __setitem__(self, key: Any, model: Any) -> None:
         """Give the key, or if it shares its whole group, a copy of `model`. Its statistics start afresh."""
-        self._lvq_engine.assign(key, engine_of(from_bytes(archive.pack(storable_engine(model).to_part()))))
+        engine = engine_of(from_bytes(archive.pack(storable_engine(model).to_part())))
+        self._lvq_run(_edits.assign, self._lvq_pipeline, identifier(key, "a key"), engine, time.time())
 
-    @guarded
     def __delitem__(self, key: Any) -> None:
-        if key not in self:
-            raise KeyError(key)
-        self._lvq_engine.delete(identifier(key, "a key"))
+        self._lvq_run(_edits.delete, self._lvq_pipeline, key)
 
-    @guarded
     def __contains__(self, key: Any) -> bool:
-        return self._lvq_engine.store.stats(identifier(key, "a key")) is not None
+        return self._lvq_run(self._lvq_pipeline.store.keys.has, identifier(key, "a key"))
 
-    @guarded
     def __len__(self) -> int:
-        return self._lvq_engine.store.count_keys()
+        return self._lvq_run(self._lvq_pipeline.store.keys.count)
 
     def __iter__(self) -> Iterator[Any]:
-        engine, name = self._lvq_engine, ""
+        name = ""
         # One query each, so that the caller may write between them.
-        while name := engine.run(engine.store.key_after, name) or "":
+        while name := self._lvq_run(self._lvq_pipeline.store.keys.after, name) or "":
             yield from_text(name)
 
 
-def engine_of_fleet(fleet: Fleet) -> FleetEngine:
-    """For the service, whose broker repeats some messages and lets labels overtake their readings."""
-    return fleet._lvq_engine
+def _label(fleet: Fleet, key: Any, where: Any, y: Any, replace: bool) -> int:
+    outcome = fleet._lvq_run(fleet._lvq_pipeline.label, key, where, y, replace, time.time())
+    if replace:
+        fleet._lvq_core.finish_relearning()
+    return outcome.receipts[-1].n_changed
+
+
+def _window(reply: Reply) -> Window:
+    window, answer = cast(Window, reply.window), reply.answer
+    chances = answer.probabilities or {}
+    window.prediction, window.probability = answer.prediction, answer.probability
+    window._classes, window._chances = list(chances), list(chances.values())
+    window._lone, window._score = answer.lone, answer.score
+    return window
+
+
+def _optional_key(key: Any) -> str | None:
+    return None if key is None else identifier(key, "a key")

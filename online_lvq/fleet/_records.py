@@ -1,8 +1,197 @@
-"""What a fleet reports about its keys, its history and its classes."""
+"""Every record that a fleet gives its users."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """A fleet's answer for one reading, and how far to trust it.
+
+    Attributes
+    ----------
+    prediction
+        The likeliest label, or None before any is known.
+    probability
+        In a fleet that shares, the chance that the prediction is right, which allows for classes that nobody
+        has taught yet. Otherwise it is the largest of `predict_proba_one`.
+    novelty
+        From 0 to 1, as `novelty_one` gives it.
+    unsure
+        Whether the probability is a half or less, or the model has been taught only one class.
+    score
+        From the key's detector: above 1 is an alarm. It is None without a detector, and until that is ready.
+
+    Examples
+    --------
+    >>> from online_lvq import Fleet, GLVQClassifier
+    >>> fleet = Fleet(GLVQClassifier(), shared=True)
+    >>> fleet.learn_one("pump-7", {"celsius": 21.0}, "ok")
+    True
+    >>> answer = fleet.answer_one("pump-8", {"celsius": 95.0})
+    >>> answer.prediction, answer.unsure
+    ('ok', True)
+
+    References
+    ----------
+    [^1]: docs/sharing.md explains when a fleet is unsure.
+    """
+
+    prediction: Any
+    probability: float
+    novelty: float
+    unsure: bool
+    score: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """A stretch of one key's answers: of one class, or of alarms.
+
+    Attributes
+    ----------
+    id
+        A number that is its own within the fleet.
+    key, kind
+        The kind is "class" or "anomaly".
+    start, end
+        In the times of the key's signal. For plain readings they are dates in UTC, or the device's counts.
+    ongoing
+        Whether it is still going on. Its end and its confidence may then change.
+    prediction
+        The class that was announced. For an anomaly that resembled no class, it is None.
+    confidence
+        For a class, the mean of its probability. For an anomaly, 1 less one over its highest score.
+    features, usual
+        The values of the few features behind it, the weightiest first, and what is usual for each otherwise.
+    label
+        The commonest label that its samples have been given since, or None.
+
+    Examples
+    --------
+    >>> from online_lvq import Fleet, GLVQClassifier
+    >>> fleet = Fleet(GLVQClassifier(), history=True)
+    >>> for celsius, y in [(21.0, "ok")] * 20 + [(95.0, "hot")] * 20:
+    ...     _ = fleet.learn_one("pump-7", {"celsius": celsius}, y)
+    >>> [(event.prediction, event.ongoing) for event in fleet.events("pump-7")]
+    [('ok', False), ('hot', True)]
+
+    References
+    ----------
+    [^1]: Page, E. S. (1954). Continuous inspection schemes. Biometrika 41(1/2), 100-115.
+    [^2]: docs/events.md says when an event starts and ends.
+    """
+
+    id: int
+    key: Any
+    kind: Literal["class", "anomaly"]
+    start: Any
+    end: Any
+    ongoing: bool
+    prediction: Any
+    confidence: float
+    features: dict[Any, Any]
+    usual: dict[Any, Any]
+    label: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A stretch of one key's history that is worth a label.
+
+    Answer it with `label_between`, or with `relabel_between` if it doubts a label. `dismiss` skips it.
+
+    Attributes
+    ----------
+    key, start, end
+        As for an `Event`.
+    reason
+        Why it is asked, in plain words.
+
+    Examples
+    --------
+    >>> from online_lvq import Fleet, GLVQClassifier
+    >>> fleet = Fleet(GLVQClassifier(), shared=True, history=True)
+    >>> for i in range(20):
+    ...     fleet.predict_one("pump-7", {"celsius": 21.0 + i % 2})
+    >>> (question,) = fleet.questions(1)
+    >>> question.reason
+    'Nothing of this kind has a label yet.'
+    >>> fleet.label_between(question.key, question.start, question.end, "ok")
+    20
+
+    References
+    ----------
+    [^1]: Settles, B. (2009). Active learning literature survey. University of Wisconsin-Madison, report 1648.
+    [^2]: docs/events.md says how questions are chosen.
+    """
+
+    key: Any
+    start: Any
+    end: Any
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyStats:
+    """How one key of a fleet is doing. A figure is None until it is known.
+
+    Attributes
+    ----------
+    samples
+        Labelled readings, or windows, that it has learned.
+    accuracy
+        Over the latest 1,000 of them, judged by the answer given when each arrived.
+    prototypes
+        In its model.
+    waiting
+        Readings and windows that await a label.
+    majority_accuracy, last_label_accuracy
+        What always answering the commonest of those labels, or the one before, would have scored.
+    recall
+        For each class among those labels, the share that was answered rightly.
+    missing, novel
+        Over about the latest 100 readings: the share of values that were missing, and the share of readings
+        whose novelty was above 0.99.
+    last_seen, last_labelled
+        When a reading, and a label, last came. In UTC.
+    last_drift
+        When `novel` last rose past a quarter, or a challenger took over.
+    reused_ids
+        How often an id has come again with other values.
+    group
+        As given to `set_group`.
+
+    Examples
+    --------
+    >>> from online_lvq import Fleet, GLVQClassifier
+    >>> fleet = Fleet(GLVQClassifier())
+    >>> [fleet.learn_one("pump-7", {"celsius": 21.0}, "ok") for _ in range(2)]
+    [True, True]
+    >>> fleet.stats("pump-7").samples, fleet.stats("pump-7").accuracy
+    (2, 0.5)
+
+    References
+    ----------
+    [^1]: Bifet, A., Read, J., Zliobaite, I., Pfahringer, B. and Holmes, G. (2013). Pitfalls in benchmarking
+        data stream classification and how to avoid them. ECML PKDD, 465-479.
+    """
+
+    samples: int
+    accuracy: float | None
+    prototypes: int
+    waiting: int
+    majority_accuracy: float | None = None
+    last_label_accuracy: float | None = None
+    recall: dict[Any, float] = field(default_factory=dict)
+    missing: float | None = None
+    novel: float | None = None
+    last_seen: datetime | None = None
+    last_labelled: datetime | None = None
+    last_drift: datetime | None = None
+    reused_ids: int = 0
+    group: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,5 +347,5 @@ class ClassStats:
     answers: dict[Any, int]
 
 
-Condition.__module__ = Record.__module__ = "online_lvq.fleet"
-LabelledStretch.__module__ = ClassStats.__module__ = "online_lvq.fleet"
+for _record in (Answer, Event, Question, KeyStats, Condition, Record, LabelledStretch, ClassStats):
+    _record.__module__ = "online_lvq.fleet"  # which pickles name

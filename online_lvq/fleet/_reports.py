@@ -1,108 +1,173 @@
-"""The methods of `Fleet` that only read it."""
+"""Reading a fleet: its keys' statistics and conditions, its events and its classes."""
 
+import contextlib
 import functools
 import itertools
-import sys
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar, cast
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from online_lvq._inputs import checks
-from online_lvq.fleet import _overview
-from online_lvq.fleet._engine import FleetEngine
-from online_lvq.fleet._event import Event
-from online_lvq.fleet._excerpts import Excerpt
-from online_lvq.fleet._key_stats import KeyStats
-from online_lvq.fleet._question import Question
-from online_lvq.fleet._questions import MOST_QUESTIONS, Questions
-from online_lvq.fleet._records import ClassStats, Condition, LabelledStretch, Record
-from online_lvq.fleet._text import identifier
+from online_lvq._storage.part import CheckpointError
+from online_lvq.fleet._events import as_event, up_to_date
+from online_lvq.fleet._machine import GROUP, Machine
+from online_lvq.fleet._pipeline import Pipeline
+from online_lvq.fleet._records import ClassStats, Condition, Event, KeyStats
+from online_lvq.fleet._stats import as_moment
+from online_lvq.fleet._store import Store, files
+from online_lvq.fleet._store.events import EventRow
+from online_lvq.fleet._store.samples import DATES, Span
+from online_lvq.fleet._store.text import from_text, label_from
+from online_lvq.fleet._timeline import Timeline
 
-_optional_count = checks.optional(checks.whole_number(sys.maxsize - 1))
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def guarded(method: F) -> F:
-    @functools.wraps(method)
-    def whole(self: "Reports", /, *arguments: Any, **keywords: Any) -> Any:
-        return self._lvq_engine.run(method, self, *arguments, **keywords)
-
-    return cast(F, whole)
+MOST_OWN_MODELS = 64  # that are looked at
+SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
+N_SURVEYED_EVENTS = 20
 
 
-class Reports:
-    _lvq_engine: FleetEngine
+def stats(pipeline: Pipeline, key: Any) -> KeyStats:
+    name = pipeline.machines.known(key)
+    machine = pipeline.machines.get(name)
+    if pipeline.groups.are_shared:  # other keys have taught its model too
+        machine = pipeline.machines.edit(name)
+        machine.stats.follow(pipeline.groups.classifier(machine))
+    return machine.key_stats(pipeline.store)
 
-    @guarded
-    def stats(self, key: Any) -> KeyStats:
-        return self._lvq_engine.stats(key)
 
-    @guarded
-    def conditions(self, key: Any = None) -> list[Condition]:
-        """How the key, or every key, is now. This needs `history`."""
-        self._lvq_engine.require_history("conditions are followed")
-        return _overview.conditions(self._lvq_engine, _optional_key(key))
+def present_state(timeline: Timeline, normal: Collection[Any]) -> dict[str, Any]:
+    announced = {kind: each for kind, each in timeline.ongoing().items() if each.id is not None}
+    episode, anomaly = announced.get("class"), announced.get("anomaly")
+    kind = "anomaly" if anomaly and anomaly.prediction is not None else "class"
+    named = announced.get(kind)
+    return {
+        "state": named and named.prediction,
+        "confidence": named and named.confidence(kind),
+        "alarm": anomaly is not None,
+        "problem": bool(anomaly or (episode and normal and episode.prediction not in normal)),
+    }
 
-    @guarded
-    def events(
-        self,
-        key: Any = None,
-        *,
-        kind: Literal["class", "anomaly"] | None = None,
-        start: Any = None,
-        end: Any = None,
-        after: Event | None = None,
-        limit: int | None = None,
-        newest_first: bool = False,
-    ) -> list[Event]:
-        """What has happened to the key, or to every key, oldest first. This needs `history`.
 
-        `start` and `end` keep those that reach into that time. For the next page, pass the last as `after`.
-        """
-        self._lvq_engine.require_history("events are recorded")
-        if not isinstance(after, Event | None):
-            raise TypeError(f"after must be an Event, not {after!r}")
-        checks.one_of("class", "anomaly", None)("kind", kind)
-        page = after, _optional_count("limit", limit), checks.flag("newest_first", newest_first)
-        return self._lvq_engine.events.listed(_optional_key(key), kind, start, end, *page)
+@functools.lru_cache(1 << 14)  # most keys seldom change, and a timeline is slow to read
+def _stored_state(text: str | None, normal: frozenset[Any]) -> tuple[int, dict[str, Any]]:
+    timeline = Timeline.from_text(text)
+    return timeline.era, present_state(timeline, normal)
 
-    @guarded
-    def questions(self, n: int) -> list[Question]:
-        """The `n` stretches most worth a label in the fleet, or all that it has. This needs `history`."""
-        engine = self._lvq_engine
-        engine.require_history("questions can be asked")
-        asking = Questions(engine.store, engine.models, engine.history.samples, engine.events)
-        return asking.choose(checks.whole_number(MOST_QUESTIONS)("n", n))
 
-    @guarded
-    def history(
-        self, key: Any, *, start: Any = None, end: Any = None, thin_to: int | None = None
-    ) -> list[Record]:
-        """The key's samples that lie wholly from `start` to `end`, oldest first. This needs `history`.
-
-        If there are more than `thin_to`, just so many are chosen, for a chart: the first, the last, one from
-        each of the strongest anomalies, short runs spread evenly over the time, and then the latest.
-        """
-        return self._excerpt(key, start, end).records(_optional_count("thin_to", thin_to))
-
-    @guarded
-    def labelled_stretches(
-        self, key: Any, *, start: Any = None, end: Any = None, limit: int | None = None
-    ) -> list[LabelledStretch]:
-        """The labels of the samples that `history` gives, as stretches."""
-        return list(
-            itertools.islice(self._excerpt(key, start, end).stretches(), _optional_count("limit", limit))
+def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
+    store, normal, found = pipeline.store, frozenset(pipeline.alarms.normal), []
+    pipeline.machines.write_all()
+    unnamed = store.events.count_unnamed(name)
+    for key, group, seen_at, timeline in store.keys.states(name):
+        era, state = _stored_state(timeline, normal)
+        found.append(
+            Condition(
+                key=from_text(key),
+                group=label_from(group),
+                **state,
+                unnamed_alarms=unnamed.get((key, era), 0),
+                last_seen=as_moment(seen_at),
+            )
         )
-
-    @guarded
-    def class_stats(self) -> list[ClassStats]:
-        """For each class of each group. This needs `history`."""
-        self._lvq_engine.require_history("classes are counted")
-        return _overview.class_stats(self._lvq_engine)
-
-    def _excerpt(self, key: Any, start: Any, end: Any) -> Excerpt:
-        self._lvq_engine.require_history("samples are kept")
-        return Excerpt(self._lvq_engine, self._lvq_engine.member(key), start, end)
+    return found
 
 
-def _optional_key(key: Any) -> str | None:
-    return None if key is None else identifier(key, "a key")
+class EventQuery(NamedTuple):
+    name: str | None
+    kind: str | None
+    start: Any
+    end: Any
+    after: int | None
+    limit: int | None
+    newest_first: bool
+
+
+def events(pipeline: Pipeline, query: EventQuery) -> list[Event]:
+    machine_of = functools.cache(pipeline.machines.get)
+
+    @functools.cache
+    def span_of(name: str) -> Span | None:
+        """Each key takes the times in its own way. Among all keys, one that cannot take them has no event."""
+        try:
+            return machine_of(name).clock.spans(query.start, query.end)[0]
+        except TypeError:
+            if query.name is not None:
+                raise
+            return None
+
+    def is_chosen(row: EventRow) -> bool:
+        span = span_of(row.key)
+        is_alike = span is not None and (row.era == DATES) == (span.era == DATES)
+        return span is not None and is_alike and row.start <= span.last and row.end >= span.first
+
+    is_timed = query.start is not None or query.end is not None
+    span = span_of(query.name) if is_timed and query.name is not None else None
+    rows = pipeline.store.events.listed(query.name, query.kind, span, query.after, query.newest_first)
+    current = (up_to_date(row, machine_of(row.key)) if row.ongoing else row for row in rows)
+    chosen = list(itertools.islice(filter(is_chosen, current) if is_timed else current, query.limit))
+    return [_with_label(pipeline.store, row) for row in chosen]
+
+
+def class_stats(pipeline: Pipeline) -> list[ClassStats]:
+    pipeline.groups.classifiers.write_all()
+    n_labels = Counter(dict.fromkeys(_known_classes(pipeline), 0))
+    for model, y, n in pipeline.store.log.count_labels():
+        n_labels[_group_of(model), label_from(y)] += n
+    answers: dict[Any, Counter[Any]] = defaultdict(Counter)
+    for model, y, prediction, n in pipeline.store.samples.answers_by_label():
+        answers[_group_of(model), label_from(y)][label_from(prediction)] += n
+    return [
+        ClassStats(
+            group=g,
+            label=y,
+            labels=n,
+            samples=answers[g, y].total(),
+            answers=dict(answers[g, y].most_common()),
+        )
+        for (g, y), n in n_labels.items()
+    ]
+
+
+class Survey(NamedTuple):
+    keys: list[tuple[Any, KeyStats]]  # the worst first
+    events: list[Event]  # the latest, oldest first
+
+
+def survey(path: Path) -> Survey:
+    """From a fleet's file, which is not changed and may be in use."""
+    with files.reading(path.resolve()) as connection:
+        store = Store(connection)
+        machines = {row.key: Machine.from_row(row) for row in store.keys.machines()}
+        keys = [(from_text(name), machine.key_stats(store)) for name, machine in machines.items()]
+        rows = [up_to_date(row, machines[row.key]) for row in store.events.latest(N_SURVEYED_EVENTS)]
+        found = [_with_label(store, row) for row in reversed(rows)]
+    latest = max((machine.stats.seen_at for machine in machines.values()), default=0.0)
+    return Survey(sorted(keys, key=lambda item: -_trouble(item[1], latest)), found)
+
+
+def _trouble(stats: KeyStats, latest: float) -> float:
+    """The largest of its shares of errors, of missing values, of novel readings and of a day's silence."""
+    silence = min((latest - stats.last_seen.timestamp()) / SILENCE, 1.0) if stats.last_seen else 0.0
+    errors = 0.0 if stats.accuracy is None else 1.0 - stats.accuracy
+    return max(errors, stats.missing or 0.0, stats.novel or 0.0, silence)
+
+
+def _with_label(store: Store, row: EventRow) -> Event:
+    return as_event(row, store.samples.commonest_label(row.key, row.span))
+
+
+def _group_of(model: str) -> Any:
+    return label_from(model.removeprefix(GROUP)) if model.startswith(GROUP) else None
+
+
+def _known_classes(pipeline: Pipeline) -> Iterator[tuple[Any, Any]]:
+    """By group. Some came with the template, and the labels of others have left the history."""
+    classifiers, keys = pipeline.groups.classifiers, pipeline.store.keys
+    pipeline.machines.write_all()
+    if pipeline.groups.are_shared:
+        names = [GROUP + group for group in keys.groups()]
+    else:  # one key stands for all that were given the same labels
+        yield from ((None, y) for y in classifiers.template.summary().labels)
+        names = keys.one_for_each_set_of_labels(MOST_OWN_MODELS)
+    for name in names:
+        with contextlib.suppress(CheckpointError):  # one damaged model must not hide the rest
+            yield from ((_group_of(name), y) for y in classifiers.get(name).engine.summary().labels)

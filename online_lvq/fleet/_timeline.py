@@ -7,17 +7,17 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from online_lvq.fleet._text import from_text, to_text
+from online_lvq.fleet._store.text import from_text, to_text
 
 PATIENCE = 8  # windows, by the last of which an event is announced. So many quiet ones end an anomaly.
 # Another class takes over once its leads in probability add up to this. It takes five windows at least.
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
 
-Span = tuple[Any, Any]  # a window's first and last time, as numbers
+Interval = tuple[Any, Any]  # a window's first and last time, as numbers
 Chances = dict[Any, float]  # None stands for whatever has no class
 
 
-class Stretch(NamedTuple):
+class Episode(NamedTuple):
     """An event as it stands."""
 
     prediction: Any
@@ -36,14 +36,14 @@ class Stretch(NamedTuple):
 class Timeline:
     """Its attributes are replaced and never edited, so a shallow copy will do."""
 
-    era: int = 0  # how often the key's clock has gone back
+    era: int = 0  # of the key's clock
     time_kind: int = 0
-    latest: Span | None = None
+    latest: Interval | None = None
     pause: float = 0  # before the latest window
-    settled: Span | None = None  # the last window that `current` has for good
-    current: Stretch | None = None
-    doubtful: tuple[tuple[Span, Chances], ...] = ()  # the windows since, which may begin another class
-    anomaly: Stretch | None = None
+    settled: Interval | None = None  # the last window that `current` has for good
+    current: Episode | None = None
+    doubtful: tuple[tuple[Interval, Chances], ...] = ()  # the windows since, which may begin another class
+    anomaly: Episode | None = None
     n_quiet: int = 0
 
     def copy(self) -> Self:
@@ -52,21 +52,21 @@ class Timeline:
         return twin
 
     def to_text(self) -> str:
-        plain = {name: tuple(v) if isinstance(v, Stretch) else v for name, v in vars(self).items()}
+        plain = {name: tuple(v) if isinstance(v, Episode) else v for name, v in vars(self).items()}
         return to_text(list(plain.values()), "a label")
 
     @classmethod
     def from_text(cls, text: str | None) -> Self:
         timeline = cls(*from_text(text)) if text else cls()
         timeline.current, timeline.anomaly = (
-            each and Stretch(*each) for each in (timeline.current, timeline.anomaly)
+            each and Episode(*each) for each in (timeline.current, timeline.anomaly)
         )
         return timeline
 
-    def see_classes(self, span: Span, chances: Chances) -> Stretch | None:
+    def see_classes(self, span: Interval, chances: Chances) -> Episode | None:
         """If the window decides a change, `current` is a new stretch, and the old one is returned."""
         if self.current is None:
-            self.current = Stretch(None, *span)
+            self.current = Episode(None, *span)
         own = chances.get(self.current.prediction, 0.0)
         if not self.doubtful and own >= max(chances.values(), default=0.0):
             self._settle([(span, chances)])
@@ -80,15 +80,15 @@ class Timeline:
             return None
         self._settle(windows[:first])
         end, start = _boundary(self.settled, windows[first][0])
-        ended, self.current, self.doubtful = self.current._replace(end=end), Stretch(rival, start, start), ()
+        ended, self.current, self.doubtful = self.current._replace(end=end), Episode(rival, start, start), ()
         self._settle(windows[first:])
         return ended
 
-    def see_score(self, span: Span, score: float) -> Stretch | None:
+    def see_score(self, span: Interval, score: float) -> Episode | None:
         """Returns the anomaly that this window shows to have ended."""
         anomaly = self.anomaly
         if score > 1:
-            anomaly, self.n_quiet = anomaly or Stretch(None, *span), 0
+            anomaly, self.n_quiet = anomaly or Episode(None, *span), 0
             self.anomaly = anomaly._replace(end=span[1], n=anomaly.n + 1, total=max(anomaly.total, score))
         elif anomaly is not None:
             self.anomaly, self.n_quiet = anomaly._replace(n=anomaly.n + 1), self.n_quiet + 1
@@ -97,15 +97,14 @@ class Timeline:
                 return anomaly
         return None
 
-    def ongoing(self) -> dict[str, Stretch]:
+    def ongoing(self) -> dict[str, Episode]:
         """By kind. The class has all the windows that no other has won yet."""
         twin = self.copy()
         twin._settle(self.doubtful)
         return {kind: each for kind, each in (("class", twin.current), ("anomaly", self.anomaly)) if each}
 
-    def broken(self) -> "Timeline":
-        """What follows a break in the signal."""
-        return Timeline(self.era, self.time_kind, self.latest, self.pause)
+    def break_off(self) -> None:
+        self.settled, self.current, self.doubtful, self.anomaly, self.n_quiet = None, None, (), None, 0
 
     def renamed(self, old: Any, new: Any) -> Self:
         twin = self.copy()
@@ -123,7 +122,7 @@ class Timeline:
             for _, chances in windows:
                 total += chances.get(prediction, 0.0)
             self.settled = windows[-1][0]
-            self.current = Stretch(prediction, start, self.settled[1], n + len(windows), total, id, features)
+            self.current = Episode(prediction, start, self.settled[1], n + len(windows), total, id, features)
 
     def _strongest_rival(self, windows: Any) -> tuple[float, int, Any]:
         """The greatest sum of leads up to now, the window at which it starts, and whose it is."""
@@ -138,7 +137,7 @@ class Timeline:
         return best
 
 
-def _boundary(before: Span | None, after: Span) -> Span:
+def _boundary(before: Interval | None, after: Interval) -> Interval:
     """The end of one event and the start of the next. Windows that overlap are parted at their middles."""
     if before is None or before[1] < after[0]:
         return before[1] if before else after[0], after[0]

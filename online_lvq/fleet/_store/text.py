@@ -1,8 +1,8 @@
 """Keys, ids, labels and readings as the JSON text that a fleet's file holds."""
 
+import functools
 import json
 import zlib
-from datetime import datetime
 from json.encoder import encode_basestring_ascii as _quoted  # what `json.dumps` does with text
 from typing import Any
 
@@ -24,6 +24,12 @@ def from_text(text: str) -> Any:
         return tagged.decode(json.loads(text))
 
 
+@functools.lru_cache(1 << 12)
+def label_from(text: str | None) -> Any:
+    """As `from_text`, for what comes often and is never edited."""
+    return text and from_text(text)
+
+
 def identifier(value: Any, role: str) -> str:
     if type(value) is str:
         return _quoted(value)
@@ -32,15 +38,9 @@ def identifier(value: Any, role: str) -> str:
     return to_text(_plain(value, role), role)
 
 
-def plain_time(t: Any) -> Any:
-    return t.isoformat() if hasattr(t, "isoformat") else t
-
-
-def from_plain_time(t: Any) -> Any:
-    return datetime.fromisoformat(t) if isinstance(t, str) else t
-
-
 def check_storable_label(y: Any) -> None:
+    if type(y) in (str, int):
+        return
     check_label(y)
     tagged.encode(y, "a label")  # what could not be committed later has to be refused now
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_lvq._model.engine import Assessment
-from online_lvq.fleet._coverage import Space, cover
-from online_lvq.fleet._models import Models
-from online_lvq.fleet._probes import FURTHEST, PROBE_LENGTH, Probe, Probes
-from online_lvq.fleet._vitals import NOVEL
+from online_lvq.fleet._group import Groups
+from online_lvq.fleet._questions.coverage import Space, cover
+from online_lvq.fleet._questions.probes import FURTHEST, PROBE_LENGTH, Probe, Probes
+from online_lvq.fleet._stats import NOVEL
 
 MOST_COLUMNS = 512  # that are looked at
 N_WITNESSES, CONTRADICTED = 3, 0.9  # the nearest labels that must agree, and the model's probability
@@ -30,11 +30,11 @@ class Candidate(NamedTuple):
 class Pool:
     """The probes of the keys that use one model."""
 
-    def __init__(self, models: Models, source: Probes, probes: list[Probe]) -> None:
-        self._models, self._source, self._probes = models, source, probes
+    def __init__(self, groups: Groups, source: Probes, probes: list[Probe]) -> None:
+        self._groups, self._source, self._probes = groups, source, probes
         self._columns = source.columns(probes, MOST_COLUMNS)
         runs = [source.matrix(probe.windows, self._columns) for probe in probes]
-        self._space = Space(runs, [probe.key for probe in probes])
+        self._space = Space(runs, [probe.machine.name for probe in probes])
         self._labelled = np.array([probe.y is not None for probe in probes])
         self._answers = [self._answer(probe) for probe in probes]
 
@@ -63,35 +63,35 @@ class Pool:
                 reason = (
                     f"It is labelled {probe.y!r}, but the stretches most like it are {answer.prediction!r}."
                 )
-                yield Candidate(probe.key, probe.windows[0].start, probe.windows[-1].end, reason)
+                yield Candidate(probe.machine.name, probe.windows[0].start, probe.windows[-1].end, reason)
 
     def _answer(self, probe: Probe) -> Assessment:
-        return self._models.model_of(probe.key).assess(self._source.typical(probe), probabilities=True)
+        return self._groups.classifier(probe.machine).assess(self._source.typical(probe), probabilities=True)
 
     def _stretch(self, i: int) -> Candidate:
         """The probe, and the windows to either side for as long as they are like it."""
         probe, space = self._probes[i], self._space
         windows = self._source.free_run(
-            probe.key, probe.windows[0].start, FURTHEST, len(probe.windows) + FURTHEST
+            probe.machine, probe.windows[0].start, FURTHEST, len(probe.windows) + FURTHEST
         )
         rows, first = (
             space.standard(self._source.matrix(windows, self._columns)),
-            windows.index(probe.windows[0]),
+            [window.id for window in windows].index(probe.windows[0].id),
         )
         last = first + len(probe.windows) - 1
         gaps = ((rows - rows[first : last + 1].mean(axis=0)) ** 2).sum(axis=1)
         alike = (gaps <= ALIKE * max(space.scatter[i], np.median(space.scatter))).tolist()
         first, last = first - _reach(alike[:first][::-1]), last + _reach(alike[last + 1 :])
-        return Candidate(probe.key, windows[first].start, windows[last].end, self._reason(i))
+        return Candidate(probe.machine.name, windows[first].start, windows[last].end, self._reason(i))
 
     def _reason(self, i: int) -> str:
-        answer, key = self._answers[i], self._probes[i].key
+        answer, machine = self._answers[i], self._probes[i].machine
         ranked = sorted((answer.probabilities or {}).items(), key=lambda pair: -pair[1])
         if not ranked:
             return "Nothing of this kind has a label yet."
         is_torn = len(ranked) > 1 and ranked[1][1] >= CLOSE_SECOND * ranked[0][1]
         is_strange = answer.novelty > NOVEL or answer.probability < ranked[0][1] / 2
-        if not self._models.monitor_of(key).samples and (is_strange or not is_torn):
+        if not machine.stats.samples and (is_strange or not is_torn):
             return "This device is unfamiliar: it has no label of its own."
         if is_torn:
             return f"It could be {ranked[0][0]!r} or {ranked[1][0]!r}."

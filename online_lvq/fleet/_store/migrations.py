@@ -6,7 +6,8 @@ from pathlib import Path
 
 from online_lvq._model.engine import is_unsure
 from online_lvq._storage.part import CheckpointError
-from online_lvq.fleet._text import fingerprint, from_text, to_text
+from online_lvq.fleet._store import format6
+from online_lvq.fleet._store.text import fingerprint, from_text, to_text
 
 APPLICATION_ID = int.from_bytes(b"oLVQ")
 _FORMAT_1 = f"""
@@ -77,12 +78,15 @@ UPDATE stats SET (windows, takeover, reused, n_seen, n_ranked, drifting) = (0, 0
 UPDATE readings SET fingerprint = fingerprint_of(x) WHERE fingerprint IS NULL AND x NOT NULL;
 UPDATE readings SET prediction = whole_answers(prediction) WHERE prediction LIKE '{"list":%';
 """
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
-VERSION = len(_MIGRATIONS)
+_SCRIPTS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
+VERSION = 6
 
 
 def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
+    """An empty file has the version 0."""
     owner, version = connection.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+    if not owner and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        return 0
     if owner != APPLICATION_ID:
         raise CheckpointError(f"{path} is a SQLite database, but not a fleet")
     if version > VERSION:
@@ -91,13 +95,16 @@ def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
 
 
 def upgrade(connection: sqlite3.Connection, version: int) -> None:
-    """In one transaction. An empty file has the version 0."""
+    """In one transaction."""
+    if version == VERSION:
+        return
     connection.create_function("wide_outcomes", 1, _wide_outcomes)
     connection.create_function("fingerprint_of", 1, _fingerprint_of)
     connection.create_function("whole_answers", 1, _whole_answers)
-    steps = _MIGRATIONS[version:]
-    stamp = f"PRAGMA user_version = {VERSION};" if steps else ""
-    connection.executescript(f"BEGIN EXCLUSIVE; {''.join(steps)} {stamp} COMMIT;")
+    connection.executescript(f"BEGIN IMMEDIATE; {''.join(_SCRIPTS[version:])} {format6.TABLES}")
+    format6.convert(connection)
+    connection.execute(f"PRAGMA user_version = {VERSION}")
+    connection.commit()
 
 
 def _wide_outcomes(outcomes: bytes) -> bytes:

@@ -1,0 +1,86 @@
+"""What can be done to a model, and how its log holds that."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from online_lvq._inputs.frames import Rows
+from online_lvq._model.sharing import Baseline
+from online_lvq._signals import times
+from online_lvq.fleet._store.log import Entry
+from online_lvq.fleet._store.packing import Contents, Packer
+from online_lvq.fleet._store.samples import ROW_BYTES
+from online_lvq.fleet._store.text import from_text, to_text
+
+_CELLS_LIKE_A_READING = 64
+
+
+class Change(NamedTuple):
+    kind: str
+    x: Contents
+    y: Any = None  # a label, or whatever else the kind needs
+    baseline: Baseline | None = None
+    key: str | None = None  # that gave the label
+
+
+def apply(engine: Any, change: Change) -> Any:
+    kind, x, y, baseline, _ = change
+    match kind:
+        case "teach":  # a classifier
+            return engine.teach(x, y, baseline)
+        case "detect":  # a detector
+            return engine.observe_one(x)
+        case "accept":
+            return engine.learn_one(x)
+        case "sensitivity":
+            return engine.set_sensitivity(y)
+        case "observe":  # a signal's cutter
+            result = engine.observe_one(x, y and times.as_time(*y))
+        case "labelled":
+            result = engine.observe_labelled(x, y)
+        case "block":
+            result = engine.observe_block(x, y)
+        case "restart":
+            result = engine.restart(y)
+        case _:
+            raise ValueError(f"no change is called {kind!r}")
+    engine.waiting.clear()  # a fleet's windows wait in its file
+    return result
+
+
+def weight(change: Change) -> int:
+    """Roughly how many single readings would take as long to replay."""
+    x = change.x
+    if isinstance(x, dict):
+        return 1
+    return len(x) if isinstance(x, list) else 1 + x.n * len(x.names) // _CELLS_LIKE_A_READING
+
+
+def to_entry(change: Change, id: int, model: str, packer: Packer) -> Entry:
+    kind, x, y, baseline, key = change
+    n = 1 if isinstance(x, dict) else len(x) if isinstance(x, list) else x.n
+    if isinstance(x, Rows) and kind == "block":
+        y = y.kind, y.wholes.tobytes(), y.fractions.tobytes()
+        if x.nominal:  # its readings pass through one by one, and the cutter keeps only their times
+            x = {}
+    names, data = packer.pack(x)
+    usual = (packer.pack_names(baseline.names), baseline.table.tobytes()) if baseline else (None, None)
+    # A label's values are held twice: here, and with its samples.
+    size = ROW_BYTES * (n + 1) + 2 * len(data) + len(usual[1] or b"") if kind == "teach" else 0
+    return Entry(id, model, id, kind, key, n, size, to_text(y, "a label"), *usual, names, data)
+
+
+def from_entry(entry: Entry, packer: Packer) -> Change:
+    x: Any
+    y = from_text(entry.y)
+    if entry.kind == "block":
+        names, data = ([], b"") if entry.names is None else (packer.names(entry.names), entry.x)
+        x = Rows.of(names, np.frombuffer(data).reshape(entry.n, len(names)))
+        kind, wholes, fractions = y
+        y = times.Times(kind, np.frombuffer(wholes, np.int64).copy(), np.frombuffer(fractions).copy())
+    else:
+        x = packer.unpack(entry.names, entry.x)
+    baseline = (
+        None if entry.baseline is None else Baseline.of(packer.names(entry.baseline_names), entry.baseline)
+    )
+    return Change(entry.kind, x, y, baseline, entry.key)

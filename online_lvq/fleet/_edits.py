@@ -1,0 +1,99 @@
+"""Changes to whole keys and classes."""
+
+from collections import deque
+from typing import Any
+
+from online_lvq._model.engine import Engine
+from online_lvq._signals.engine import SignalEngine
+from online_lvq._storage.part import Part
+from online_lvq.fleet._alarms import DETECTOR
+from online_lvq.fleet._cutters import CUTTER
+from online_lvq.fleet._machine import FIRST_GROUP
+from online_lvq.fleet._pipeline import Pipeline
+from online_lvq.fleet._records import Question
+from online_lvq.fleet._stats import Stats
+from online_lvq.fleet._store.text import identifier
+from online_lvq.fleet._templates import split
+
+
+def copy_of(pipeline: Pipeline, key: Any) -> Part:
+    """The key's model. Without history, a signal's waiting windows belong to it."""
+    machine = pipeline.machines.get(pipeline.machines.known(key))
+    if not machine.is_signal:
+        return pipeline.groups.classifier(machine).to_part()
+    signal = pipeline.cutters.engine(machine).with_model(pipeline.groups.classifier(machine))
+    if not pipeline.history.is_on:
+        signal.waiting = deque(pipeline.cutters.waiting(machine), signal.waiting.maxlen)
+    return signal.to_part()
+
+
+def assign(pipeline: Pipeline, name: str, engine: Engine, now: float) -> None:
+    """The key's statistics start afresh. Its old model is never opened, so it may be a damaged one."""
+    machine, (cutter, classifier) = pipeline.machines.edit(name), split(engine)
+    pipeline.events.break_off(machine)
+    if pipeline.groups.are_shared:
+        classifier = classifier.shared()
+    pipeline.groups.classifiers.write_all()
+    pipeline.groups.classifiers.replace(machine.model_name, classifier)
+    pipeline.cutters.models.replace(CUTTER + name, cutter)
+    machine.stats, machine.is_signal, machine.latest = Stats(), cutter is not None, None
+    machine.stats.follow(classifier)
+    if not pipeline.history.is_on:
+        pipeline.store.samples.keep_latest_windows(name, 0)
+    if isinstance(engine, SignalEngine):
+        pipeline.store.protect(machine.clock)
+        pipeline.cutters.adopt(machine, engine, now)
+    pipeline.machines.enrol(machine)
+
+
+def delete(pipeline: Pipeline, key: Any) -> None:
+    """What the key has taught a group stays with the group."""
+    name = pipeline.machines.known(key)
+    pipeline.groups.classifiers.write_all()
+    for model in (name, CUTTER + name, DETECTOR + name):
+        pipeline.models_of(model).replace(model, None)
+    if pipeline.groups.are_shared:
+        pipeline.store.log.forget_key(name)
+    pipeline.store.keys.delete(name)
+    pipeline.machines.forget(name)
+
+
+def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:
+    if not pipeline.groups.are_shared:
+        raise ValueError("only a fleet that was opened with shared=True has groups")
+    machine = pipeline.machines.edit(identifier(key, "a key"))
+    n_moved = pipeline.groups.move(machine, FIRST_GROUP if group is None else identifier(group, "a group"))
+    pipeline.enrol(machine)
+    return n_moved
+
+
+def dismiss(pipeline: Pipeline, question: Question) -> None:
+    machine = pipeline.machines.get(identifier(question.key, "a key"))
+    if machine.is_enrolled:
+        pipeline.store.samples.dismiss(
+            machine.name, pipeline.labels.span(machine, question.start, question.end)
+        )
+
+
+def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
+    """In the log, and in each checkpoint when it is next opened, so that no model has to be stored again."""
+    store, groups = pipeline.store, pipeline.groups
+    pipeline.write_all()
+    classes = set()
+    for name in store.log.models():
+        if pipeline.models_of(name) is groups.classifiers:
+            classes.update(groups.classifiers.get(name).engine.summary().labels)
+    if old in set(groups.classifiers.template.summary().labels):
+        store.protect(groups.classifiers)
+        groups.templates.rename_class(store, old, new)
+        groups.renew_template()
+    elif old not in classes:
+        raise KeyError(f"no model of the fleet has a class {old!r}")
+    store.log.rename_class(old, new, DETECTOR)
+    groups.classifiers.forget_all()
+    pipeline.cutters.models.forget_all()
+    pipeline.alarms.rename_class(old, new, merged=new in classes - {old})
+    for name in store.keys.names():
+        machine = pipeline.machines.edit(name)
+        machine.stats.rename_class(old, new)
+        machine.timeline, machine.latest = machine.timeline.renamed(old, new), None

@@ -1,0 +1,89 @@
+"""All that the service and the console may use of a fleet, beside its public methods."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from online_lvq.fleet import _edits, _reports
+from online_lvq.fleet._fleet import Fleet
+from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
+from online_lvq.fleet._records import Event
+from online_lvq.fleet._stats import NOVEL
+from online_lvq.fleet._store.text import from_text, identifier, label_from
+
+__all__ = ["NOVEL", "Host", "Outcome", "Reading", "Receipt", "Reply", "Stretch", "Traits"]
+
+
+class Traits(NamedTuple):
+    """What a source must know of a key, to make readings for it."""
+
+    is_known: bool
+    group: Any
+    window: int | None = None  # None unless it is a signal
+    hop: int = 1
+    time_kind: int = 0
+
+
+class Host:
+    """Unlike the public methods, these never wait for a long correction. `relearn` finishes those."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._core = core = fleet._lvq_core
+        self._run, self._pipeline, self._store = core.run, core.pipeline, core.store
+        self.has_history = core.pipeline.history.is_on
+
+    def observe(self, reading: Reading) -> Outcome:
+        return self._run(self._pipeline.observe, reading)
+
+    def label(
+        self, key: Any, where: Any, y: Any, replace: bool = False, *, may_wait: bool = False
+    ) -> Outcome:
+        return self._run(self._pipeline.label, key, where, y, replace, time.time(), may_wait)
+
+    def set_group(self, key: Any, group: Any) -> int:
+        return self._run(_edits.set_group, self._pipeline, key, group)
+
+    def relearn(self) -> bool:
+        return self._core.relearn()
+
+    def expire_labels(self, now: float) -> list[Receipt]:
+        return self._run(self._pipeline.early.expire, now)
+
+    def listen(self, listener: Callable[[Event], Any]) -> None:
+        self._core.listen(listener)
+
+    def traits(self, key: Any) -> Traits:
+        return self._run(self._traits, identifier(key, "a key"))
+
+    def state(self, key: Any) -> dict[str, Any]:
+        """The first fields of its Condition, which are quick to find."""
+        machine = self._run(self._pipeline.machines.get, identifier(key, "a key"))
+        return _reports.present_state(machine.timeline, self._pipeline.alarms.normal)
+
+    # What the service must remember about its broker
+
+    def swap_session(self, client_id: str, filters: list[str]) -> list[str] | None:
+        """The topics to which this client subscribed before, or None if it never has."""
+        name, text = f"session {client_id}", json.dumps(filters)
+        before = self._run(self._store.setting, name)
+        if before != text:
+            self._run(self._store.put_setting, name, text)
+        return before and json.loads(before)
+
+    def add_retained(self, key: str, topics: list[str]) -> None:
+        self._run(self._store.keys.add_retained, identifier(key, "a key"), topics)
+
+    def retained_of_deleted_keys(self) -> list[tuple[Any, list[str]]]:
+        return [(from_text(name), topics) for name, topics in self._run(self._store.keys.retained_of_deleted)]
+
+    def drop_retained(self, key: str) -> None:
+        self._run(self._store.keys.drop_retained, identifier(key, "a key"))
+
+    def _traits(self, name: str) -> Traits:
+        machine = self._pipeline.machines.get(name)
+        if not machine.is_signal:
+            return Traits(machine.is_enrolled, label_from(machine.group))
+        cutter = self._pipeline.cutters.engine(machine)
+        shape = cutter.settings["window"], cutter.hop, cutter.time_kind
+        return Traits(machine.is_enrolled, label_from(machine.group), *shape)

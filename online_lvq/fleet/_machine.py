@@ -1,0 +1,120 @@
+"""One key: its group, clock, statistics, baseline and timeline. Its models are elsewhere, under its name."""
+
+import json
+from typing import Any, Self
+
+from online_lvq._storage.part import refusing
+from online_lvq.fleet._baseline import BaselineTracker
+from online_lvq.fleet._clock import Clock
+from online_lvq.fleet._records import KeyStats
+from online_lvq.fleet._stats import Stats
+from online_lvq.fleet._store import Store
+from online_lvq.fleet._store.keys import MachineRow
+from online_lvq.fleet._store.samples import Sample
+from online_lvq.fleet._store.text import from_text, identifier, label_from, to_text
+from online_lvq.fleet._timeline import Timeline
+
+GROUP = "group "  # it begins the name of a group's model. No key's name does, since that is JSON.
+FIRST_GROUP = "null"  # None, as the file's text
+
+
+class Machine:
+    def __init__(self, name: str, group: str | None, is_signal: bool) -> None:
+        """The name is the key as the file's text. There is a group only in a fleet that shares."""
+        self.name, self.is_signal, self.is_enrolled = name, is_signal, False
+        self.stats, self.clock, self.timeline = Stats(), Clock(), Timeline()
+        self.tracker: BaselineTracker | None = None
+        self.latest: Sample | None = None  # the reading just answered, which may come again with its label
+        self.join(group)
+
+    def join(self, group: str | None) -> None:
+        self.group, self.model_name = group, self.name if group is None else GROUP + group
+        if group is not None and self.tracker is None:
+            self.tracker = BaselineTracker()
+
+    @classmethod
+    def from_row(cls, row: MachineRow) -> Self:
+        machine = cls(row.key, row.key_group, bool(row.is_signal))
+        with refusing(f"the record of key {row.key} is damaged; delete the key"):
+            codes = {y: code for code, y in enumerate(from_text(row.labels), 1)}
+            machine.stats = Stats(
+                **json.loads(row.stats), seen_at=row.seen_at, codes=codes, outcomes=row.outcomes
+            )
+            machine.clock = Clock(**json.loads(row.clock or "{}"))
+            machine.timeline = Timeline.from_text(row.timeline)
+            if machine.tracker is not None:
+                machine.tracker = BaselineTracker(row.baseline_names, row.baseline)
+        machine.is_enrolled = True
+        return machine
+
+    def to_row(self) -> MachineRow:
+        figures = vars(self.stats).copy()
+        seen_at, codes, outcomes = figures.pop("seen_at"), figures.pop("codes"), figures.pop("outcomes")
+        stats = seen_at, json.dumps(figures), to_text(list(codes), "a label"), outcomes
+        baseline = self.tracker.stored() if self.tracker else (None, None)
+        clock = json.dumps(vars(self.clock)) if self.clock.era else None
+        timeline = self.timeline.to_text() if self.timeline.latest else None
+        return MachineRow(self.name, self.group, self.is_signal, *stats, *baseline, clock, timeline)
+
+    def key_stats(self, store: Store) -> KeyStats:
+        return self.stats.record(
+            store.samples.count_waiting(self.name, self.is_signal), label_from(self.group)
+        )
+
+
+class Machines:
+    """Those in RAM, and which of them are ahead of the file."""
+
+    def __init__(self, store: Store, first_group: str | None, are_signals: bool, most: int) -> None:
+        self._store, self._first_group, self._are_signals, self._most = store, first_group, are_signals, most
+        self.forget_all()
+        store.on_rollback.append(self.forget_all)
+
+    def get(self, name: str) -> Machine:
+        """Only to be read. An unknown key gets a new one, which is not enrolled."""
+        if name in self._loaded:
+            return self._loaded[name]
+        row = self._store.keys.machine(name)
+        return Machine.from_row(row) if row else Machine(name, self._first_group, self._are_signals)
+
+    def known(self, key: Any) -> str:
+        """Its name."""
+        name = identifier(key, "a key")
+        if not self._store.keys.has(name):
+            raise KeyError(key)
+        return name
+
+    def edit(self, name: str) -> Machine:
+        """If the call fails, its statistics and its own attributes are put back."""
+        machine = self._loaded.get(name)
+        if machine is None:
+            if len(self._loaded) >= self._most:
+                self.write_all()
+                self.forget_all()
+            machine = self._loaded[name] = self.get(name)
+        self._changed[name] = machine
+        own, figures = machine.__dict__, machine.stats.__dict__
+        self._store.undo += (own.update, own.copy()), (figures.update, figures.copy())
+        return machine
+
+    def enrol(self, machine: Machine) -> None:
+        """Give a new key its row, so that the file alone says which keys exist."""
+        machine.is_enrolled = True
+        self._store.keys.put_machine(machine.to_row())
+
+    def write_all(self) -> None:
+        self._store.protect(self)
+        for machine in self._changed.values():
+            if machine.is_enrolled:
+                self._store.keys.put_machine(machine.to_row())
+        self._changed = {}
+
+    def forget_all(self) -> None:
+        self._loaded: dict[str, Machine] = {}
+        self._changed: dict[str, Machine] = {}
+
+    def forget(self, name: str) -> None:
+        for machines in (self._loaded, self._changed):
+            if name in machines:
+                self._store.undo.append((machines.update, {name: machines[name]}))
+                del machines[name]

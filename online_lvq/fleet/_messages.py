@@ -1,0 +1,64 @@
+"""What goes into the fleet's two inner calls, and what comes out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from online_lvq._model.engine import Assessment
+from online_lvq._signals.waiting import Window
+from online_lvq.fleet._store.events import EventRow
+
+
+@dataclass(slots=True)
+class Reading:
+    """One reading of a key, or a block of its signal."""
+
+    key: Any
+    x: Any
+    now: float  # when it came, in seconds since 1970
+    id: Any = None
+    t: Any = None  # by the device's clock
+    y: Any = None  # a label that came with it
+    # For a signal: how `x` joins it. Without a form or a label, the reading is only asked about.
+    form: Literal["one", "block", "mended block"] | None = None
+    restart: bool = False  # the signal breaks off before it
+    mark: int = 0  # tells a block from another with its id
+    held: Collection[Any] = ()  # features that only repeat their last values, which the detector must not see
+    is_queued: bool = False  # it has waited at a broker, so it is older than `now`
+
+
+class Stretch(NamedTuple):
+    """The samples that lie wholly from one time to another."""
+
+    start: Any
+    end: Any
+
+
+@dataclass(slots=True)
+class Reply:
+    """The answer for a reading or a window. Its times are numbers, or None if it has none."""
+
+    answer: Assessment
+    time_kind: int = 0
+    start: Any = None
+    end: Any = None
+    window: Window | None = None
+
+
+class Receipt(NamedTuple):
+    """What became of a label."""
+
+    key: Any
+    where: Any  # a Stretch, or a reading's id
+    y: Any
+    n_changed: int = 0  # samples
+    is_waiting: bool = False  # for readings that have not come
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Outcome:
+    replies: list[Reply] = field(default_factory=list)
+    events: list[EventRow] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)  # a call's own label has the last
+    is_repeat: bool = False  # of an earlier reading, and nothing was learned

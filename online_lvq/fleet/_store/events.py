@@ -1,0 +1,98 @@
+"""The events. A row is written at the start and at the end, and meanwhile the key's timeline has the news."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from online_lvq.fleet._store.database import Database
+from online_lvq.fleet._store.samples import Span
+
+
+class EventRow(NamedTuple):
+    id: int
+    key: str
+    kind: Any
+    era: int
+    time_kind: int
+    start: Any
+    end: Any
+    ongoing: bool
+    prediction: str
+    confidence: float
+    features: str
+
+    @property
+    def span(self) -> Span:
+        return Span(self.era, self.start, self.end)
+
+
+_UNNAMED = "kind = 'anomaly' AND prediction = 'null'"
+_REACH = "era = own.era AND start BETWEEN own.start AND iif(own.ongoing, 9e999, own.end)"
+_UNANSWERED = f"""
+EXISTS (SELECT 1 FROM samples WHERE key = own.key AND {_REACH})
+AND NOT EXISTS (SELECT 1 FROM samples INDEXED BY labelled_samples WHERE y NOT NULL AND key = own.key AND {_REACH})
+AND ifnull((SELECT end < own.start FROM dismissed WHERE key = own.key AND era = own.era
+            AND start <= iif(own.ongoing, 9e999, own.end) ORDER BY start DESC), 1)
+"""
+
+
+class EventTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.last_id: int = database.value("SELECT max(id) FROM events") or 0
+
+    def put(self, row: EventRow) -> None:
+        self._database.write("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+
+    def keep_latest(self, most: int) -> None:
+        self._database.write("DELETE FROM events WHERE id <= ? AND NOT ongoing", self.last_id - most)
+        self._database.write("DELETE FROM news WHERE id <= (SELECT max(id) FROM news) - ?", 2 * most)
+
+    def listed(
+        self, key: str | None, kind: str | None, span: Span | None, after: int | None, newest_first: bool
+    ) -> Iterator[EventRow]:
+        """Of one key or of all. One that is ongoing may not reach the span yet."""
+        order = ["start", "id"] if key is None else ["era", "start", "id"]
+        tests: dict[str, Any] = {"1": ()}
+        if key is not None:
+            tests["key = ?"] = [key]
+        if kind is not None:
+            tests["kind = ?"] = [kind]
+        if span is not None:
+            tests["(ongoing OR end >= ?) AND start <= ?"] = span.first, span.last
+        columns = ", ".join(order)
+        if place := self._database.row(f"SELECT {columns} FROM events WHERE id = ?", after):
+            tests[f"({columns}) {'<' if newest_first else '>'} ({', '.join('?' * len(place))})"] = place
+        order = [f"{column} DESC" for column in order] if newest_first else order
+        values = [value for each in tests.values() for value in each]
+        return self._select(f"{' AND '.join(tests)} ORDER BY {', '.join(order)}", *values)
+
+    def latest(self, limit: int, *, unnamed: bool = False) -> list[EventRow]:
+        return list(self._select(f"{_UNNAMED if unnamed else 1} ORDER BY id DESC LIMIT ?", limit))
+
+    def strongest_anomalies(self, key: str, span: Span, limit: int) -> list[EventRow]:
+        where = "key = ? AND kind = 'anomaly' AND era = ? AND (ongoing OR end >= ?) AND start <= ?"
+        return list(self._select(f"{where} ORDER BY confidence DESC LIMIT ?", key, *span, limit))
+
+    def count_unnamed(self, key: str | None) -> dict[tuple[str, int], int]:
+        """By key and era: the anomalies in the history that have no name, label or dismissal."""
+        chosen, keys = ("1", []) if key is None else ("key = ?", [key])
+        where = f"{chosen} AND {_UNNAMED} AND {_UNANSWERED}"
+        rows = self._database.rows(
+            f"SELECT key, era, count(*) FROM events AS own WHERE {where} GROUP BY 1, 2", *keys
+        )
+        return {(key, era): n for key, era, n in rows}
+
+    # News is stored with its event, so that a kill between the commit and the telling loses none.
+
+    def add_news(self, row: EventRow) -> None:
+        self._database.write("INSERT INTO news (event) VALUES (?)", json.dumps(row))
+
+    def news(self) -> list[tuple[int, EventRow]]:
+        return [(id, EventRow(*json.loads(text))) for id, text in self._database.rows("SELECT * FROM news")]
+
+    def drop_news(self, last_id: int) -> None:
+        self._database.write("DELETE FROM news WHERE id <= ?", last_id)
+
+    def _select(self, rest: str, *arguments: Any) -> Iterator[EventRow]:
+        return map(EventRow._make, self._database.rows(f"SELECT * FROM events WHERE {rest}", *arguments))
