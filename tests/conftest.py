@@ -45,7 +45,7 @@ def console(monkeypatch):
     """Serves a fleet on loopback, and returns the address."""
     for module in ("bokeh", "flask", "waitress"):
         pytest.importorskip(module, reason=f"{module}, of the extra 'console', is not installed")
-    from online_lvq._console.server import Console
+    from online_lvq._service.console.server import Console
 
     def serve(fleet, token=""):
         monkeypatch.setenv("ONLINE_LVQ_CONSOLE_TOKEN", token)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from online_lvq.fleet._engine import FleetEngine
 
 from online_lvq._model.storable import engine_of
-from online_lvq.fleet._engine import FleetEngine
 from online_lvq.fleet._fleet import engine_of_fleet
 
 ROOT = Path(__file__).parents[1]

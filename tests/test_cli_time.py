@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from online_lvq import load
+from online_lvq._ingest.times.stamps import Stamps
 from online_lvq.cli import main
-from online_lvq.cli._times.stamps import Stamps
 
 START = pd.Timestamp("2026-03-13 10:00:00")
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from helpers import as_a_service, machine
+from online_lvq.fleet._engine import FleetEngine
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
-from online_lvq.fleet._engine import FleetEngine
 
 T0, N = 1741860000.0, 60
 TRUE = T0 + 0.32 * np.arange(N)

@@ -68,7 +68,7 @@ def fleet(tmp_path):
 
 
 def test_it_uses_only_the_public_face_of_a_fleet():
-    for path in (ROOT / "online_lvq/_console").glob("*.py"):
+    for path in (ROOT / "online_lvq/_service/console").glob("*.py"):
         assert not re.search(r"\b[fF]leet\._", path.read_text(encoding="utf-8")), path
 
 
@@ -277,7 +277,7 @@ def test_a_line_keeps_its_spikes_and_breaks_at_gaps(console):
 
 
 def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path, monkeypatch):
-    monkeypatch.setattr("online_lvq._console.downloads.PAGE", 2)
+    monkeypatch.setattr("online_lvq._service.console.downloads.PAGE", 2)
     play(fleet, "=泵,\n1", (20, None))
     fleet.label_between("=泵,\n1", at(0), at(4), '@SUM("a")')
     fleet.set_group("=泵,\n1", "-x")

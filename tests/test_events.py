@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from helpers import as_a_service, machine, strike_at
+from online_lvq.fleet._survey import survey
 from plants import HOP, WINDOW, feed, readings, signal, watched
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
-from online_lvq.fleet._survey import survey
 
 
 def anomalies(fleet, key=None):

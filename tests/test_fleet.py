@@ -27,12 +27,12 @@ from helpers import (
     strike_at,
     trained,
 )
+from online_lvq.fleet._receipts import label_reading
+from online_lvq.fleet._survey import survey
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, KeyStats, LVQDetector, SignalClassifier
 from online_lvq.cli import main
 from online_lvq.fleet import _cache, _early, _locks
-from online_lvq.fleet._receipts import label_reading
-from online_lvq.fleet._survey import survey
 
 STREAM = messy_stream(240)
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import ROOT, machine, run_python, send_block, state_of, tiles
-
-from online_lvq import Fleet, GLVQClassifier, LVQDetector, Window, from_bytes, load
 from online_lvq.fleet._survey import survey
 from online_lvq.fleet._text import to_text
+
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, Window, from_bytes, load
 
 FOLDER = Path(__file__).with_name("formats")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())

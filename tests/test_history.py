@@ -18,10 +18,10 @@ from helpers import (
     trained,
     undated,
 )
+from online_lvq.fleet._receipts import label_reading
 from test_sharing import signal, teach
 
 from online_lvq import Fleet, GLVQClassifier
-from online_lvq.fleet._receipts import label_reading
 
 STREAM = [(x | {"mode": "uv"[i % 2]} if i % 5 else x, y) for i, (x, y) in enumerate(messy_stream(240))]
 pytestmark = pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])

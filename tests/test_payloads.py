@@ -7,10 +7,11 @@ import time
 
 import pytest
 
-from online_lvq._mqtt import channels, logs, payloads
-from online_lvq._mqtt.fields import Fields
-from online_lvq._mqtt.topics import Topics
-from online_lvq._mqtt.turns import Turns
+from online_lvq._ingest import channels, payloads
+from online_lvq._ingest.fields import Fields
+from online_lvq._service import logs
+from online_lvq._service.topics import Topics
+from online_lvq._service.turns import Turns
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import as_a_service, machine, send_block, wait_until
+from online_lvq.fleet._receipts import label_interval, label_reading
 from rig import ROOMY, free_port
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
-from online_lvq._mqtt.turns import Turns
+from online_lvq._service.turns import Turns
 from online_lvq.fleet import _early
-from online_lvq.fleet._receipts import label_interval, label_reading
 
 T0 = 1741860000
 
@@ -211,7 +211,7 @@ def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
 
 def test_a_key_that_swamps_the_broker_has_had_its_turn_however_quick_it_was(monkeypatch):
     monkeypatch.setattr(
-        "online_lvq._mqtt.turns.time", SimpleNamespace(monotonic=itertools.count(0, 1e-6).__next__)
+        "online_lvq._service.turns.time", SimpleNamespace(monotonic=itertools.count(0, 1e-6).__next__)
     )
     turns, inbox = Turns(), [("flood", 0), ("flood", 1), ("flood", 2), ("quiet", 0), ("flood", 3)]
     for place, message in enumerate(inbox):

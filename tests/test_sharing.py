@@ -20,10 +20,10 @@ from helpers import (
     state_of,
     trained,
 )
-
-from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
 from online_lvq.fleet._receipts import label_interval
 from online_lvq.fleet._survey import survey
+
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
 
 STREAM, LATER = as_stream(*blobs(300, spread=0.8)), as_stream(*blobs(200, spread=0.8, seed=1))
 

@@ -7,10 +7,10 @@ import threading
 import numpy as np
 import pytest
 from helpers import as_stream, blobs, messy_stream, state_of, strike_at, trained
-
-from online_lvq import Fleet, GLVQClassifier
 from online_lvq.fleet._engine import FleetEngine
 from online_lvq.fleet._traffic import Traffic
+
+from online_lvq import Fleet, GLVQClassifier
 
 STREAM = as_stream(*blobs(150, spread=2.0))
 

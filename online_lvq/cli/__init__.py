@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from online_lvq._ingest.notices import notice
 from online_lvq.cli._arguments import parse_arguments
-from online_lvq.cli._output import notice
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,25 +2,27 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq._ingest.batch import Batch, joined
+from online_lvq._ingest.notices import notice
+from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
+from online_lvq._ingest.tables.formats import open_table
+from online_lvq._ingest.times.log import Log
 from online_lvq._json import to_json
 from online_lvq._kernels.detection import WARM_UP
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
-from online_lvq._signals.clock import as_date, date_unit
+from online_lvq._signals.clock import date_unit
 from online_lvq._signals.times import NUMBER
 from online_lvq._text import printable, shown
-from online_lvq.cli._batch import Batch, joined
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
-from online_lvq.cli._output import announce_compilation, notice, percent, print_table
+from online_lvq.cli._output import announce_compilation, percent, print_table
 from online_lvq.cli._stretches import Stretches, observed
-from online_lvq.cli._tables.columns import Columns, find_column, named_columns
-from online_lvq.cli._tables.formats import open_table
-from online_lvq.cli._times.log import Log
 from online_lvq.cli._watch import Sample, Watch
 
 N_DRAWN = 4
@@ -129,9 +131,9 @@ def _show(report: dict[str, Any], unit: str) -> None:
 
 
 def _spoken(time: Any) -> str:
-    if isinstance(time, str) or not date_unit(NUMBER, time):
+    if isinstance(time, str) or not (unit := date_unit(NUMBER, time)):
         return printable(time)
-    return f"{time} ({as_date(time):%Y-%m-%d %H:%M:%S} UTC)"
+    return f"{time} ({datetime.fromtimestamp(time / unit, UTC):%Y-%m-%d %H:%M:%S} UTC)"
 
 
 def _draw(watch: Watch, batches: list[Batch], options: Namespace) -> None:

@@ -11,15 +11,16 @@ from typing import Any
 from river import forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
+from online_lvq._ingest.notices import notice
+from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
+from online_lvq._ingest.tables.formats import open_table
+from online_lvq._ingest.times.log import Log
 from online_lvq._model.storable import engine_of, with_nominal
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._fleet_trial import FleetTrial
 from online_lvq.cli._layout import save_with_layout
-from online_lvq.cli._output import announce_compilation, notice, percent, print_table
+from online_lvq.cli._output import announce_compilation, percent, print_table
 from online_lvq.cli._scores import LastLabel, Majority, Peer
-from online_lvq.cli._tables.columns import Columns, find_column, named_columns
-from online_lvq.cli._tables.formats import open_table
-from online_lvq.cli._times.log import Log
 from online_lvq.cli._trials import RowTrial, SignalTrial
 
 AS_GOOD = 0.005  # a baseline within this of the model's accuracy does as well

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from online_lvq._extras import require
-from online_lvq.cli._output import notice
+from online_lvq._ingest.notices import notice
 
 
 def check_outputs(options: Namespace, **paths: Path | None) -> None:

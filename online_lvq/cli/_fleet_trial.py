@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from online_lvq import Fleet, SignalClassifier
+from online_lvq._ingest.batch import NO_ROWS, Batch
 from online_lvq._kernels.model import NOBODY
-from online_lvq.cli._batch import NO_ROWS, Batch
 from online_lvq.cli._scores import LastLabel, Majority, Scores
 from online_lvq.cli._trials import Runs
 

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from online_lvq._ingest.tables.table import Table
 from online_lvq._model.storable import from_part, storable_engine
 from online_lvq._storage import archive
 from online_lvq._storage.files import replacing
 from online_lvq._storage.part import Part
-from online_lvq.cli._tables.table import Table
 
 
 def save_with_layout(model: Any, path: Path, table: Table, target: str) -> None:

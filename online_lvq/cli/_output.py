@@ -1,21 +1,11 @@
-"""Results go to standard output, and notices to standard error."""
+"""What the commands print."""
 
-import shlex
-import sys
 from collections.abc import Sequence
 from typing import Any
 
+from online_lvq._ingest.notices import notice
 from online_lvq._native.cache import is_cached
 from online_lvq._text import aligned, printable
-
-
-def notice(message: str) -> None:
-    print(f"online-lvq: {printable(message)}", file=sys.stderr, flush=True)
-
-
-def flag(name: str, value: str) -> str:
-    """As it would be typed."""
-    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def announce_compilation() -> None:

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from online_lvq import LVQDetector, SignalClassifier
+from online_lvq._ingest.batch import ROW, Batch
+from online_lvq._ingest.notices import notice
+from online_lvq._ingest.tables.columns import Columns, Kind
+from online_lvq._ingest.tables.formats import open_table
+from online_lvq._ingest.times.clocks import Clock
+from online_lvq._ingest.times.log import Log
+from online_lvq._ingest.times.pace import with_slow_channels_held
 from online_lvq._inputs.frames import Targets
 from online_lvq._json import to_json
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.engine import Engine
 from online_lvq._model.storable import engine_of, from_part
 from online_lvq._text import as_text_cell, printable
-from online_lvq.cli._batch import ROW, Batch
 from online_lvq.cli._layout import lined_up, load_with_layout
-from online_lvq.cli._output import announce_compilation, notice
+from online_lvq.cli._output import announce_compilation
 from online_lvq.cli._stretches import Found, Stretches, observed
-from online_lvq.cli._tables.columns import Columns, Kind
-from online_lvq.cli._tables.formats import open_table
-from online_lvq.cli._times.clocks import Clock
-from online_lvq.cli._times.log import Log
-from online_lvq.cli._times.pace import with_slow_channels_held
 
 OTHER_RATE = 0.1  # a sampling rate that is off by this share is worth a notice
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._ingest.batch import Batch
 from online_lvq._kernels.model import NOBODY
-from online_lvq.cli._batch import Batch
 
 LEAST_PROBABILITY = 1e-15  # as River's log loss clips it
 MOST_POINTS = 200  # on a plotted curve

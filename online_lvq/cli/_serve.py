@@ -9,17 +9,19 @@ from argparse import Namespace
 from typing import Any
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, load, warmup
-from online_lvq._mqtt.topics import Topics
+from online_lvq._ingest.fields import Fields
+from online_lvq._ingest.notices import log
+from online_lvq._service.topics import Topics
 from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation
 
 
 def serve(options: Namespace) -> None:
     """Answer and learn sensors' messages from an MQTT broker."""
-    from online_lvq._mqtt import broker, fields, logs, metrics, service  # these need the extra
+    from online_lvq._service import broker, logs, metrics, service  # these need the extra
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("online_lvq", logs.log.name):
+    for name in ("online_lvq", log.name):
         logging.getLogger(name).addFilter(logs.Throttle())
     template = GLVQClassifier() if options.template is None else load(options.template)
     password, tls = os.environ.get("ONLINE_LVQ_MQTT_PASSWORD"), _tls_context(options)
@@ -44,13 +46,13 @@ def serve(options: Namespace) -> None:
         announce_compilation()
         warmup()
         gc.freeze()  # or each full collection walks through all of Numba's objects
-        chosen = fields.Fields(options.time, options.ignore, options.keep)
+        chosen = Fields(options.time, options.ignore, options.keep)
         link = broker.Broker(address, topics, figures)
         backup = options.database.with_name(f"{options.database.name}.backup")
         loop = service.Service(fleet, topics, chosen, options.max_keys, link, figures)
         if console:
             running.enter_context(console.serving(fleet, loop.turn, link.describe, options.database.parent))
-            logs.log.info("the console is at %s", console.url)
+            log.info("the console is at %s", console.url)
         loop.run(backup)
 
 

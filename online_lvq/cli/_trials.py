@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from online_lvq._ingest.batch import NO_ROWS, Batch, joined
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
-from online_lvq.cli._batch import NO_ROWS, Batch, joined
 from online_lvq.cli._scores import Codes, Curve, Scores
 from online_lvq.cli._stretches import observed
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_lvq import LVQDetector
+from online_lvq._ingest.batch import Batch
 from online_lvq._model.storable import engine_of
-from online_lvq.cli._batch import Batch
 from online_lvq.cli._stretches import Found, Stretches
 from online_lvq.fleet._timeline import Interval
 

@@ -27,12 +27,12 @@ FIRMEST = 20  # of a class's leaning, so that most labels need not store it agai
 
 
 class Alarms:
+    normal: dict[Any, None]  # the classes that are no faults
+    _leanings: dict[Any, int]  # for each class, how many more of its labels were on alarms than not
+
     def __init__(self, store: Store, template: DetectorEngine | None, max_loaded: int) -> None:
-        self._store, self.detectors, self.are_on = (
-            store,
-            Models(store, template, max_loaded),
-            template is not None,
-        )
+        self._store, self.are_on = store, template is not None
+        self.detectors = Models(store, template, max_loaded)
         self._sensitivity = template and template.sensitivity
         self._read_settings()
         store.on_rollback.append(self._read_settings)
@@ -127,9 +127,8 @@ class Alarms:
         return score if is_ready else None
 
     def _read_settings(self) -> None:
-        self.normal: dict[Any, None] = dict.fromkeys(self._store.listed_setting("normal_classes"))
-        # For each class, how many more of its labels were on alarms than not.
-        self._leanings: dict[Any, int] = dict(self._store.listed_setting("leanings"))
+        self.normal = dict.fromkeys(self._store.listed_setting("normal_classes"))
+        self._leanings = dict(self._store.listed_setting("leanings"))
 
     def _put_leanings(self, leanings: dict[Any, int]) -> None:
         self._store.protect(self)

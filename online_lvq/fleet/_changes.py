@@ -64,10 +64,12 @@ def to_entry(change: Change, id: int, model: str, packer: Packer) -> Entry:
         if x.nominal:  # its readings pass through one by one, and the cutter keeps only their times
             x = {}
     names, data = packer.pack(x)
-    usual = (packer.pack_names(baseline.names), baseline.table.tobytes()) if baseline else (None, None)
+    usual_names, usual = None, None
+    if baseline:
+        usual_names, usual = packer.pack_names(baseline.names), baseline.table.tobytes()
     # A label's values are held twice: here, and with its samples.
-    size = ROW_BYTES * (n + 1) + 2 * len(data) + len(usual[1] or b"") if kind == "teach" else 0
-    return Entry(id, model, id, kind, key, n, size, to_text(y, "a label"), *usual, names, data)
+    size = ROW_BYTES * (n + 1) + 2 * len(data) + len(usual or b"") if kind == "teach" else 0
+    return Entry(id, model, id, kind, key, n, size, to_text(y, "a label"), usual_names, usual, names, data)
 
 
 def from_entry(entry: Entry, packer: Packer) -> Change:

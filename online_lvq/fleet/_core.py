@@ -233,7 +233,7 @@ class Core:
             if store.keys.count():
                 backup = f"{self._file.path}.unshared"
                 self._file.copy_to(backup)
-                report = f"{_merging.start_sharing(store, templates, megabytes)}, but {backup} has them"
+                report = f"{_merging.start_sharing(store, templates, bool(megabytes))}, but {backup} has them"
             store.put_setting("shared", True)
         if megabytes and megabytes != store.setting("history_mb"):
             store.put_setting("history_mb", megabytes)

@@ -55,10 +55,8 @@ class Cutters:
             change = Change("labelled", {} if cutter.passing else x, reading.y)
         else:
             stamp = None if reading.t is None else times.as_number(reading.t)
-            change, (kind, time) = (
-                Change("observe", {} if cutter.passing else x, stamp),
-                stamp or (kind, None),
-            )
+            change = Change("observe", {} if cutter.passing else x, stamp)
+            kind, time = stamp or (kind, None)
 
         # No window may hold both late readings and current ones.
         if restart or (machine.clock.late and time is not None and time >= machine.clock.latest):
@@ -83,7 +81,7 @@ class Cutters:
         return self._store.packer.pack_names(names[: len(values) // 8]), values
 
     def limit_waiting(self, machine: Machine, n_new: int) -> None:
-        """Without history only the latest windows wait. A hundredth more may, which spares most calls a query."""
+        """Without history only the latest windows wait. A hundredth more may, to spare most calls a query."""
         most, n_seen = self.engine(machine).settings["max_waiting"], machine.stats.n_seen
         slack = max(most // 100, 1)
         if n_seen // slack != (n_seen - n_new) // slack:
@@ -98,10 +96,8 @@ class Cutters:
         era, samples = machine.clock.era, self._store.samples
         for window in engine.waiting:
             if not samples.has_any(machine.name, Span(era, window.start, window.end)):
-                place, values = (
-                    (era, engine.time_kind, window.start, window.end),
-                    self.packed(engine.feature_names, window.values),
-                )
+                place = era, engine.time_kind, window.start, window.end
+                values = self.packed(engine.feature_names, window.values)
                 samples.add(machine.name, (*place, *values, window.prediction, None, None))
 
     def waiting(self, machine: Machine) -> list[Waiting]:

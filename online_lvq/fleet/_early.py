@@ -24,7 +24,7 @@ class EarlyLabels:
         store.on_rollback.append(self._find_keys)
 
     def give(self, machine: Machine, where: Any, y: Any, replace: bool, now: float) -> list[Receipt]:
-        """As `Labels.give`, but it waits for whatever has not come. One that replaces ends those that wait."""
+        """As `Labels.give`, but it waits for what has not come. One that replaces ends those that wait."""
         if isinstance(where, Stretch):
             id, rivals, receipt = self._give_stretch(machine, where, y, replace, now)
         else:
@@ -33,9 +33,7 @@ class EarlyLabels:
         if receipt.is_waiting:
             label = Early(machine.name, id, to_text(y, "a label"), receipt.n_changed)
             earlier = self._table.early_label(machine.name, id)
-            if (
-                earlier is not None and earlier.y == label.y
-            ):  # the very same label waits, and so does its count
+            if earlier is not None and earlier.y == label.y:  # the very same label, which keeps its count
                 label = label._replace(taught=label.taught + earlier.taught)
             self.keys.add(machine.name)
             self._table.put_early(label, now)

@@ -268,8 +268,8 @@ class Fleet:
         if not isinstance(after, Event | None):
             raise TypeError(f"after must be an Event, not {after!r}")
         checks.one_of("class", "anomaly", None)("kind", kind)
-        page = after and after.id, _optional_count("limit", limit), checks.flag("newest_first", newest_first)
-        query = _reports.EventQuery(_optional_key(key), kind, start, end, *page)
+        page = _optional_count("limit", limit), checks.flag("newest_first", newest_first)
+        query = _reports.EventQuery(_optional_key(key), kind, start, end, after.id if after else None, *page)
         return self._lvq_run(_reports.events, self._lvq_pipeline, query)
 
     def history(

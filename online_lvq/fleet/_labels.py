@@ -25,7 +25,7 @@ class Labels:
         self._groups, self._alarms = groups, alarms
 
     def give(self, machine: Machine, where: Any, y: Any, now: float, replace: bool = False) -> Receipt:
-        """To a Stretch, or to the reading with that id. Samples that have a label keep it, unless it replaces."""
+        """To a Stretch, or to the reading with that id. An earlier label stays, unless this replaces it."""
         if isinstance(where, Stretch):
             span = self.span(machine, *where)
             if replace and not self._samples.has_any(machine.name, span):

@@ -51,10 +51,10 @@ class Machine:
         figures = vars(self.stats).copy()
         seen_at, codes, outcomes = figures.pop("seen_at"), figures.pop("codes"), figures.pop("outcomes")
         stats = seen_at, json.dumps(figures), to_text(list(codes), "a label"), outcomes
-        baseline = self.tracker.stored() if self.tracker else (None, None)
+        names, baseline = self.tracker.stored() if self.tracker else (None, None)
         clock = json.dumps(vars(self.clock)) if self.clock.era else None
         timeline = self.timeline.to_text() if self.timeline.latest else None
-        return MachineRow(self.name, self.group, self.is_signal, *stats, *baseline, clock, timeline)
+        return MachineRow(self.name, self.group, self.is_signal, *stats, names, baseline, clock, timeline)
 
     def key_stats(self, store: Store) -> KeyStats:
         return self.stats.record(
@@ -67,7 +67,8 @@ class Machines:
 
     def __init__(self, store: Store, first_group: str | None, are_signals: bool, most: int) -> None:
         self._store, self._first_group, self._are_signals, self._most = store, first_group, are_signals, most
-        self.forget_all()
+        self._loaded: dict[str, Machine] = {}
+        self._changed: dict[str, Machine] = {}
         store.on_rollback.append(self.forget_all)
 
     def get(self, name: str) -> Machine:
@@ -110,8 +111,7 @@ class Machines:
         self._changed = {}
 
     def forget_all(self) -> None:
-        self._loaded: dict[str, Machine] = {}
-        self._changed: dict[str, Machine] = {}
+        self._loaded, self._changed = {}, {}
 
     def forget(self, name: str) -> None:
         for machines in (self._loaded, self._changed):

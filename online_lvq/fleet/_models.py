@@ -113,9 +113,7 @@ class Models:
 
     def forget_all(self) -> None:
         """With whatever is pending."""
-        self._store.undo.append(
-            (self._forget_all, None)
-        )  # what is loaded next may be from rows that are undone
+        self._store.undo.append((self._forget_all, None))  # what loads next may be from rows that are undone
         self._forget_all()
 
     # Corrections
@@ -244,7 +242,8 @@ class Models:
         self._store.undo.append((self._put_back, (model, model.pending)))
 
     def _put_back(self, before: tuple[Model, list[tuple[int, Change]]]) -> None:
-        model, model.pending = before
+        model, pending = before
+        model.pending = pending
         self._known[model.name] = model
         self._drop_engine(model)
 

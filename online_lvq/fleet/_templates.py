@@ -17,7 +17,7 @@ class Templates:
         self._template = template
         engine = engine_of(from_bytes(template))
         self.cutter = split(engine)[0]
-        self.detector = detector and _with_categories(detector, engine.nominal_names())
+        self.detector = None if detector is None else _with_categories(detector, engine.nominal_names())
         # A template is known by its classes, because its bytes change from one release to the next.
         self._renames_name = f"renames {sorted(to_text(y, 'a label') for y in engine.summary().labels)}"
 

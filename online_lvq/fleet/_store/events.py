@@ -30,7 +30,8 @@ _UNNAMED = "kind = 'anomaly' AND prediction = 'null'"
 _REACH = "era = own.era AND start BETWEEN own.start AND iif(own.ongoing, 9e999, own.end)"
 _UNANSWERED = f"""
 EXISTS (SELECT 1 FROM samples WHERE key = own.key AND {_REACH})
-AND NOT EXISTS (SELECT 1 FROM samples INDEXED BY labelled_samples WHERE y NOT NULL AND key = own.key AND {_REACH})
+AND NOT EXISTS (SELECT 1 FROM samples INDEXED BY labelled_samples
+                WHERE y NOT NULL AND key = own.key AND {_REACH})
 AND ifnull((SELECT end < own.start FROM dismissed WHERE key = own.key AND era = own.era
             AND start <= iif(own.ongoing, 9e999, own.end) ORDER BY start DESC), 1)
 """

@@ -131,9 +131,7 @@ def recover_file(path: Path) -> tuple[Path, set[str]]:
             locked(path),
             contextlib.closing(sqlite3.connect(path, PATIENCE, isolation_level=None)) as damaged,
         ):
-            damaged.execute(
-                "PRAGMA writable_schema = ON"
-            )  # or a file that was cut short would not open at all
+            damaged.execute("PRAGMA writable_schema = ON")  # or a file that was cut short would not open
             format_of(damaged, path)
             with recovery.salvaged(damaged, path.parent) as (copy, losses), replacing(path) as temporary:
                 with contextlib.closing(sqlite3.connect(temporary)) as sound:

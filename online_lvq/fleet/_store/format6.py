@@ -23,60 +23,44 @@ from online_lvq.fleet._store.text import from_text, to_text
 
 # `settings`, `templates`, `name_lists`, `early_labels`, `events` and `retained` stay as they were.
 TABLES = """
-CREATE TABLE machines (key TEXT PRIMARY KEY, key_group TEXT, is_signal INTEGER NOT NULL, seen_at REAL NOT NULL,
-                       stats TEXT NOT NULL, labels TEXT NOT NULL, outcomes BLOB NOT NULL, baseline_names TEXT,
-                       baseline BLOB, clock TEXT, timeline TEXT);
-CREATE TABLE samples (id INTEGER PRIMARY KEY, era INTEGER NOT NULL, time_kind INTEGER NOT NULL, start, end, names,
-                      x NOT NULL, prediction TEXT NOT NULL, probability REAL, score REAL, y TEXT, entry INTEGER,
-                      key TEXT NOT NULL, reading_id TEXT);
+CREATE TABLE machines (
+    key TEXT PRIMARY KEY, key_group TEXT, is_signal INTEGER NOT NULL, seen_at REAL NOT NULL,
+    stats TEXT NOT NULL, labels TEXT NOT NULL, outcomes BLOB NOT NULL, baseline_names TEXT, baseline BLOB,
+    clock TEXT, timeline TEXT);
+CREATE TABLE samples (
+    id INTEGER PRIMARY KEY, era INTEGER NOT NULL, time_kind INTEGER NOT NULL, start, end, names, x NOT NULL,
+    prediction TEXT NOT NULL, probability REAL, score REAL, y TEXT, entry INTEGER, key TEXT NOT NULL,
+    reading_id TEXT);
 CREATE INDEX samples_by_time ON samples (key, era, start, end);
 CREATE INDEX labelled_samples ON samples (key, era, start, end, y) WHERE y NOT NULL;
 CREATE INDEX samples_by_reading ON samples (key, reading_id) WHERE reading_id NOT NULL;
 CREATE INDEX samples_by_entry ON samples (entry);
-CREATE TABLE log (id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT,
-                  n INTEGER NOT NULL, size INTEGER NOT NULL, y TEXT NOT NULL, baseline_names, baseline BLOB, names,
-                  x NOT NULL);
+CREATE TABLE log (
+    id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT,
+    n INTEGER NOT NULL, size INTEGER NOT NULL, y TEXT NOT NULL, baseline_names, baseline BLOB, names,
+    x NOT NULL);
 CREATE INDEX log_in_order ON log (model, place, size);
-CREATE TABLE checkpoints (model TEXT NOT NULL, is_stale INTEGER NOT NULL, place INTEGER NOT NULL, gap NOT NULL,
-                          renames TEXT NOT NULL, template TEXT, checkpoint BLOB, UNIQUE (model, is_stale, place));
+CREATE TABLE checkpoints (
+    model TEXT NOT NULL, is_stale INTEGER NOT NULL, place INTEGER NOT NULL, gap NOT NULL,
+    renames TEXT NOT NULL, template TEXT, checkpoint BLOB, UNIQUE (model, is_stale, place));
 CREATE INDEX stale_checkpoints ON checkpoints (model) WHERE is_stale;
-CREATE TABLE ids (key TEXT, id TEXT, place INTEGER NOT NULL, fingerprint INTEGER, answer TEXT NOT NULL, y TEXT,
-                  UNIQUE (key, id));
+CREATE TABLE ids (
+    key TEXT, id TEXT, place INTEGER NOT NULL, fingerprint INTEGER, answer TEXT NOT NULL, y TEXT,
+    UNIQUE (key, id));
 CREATE INDEX ids_by_age ON ids (key, place);
 CREATE TABLE settled (key TEXT, era INTEGER, start, end, UNIQUE (key, era));
 ALTER TABLE dismissed RENAME TO old_dismissed;
 CREATE TABLE dismissed (key TEXT, era INTEGER, start, end, UNIQUE (key, era, start));
 CREATE TABLE news (id INTEGER PRIMARY KEY, event TEXT NOT NULL);
 """
-_OLD_TABLES = (
-    "stats",
-    "models",
-    "journal",
-    "readings",
-    "history",
-    "labels",
-    "snapshots",
-    "horizons",
-    "old_dismissed",
-)
-_FIGURES = (
-    "samples",
-    "prototypes",
-    "takeover",
-    "reused",
-    "n_seen",
-    "n_ranked",
-    "drifting",
-    "missing",
-    "novel",
-)
-_FIGURES += ("labelled_at", "drifted_at")  # type: ignore[assignment]
+_OLD_TABLES = "stats models journal readings history labels snapshots horizons old_dismissed"
+_FIGURES = "samples prototypes takeover reused n_seen n_ranked drifting missing novel labelled_at drifted_at"
 
 
 def convert(connection: sqlite3.Connection) -> None:
     """The journals are learned here, so each model ends as one checkpoint."""
     Converter(Database(connection)).convert()
-    for table in _OLD_TABLES:
+    for table in _OLD_TABLES.split():
         connection.execute(f"DROP TABLE {table}")
 
 
@@ -105,16 +89,16 @@ class Converter:
         for id, model, place, key, y, size, *baseline in database.rows(query):
             query = "SELECT name_list, x FROM history WHERE label = ? ORDER BY id"
             rows = database.connection.execute(query, [id]).fetchall()
-            (names, x), lists = rows[0] if rows else (None, None), {names for names, _ in rows}
+            if not rows:
+                continue
+            (names, x), lists = rows[0], {names for names, _ in rows}
             if len(rows) > 1 and len(lists) == 1 and names is not None:
                 x = b"".join(values for _, values in rows)
-            elif len(rows) != 1:
+            elif len(rows) > 1:
                 names, x = self._packer.pack([self._packer.unpack(*row) for row in rows])
             usual = blank if baseline[1] is None and model.startswith("group ") else baseline
-            if rows:
-                self._log.put(
-                    Entry(id, model, place, "teach", key, len(rows), size + len(x), y, *usual, names, x)
-                )
+            row = id, model, place, "teach", key, len(rows), size + len(x), y, *usual, names, x
+            self._log.put(Entry._make(row))
         # A snapshot lay before the label at its place. Each is kept, as if after a long gap.
         columns = "model, 0, max(place - 1, ?), 1e18, renames, template, checkpoint"
         database.write(f"INSERT OR REPLACE INTO checkpoints SELECT {columns} FROM snapshots", FIRST_PLACE)
@@ -122,16 +106,14 @@ class Converter:
     def _convert_model(self, name: str) -> SignalEngine | None:
         """Returns it if it is a signal's."""
         database = self._database
-        digest, data = database.row("SELECT template, checkpoint FROM models WHERE key = ?", name) or (
-            None,
-            None,
-        )
+        row = database.row("SELECT template, checkpoint FROM models WHERE key = ?", name)
+        digest, data = row or (None, None)
         if digest is None and data is None:
             return None
         journal = database.column("SELECT changes FROM journal WHERE key = ? ORDER BY place", name)
         try:
             with refusing("its journal is unreadable"):
-                engine = engine_of(from_bytes(data or self._log.template(digest)))
+                engine = engine_of(from_bytes(data or self._log.template(digest or "")))
                 for text in journal:
                     _replay(engine, json.loads(text))
         except CheckpointError:  # it stays damaged, and keeps all that it has
@@ -172,20 +154,18 @@ class Converter:
             text = to_text([era, *timeline[1:]], "a label")
         state = {"kind": kind, "era": era, "n_starts": 0 if unit else era, "date_form": unit and (kind, unit)}
         state |= {"first": latest if oldest is None else oldest, "former": latest, "latest": latest}
-        figures = database.row(f"SELECT {', '.join(_FIGURES)}, seen_at FROM stats WHERE key = ?", key)
-        stats, state["heard"] = json.dumps(dict(zip(_FIGURES, figures, strict=False))), figures[-1]
+        names = _FIGURES.split()
+        query = f"SELECT seen_at, {', '.join(names)} FROM stats WHERE key = ?"
+        state["heard"], *figures = database.row(query, key)
+        stats = json.dumps(dict(zip(names, figures, strict=True)))
         columns = "key, key_group, ?, seen_at, ?, labels, outcomes, baseline_names, baseline, ?, ?"
         values = signal is not None, stats, json.dumps(state) if era else None, text, key
         write(f"INSERT INTO machines SELECT {columns} FROM stats WHERE key = ?", *values)
 
-        columns = "history.id, ?, ?, start, ifnull(end, start), history.name_list, x, prediction, probability, score"
+        place = "history.id, ?, ?, start, ifnull(end, start)"
+        columns = f"{place}, history.name_list, x, prediction, probability, score, y, labels.id, history.key"
         source = "history LEFT JOIN labels ON label = labels.id WHERE history.key = ?"
-        write(
-            f"INSERT INTO samples SELECT {columns}, y, labels.id, history.key, reading FROM {source}",
-            era,
-            kind,
-            key,
-        )
+        write(f"INSERT INTO samples SELECT {columns}, reading FROM {source}", era, kind, key)
         dated = "time_kind > 1 OR start >= 1e9" if unit else "time_kind > 1"
         write(f"UPDATE events SET era = iif({dated}, {DATES}, era + 1) WHERE key = ?", key)
         write("INSERT INTO settled SELECT key, ?, -9e999, time FROM horizons WHERE key = ?", era, key)
@@ -199,13 +179,15 @@ class Converter:
         query = (
             f"SELECT id, prediction, x FROM readings WHERE key = ?1 AND x NOT NULL AND NOT EXISTS ({stored})"
         )
-        statement = "INSERT INTO samples (id, era, time_kind, x, prediction, key, reading_id) VALUES (?, 0, 0, ?, ?, ?, ?)"
+        columns = "id, era, time_kind, x, prediction, key, reading_id"
+        statement = f"INSERT INTO samples ({columns}) VALUES (?, 0, 0, ?, ?, ?, ?)"
         for id, prediction, x in self._database.rows(f"{query} ORDER BY place", key).fetchall():
             self._database.write(statement, self._samples.next_id, x, prediction, key, id)
             self._samples.next_id += ROW_BYTES + len(x)
         for start, end, values, prediction in signal.waiting if signal else ():
-            is_packed = signal and values and isinstance(values, bytes)
-            names = self._packer.pack_names(signal.feature_names[: len(values) // 8]) if is_packed else None
+            names = None
+            if signal and values and isinstance(values, bytes):
+                names = self._packer.pack_names(signal.feature_names[: len(values) // 8])
             self._samples.add(key, (era, kind, start, end, names, values or {}, prediction, None, None))
 
 

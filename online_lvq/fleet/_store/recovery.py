@@ -59,7 +59,7 @@ def salvaged(
 
 
 def _copy(damaged: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> bool:
-    """Says whether the table was whole. Past damage, it leaps ever further, and then reads back towards it."""
+    """Says whether the table was whole. Past damage it leaps ever further, and then reads back to it."""
     columns = [row[1] for row in copy.execute(f'PRAGMA table_info("{table}")')]
     insert = f'INSERT OR IGNORE INTO "{table}" VALUES ({", ".join("?" * len(columns))})'
 
@@ -88,11 +88,10 @@ def _copy(damaged: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> 
 
 
 def _settle_all(copy: sqlite3.Connection) -> None:
-    """To learn again from a log with holes would drop labels, so each model starts at its latest checkpoint."""
+    """A log with holes would drop labels when it is learned again, so only the latest checkpoints stay."""
     log = Log(Database(copy))
-    copy.execute(
-        "DELETE FROM checkpoints WHERE model IN (SELECT model FROM checkpoints WHERE is_stale) AND NOT is_stale"
-    )
+    stale = "SELECT model FROM checkpoints WHERE is_stale"
+    copy.execute(f"DELETE FROM checkpoints WHERE model IN ({stale}) AND NOT is_stale")
     copy.execute("UPDATE checkpoints SET is_stale = 0")
     for model, place in copy.execute("SELECT model, max(place) FROM checkpoints GROUP BY model").fetchall():
         if place > FIRST_PLACE:

@@ -1,0 +1,1 @@
+"""Payloads and tables in, readings out."""

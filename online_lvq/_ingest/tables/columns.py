@@ -1,0 +1,240 @@
+"""Which column of a table holds what, and its cells as checked values."""
+
+import contextlib
+import enum
+import functools
+import itertools
+import re
+from argparse import Namespace
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_lvq._extras import require
+from online_lvq._ingest.batch import ROW, STAMP, TIME, Batch
+from online_lvq._ingest.notices import flag, notice
+from online_lvq._ingest.tables import cells
+from online_lvq._ingest.tables.table import Column, Table
+from online_lvq._ingest.times.clocks import Clock, guess_clock
+from online_lvq._ingest.times.roles import Role, role_of
+from online_lvq._kernels.model import MOST_CATEGORIES, NOBODY
+
+Kind = enum.Enum("Kind", "NUMBER TEXT CODES KEY IGNORED")  # among CODES, numbers too are categories
+_WRITTEN = Kind.TEXT, Kind.CODES, Kind.KEY
+
+
+def named_columns(*wanted: str | None) -> list[str]:
+    """Those that are not given by their positions."""
+    return [name for name in wanted if name and not name.lstrip("-").isdecimal()]
+
+
+def find_column(table: Table, wanted: str, option: str) -> str:
+    names = table.names
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if table.absent == 0 and wanted == "1" and option == "--target":  # LIBSVM has a feature of that name too
+        return names[0]
+    if wanted in names or len(alike) == 1:
+        return wanted if wanted in names else alike[0]
+    if re.fullmatch(r"-?\d+", wanted) and 0 < abs(int(wanted)) <= len(names):
+        return names[int(wanted) - (int(wanted) > 0)]
+    shown = names if len(names) <= 20 else [*names[:15], "...", *names[-4:]]
+    listed = ", ".join(f"{name!r:.60}" for name in shown)
+    raise ValueError(f"{option} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
+
+
+def _integers(values: Column) -> NDArray[np.int64]:
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop)
+    return np.fromiter(values, np.int64)
+
+
+class Columns:
+    """Yields a table as batches. `kinds` settles columns in advance. If `closed`, no other is read."""
+
+    def __init__(
+        self,
+        table: Table,
+        options: Namespace,
+        kinds: dict[str, Kind],
+        target: str | None = None,
+        keep: Collection[str] = (),
+        *,
+        closed: bool = False,
+    ) -> None:
+        self.table, self._options, self._closed = table, options, closed
+        self._target, self._keep = target, keep
+        dropped = (find_column(table, name, "--drop") for name in options.drop)
+        self.kinds = kinds | {name: Kind.IGNORED for name in dropped if kinds.get(name) is not Kind.KEY}
+        self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
+        self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
+        self.notice, self._spellings = functools.cache(notice), dict[str, dict[str, Any]]()
+        self.key = next((name for name, kind in kinds.items() if kind is Kind.KEY), None)
+        self._time_names = [find_column(table, name, "--time") for name in options.time]
+        if {target, self.key} & {*self._time_names}:
+            raise ValueError("--time must be another column than --target and --key")
+        self.is_clock_given = bool(options.time)
+        self.clock: Clock | None = None
+
+    @classmethod
+    def chosen(
+        cls, table: Table, options: Namespace, target: str | None, key: str | None = None
+    ) -> "Columns":
+        """As --categorical and --keep say."""
+        coded = [*table.codes, *(find_column(table, name, "--categorical") for name in options.categorical)]
+        kinds = dict.fromkeys(coded, Kind.CODES) | ({} if target is None else {target: Kind.IGNORED})
+        kept = {find_column(table, name, "--keep") for name in options.keep}
+        return cls(table, options, kinds | ({key: Kind.KEY} if key else {}), target, kept)
+
+    @property
+    def codes(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind is Kind.CODES]
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.table.names if self.kinds.get(name) not in (Kind.KEY, Kind.IGNORED)]
+
+    def batches(self, *, timed: bool = False, stamped: bool = False) -> Iterator[Batch]:
+        """In the file's order. With the first, it is known what the columns hold and which is the clock."""
+        style = {"unit": " rows", "unit_scale": True, "disable": None, "leave": False, "delay": 0.5}
+        done = 0
+        with require("tqdm", "cli").tqdm(**style) as bar:
+            for numbers, chunk in self.table.chunks():
+                self._numbers, codes = numbers, [NOBODY] * len(numbers)
+                self._settle_new(chunk, find_clock=timed and not done)
+                read = {name: self._column(name, column) for name, column in chunk.items()}
+                if self._target is not None:
+                    codes = self._each(self._target, chunk[self._target], self._label, NOBODY)
+                timing = {ROW: np.arange(done, done := done + len(numbers)) + 1}
+                timing |= self._times(self.clock, chunk, stamped) if self.clock else {}
+                columns = {name: column for name, column in read.items() if column is not None}
+                yield Batch(_integers(numbers), _integers(codes), columns, timing)
+                bar.update(len(numbers))
+
+    def _settle_new(self, chunk: dict[str, Column], *, find_clock: bool) -> None:
+        new = [name for name in chunk if name not in self.kinds and (find_clock or not self._closed)]
+        keys = self._column(self.key, chunk[self.key]) if self.key and new else None
+        roles = {n: role_of(n, chunk[n], self._decimal, keys) for n in new if n not in self._keep}
+        if find_clock and self.is_clock_given:
+            self.clock = Clock(self._time_names, chunk, self._decimal)
+        elif find_clock and (clock := guess_clock(roles, chunk, self._decimal, keys)):
+            self.clock, cure = clock, flag("drop" if self._closed else "keep", clock.names[0])
+            notice(f"took {clock} for the time, and left it out of the features; --time or {cure} overrules")
+        for name in () if self._closed else new:
+            if self.clock and name in self.clock.names and name not in self._keep:
+                self.kinds[name] = Kind.IGNORED
+            else:
+                self._settle(name, chunk[name], roles.get(name))
+        if new and not self.features:
+            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
+
+    def _times(self, clock: Clock, chunk: dict[str, Column], stamped: bool) -> dict[str, Any]:
+        (times, stamps), name = clock.read(chunk), clock.names[0]
+        if clock.fits_floats and self._decimal == "." and self.kinds.get(name) not in _WRITTEN:
+            self.table.numeric.add(name)
+        if (unread := np.isnan(times)).any():
+            self._each(
+                name, [c if bad else None for c, bad in zip(stamps, unread, strict=True)], self._no_time
+            )
+        return clock.filled({TIME: times} | ({STAMP: np.fromiter(stamps, object)} if stamped else {}))
+
+    def _column(self, name: str, column: Column) -> Any:
+        kind = self.kinds.get(name)
+        if kind is Kind.NUMBER:
+            if self._decimal == "." and not self._options.missing:
+                self.table.numeric.add(name)
+            numbers = None if self._options.missing else cells.plain_numbers(column, self._decimal)
+            return np.array(self._each(name, column, self._number), float) if numbers is None else numbers
+        if kind in (Kind.TEXT, Kind.CODES):
+            values = self._each(name, column, self._category)
+            if len(set(values)) > MOST_CATEGORIES:
+                self.notice(f"{name!r} has too many categories; if they are ids, pass {flag('drop', name)}")
+            return np.fromiter(values, object)
+        if kind is Kind.KEY:  # as it is written, so that the devices "1.1" and "1.10" stay apart
+            keys = self._each(name, column, lambda _, cell: str(cell))
+            if None in keys:
+                raise ValueError(
+                    f"{self.table.unit} {self._numbers[keys.index(None)]} has no {name!r} for --key"
+                )
+            return np.fromiter(keys, object)
+        return None
+
+    def _settle(self, name: str, column: Column, role: Role | None) -> None:
+        """Decide what a column holds, unless it has shown nothing yet."""
+        given = (c for c in map(cells.trimmed, column) if not (cells.is_blank(c) or str(c) in self._marks))
+        if not (head := list(itertools.islice(given, 50))):
+            return
+        numeric = any(map(cells.looks_numeric, head)) or {str(c).lower() for c in head} <= {*cells.TRUTH}
+        self.kinds[name] = Kind.NUMBER if numeric and not cells.is_moment(head[0]) else Kind.TEXT
+        if name in self._keep:
+            return
+        role = role if role is Role.DATES or name not in self.table.indices else Role.COUNTER
+        if role is Role.RAMP:
+            notice(
+                f"{name!r} shows {role.value}, and is a feature; if it is the time, pass {flag('time', name)}"
+            )
+        elif role is not None:
+            self.kinds[name] = Kind.IGNORED
+            notice(f"left out the column {name!r}, which holds {role.value}; {flag('keep', name)} keeps it")
+        elif not numeric:
+            notice(f"the column {name!r} holds text, so its values are categories")
+        elif self._options.decimal is None and cells.has_thousands_marks(head):
+            raise ValueError(f"the dots in {name!r} may be thousands marks; remove them or pass --decimal .")
+
+    def _each(self, name: str, column: Column, convert: Callable[..., Any], gap: Any = None) -> list[Any]:
+        """Each distinct cell is converted once, and a missing one gives `gap`."""
+        try:
+            known = dict.fromkeys(column)
+        except TypeError:
+            raise ValueError(f"{name!r} holds lists; split them up, or pass {flag('drop', name)}") from None
+        for cell in known:
+            plain = cells.trimmed(cell)
+            missing = plain is None or plain != plain or str(plain) in self._marks
+            try:
+                known[cell] = gap if missing else convert(name, plain)
+            except ValueError as error:
+                place = f"{self.table.unit} {self._numbers[column.index(cell)]}, column {name!r}"
+                raise ValueError(f"{place}: {error}") from None
+        return [*map(known.get, column)]
+
+    def _number(self, name: str, cell: Any) -> float:
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            return cells.to_number(cell, self._decimal)
+        cure = f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('drop', name)}"
+        if cells.looks_numeric(cell):
+            cure, other = (
+                "write numbers without units or thousands marks",
+                "," if self._decimal == "." else ".",
+            )
+            if other in str(cell):
+                cure += f", or if {other!r} is the decimal mark pass --decimal {other}"
+        raise ValueError(f"{cell!r:.60} is not a number; {cure}")
+
+    def _category(self, name: str, cell: Any) -> Any:
+        if self.kinds[name] is Kind.TEXT and cells.looks_numeric(cell):
+            raise ValueError(f"{cell!r} is a number in text; pass {flag('categorical', name)} or --missing")
+        return None if str(cell).lower() == "nan" else self._distinct(name, cell, "categories")
+
+    def _distinct(self, name: str, cell: Any, what: str) -> Any:
+        value, seen = cells.to_category(cell, self._decimal), self._spellings.setdefault(name, {})
+        if len(seen) < MOST_CATEGORIES and (twin := seen.setdefault(cells.spelling(value), value)) != value:
+            self.notice(f"in {name!r}, {twin!r:.60} and {value!r:.60} look alike, yet are separate {what}")
+        return value
+
+    def _no_time(self, name: str, cell: Any) -> None:
+        """In a guessed column only a word is refused, since that is how a row of totals shows itself."""
+        if cells.is_blank(cell) or cell == "NaT":
+            return
+        if self.is_clock_given:
+            raise ValueError(f"{cell!r:.60} is not a time; mend it, or check --time and --decimal")
+        if str(cell).isalpha():
+            raise ValueError(f"{cell!r:.60} is not a time; remove that row, or pass {flag('drop', name)}")
+        self.notice(f"some cells of {self.clock} are no times, so their rows count as at the time before")
+
+    def _label(self, name: str, cell: Any) -> int:
+        blank = cells.is_blank(cell) and name not in self._keep
+        if blank and (cell.lower() != "none" or cells.looks_numeric(next(iter(self.labels), None))):
+            self.notice(f"{cell!r} counts as no label; if it is a class, pass {flag('keep', name)}")
+            return NOBODY
+        return self.labels.setdefault(self._distinct(name, cell, "classes"), len(self.labels))

@@ -1,0 +1,99 @@
+"""Opening a table of any format."""
+
+import contextlib
+import gc
+import gzip
+import io
+import itertools
+import re
+import shutil
+import tempfile
+import zlib
+from argparse import Namespace
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from river import stream
+
+from online_lvq._extras import require
+from online_lvq._ingest.tables.arff import read_arff
+from online_lvq._ingest.tables.delimited import read_delimited
+from online_lvq._ingest.tables.influx import is_influx, read_influx
+from online_lvq._ingest.tables.json_rows import read_json
+from online_lvq._ingest.tables.labview import SIGNATURE, read_labview
+from online_lvq._ingest.tables.lines import is_meant, parsed
+from online_lvq._ingest.tables.parquet import SUFFIXES, read_parquet
+from online_lvq._ingest.tables.table import HEAD, Table
+
+LONGEST_LINE = 1 << 22
+_LIBSVM_LINE = re.compile(r"[^\s,;]+(\s+(\d+|qid):[-+.\deE]+)+(\s*#.*)?")
+
+
+@contextlib.contextmanager
+def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]:
+    """`expected` names help to spot a header."""
+    duckdb, path = require("duckdb", "cli"), options.file
+    zipped = path.suffix.lower() == ".gz"
+    suffix = Path(path.stem if zipped else path.name).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".mat", ".npy", ".h5", ".tdms"):
+        raise ValueError(f"{suffix} files are not read; save the table as CSV")
+    with contextlib.ExitStack() as stack:
+        gc.freeze()  # or the rows would set off collections that walk through all of Numba's objects
+        stack.callback(gc.unfreeze)
+        source: Any = path.is_dir() or stack.enter_context((gzip.open if zipped else open)(path, "rb"))
+        try:
+            if suffix not in SUFFIXES and not path.is_dir():
+                yield _text(io.TextIOWrapper(source, options.encoding, newline=""), suffix, options, expected)
+                return
+            if zipped:  # Parquet is read from its end
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "table")
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+            config = {"threads": 1, "enable_external_file_cache": False}
+            yield read_parquet(stack.enter_context(duckdb.connect(config=config)).execute, path)
+        except UnicodeError as error:
+            problem = f"the file is not {options.encoding.removesuffix('-sig')} text ({error})"
+            raise ValueError(f"{problem}; name its encoding, such as --encoding cp1252 or utf-16") from error
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"the gzip file is damaged: {error}") from error
+        except duckdb.Error as error:
+            raise ValueError(f"cannot read the Parquet file: {str(error).splitlines()[0]}") from error
+
+
+def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str]) -> Table:
+    lines = itertools.islice(
+        text if suffix == ".json" else itertools.chain.from_iterable(_bounded(text)), options.skip, None
+    )
+    head = list(itertools.islice(lines, 24))
+    head += itertools.islice(lines, min(HEAD, LONGEST_LINE // 4 // max(map(len, head), default=1)))
+    if any("\0" in line for line in head):
+        raise ValueError("the file has NUL characters; if it is not damaged, try --encoding utf-16")
+    meant = [line.strip() for line in head if is_meant(line)] or [""]
+    numbered = enumerate(itertools.chain(head, lines), options.skip + 1)
+    if suffix == ".arff" or meant[0].lower().startswith("@relation"):
+        return read_arff(numbered)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return read_json(meant, numbered, suffix)
+    if meant[0].startswith(SIGNATURE):
+        return read_labview(numbered, expected)
+    if is_influx(meant):
+        return read_influx(itertools.chain(head, lines), options.skip)
+    if suffix != ".csv" and _LIBSVM_LINE.fullmatch(max(meant, key=len)):
+        return Table(parsed(numbered, _libsvm, "LIBSVM"), absent=0.0, indices=["qid"])
+    return read_delimited(head, lines, options, expected)
+
+
+def _bounded(text: Any) -> Iterator[list[str]]:
+    while block := text.read(1 << 16):
+        some = io.StringIO(block + text.readline(LONGEST_LINE + 1), newline="").readlines()
+        if len(some[-1]) > LONGEST_LINE:
+            raise ValueError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
+        yield some
+
+
+def _libsvm(line: str) -> Any:
+    label, *pairs = line.partition("#")[0].split()
+    query = {"qid": pairs.pop(0)[4:]} if pairs and pairs[0].startswith("qid:") else {}
+    plain: Any = [" ".join(["0", *pairs])]  # River needs single spaces, and at least one pair
+    return {"label": label.removeprefix("+")} | query | (next(stream.iter_libsvm(plain))[0] if pairs else {})

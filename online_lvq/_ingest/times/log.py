@@ -1,0 +1,82 @@
+"""A table as a log: its rows in order of time, with their breaks marked."""
+
+import itertools
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from online_lvq._ingest.batch import BREAK, TIME, Batch, by_device, steps_of
+from online_lvq._ingest.notices import flag
+from online_lvq._ingest.tables.columns import Columns
+from online_lvq._ingest.times import order, pace
+
+
+class Log:
+    """It reads at once as far as it must to know the clock. Gaps matter only to `windows` and `events`."""
+
+    def __init__(self, columns: Columns, *, windows: bool, events: bool = False) -> None:
+        self._columns, self._key, self._notice = columns, columns.key, columns.notice
+        self.sampling_rate = None
+        first, batches = _peeked(columns.batches(timed=True, stamped=events))
+        self.clock = clock = columns.clock
+        if clock is not None:
+            self._is_sorted = (
+                columns.is_clock_given or columns.table.is_folder or (self._steps(first) < 0).any()
+            )
+            if self._is_sorted:
+                first, batches = _peeked(self._sorted(first, batches))
+            self.sampling_rate = pace.sampling_rate(self._steps(first), clock.unit)
+            if windows and self.sampling_rate:
+                self._notice(f"by {clock}, the sampling rate is {self.sampling_rate:g} Hz")
+            pause = pace.longest_pause(self._steps(first), clock.unit) if windows or events else np.inf
+            batches = self._with_breaks(batches, pause)
+        self._batches = pace.with_slow_channels_held(batches, self._key, windows=windows)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._batches
+
+    def _steps(self, batch: Batch) -> Any:
+        return steps_of(batch.timing[TIME], batch.columns.get(self._key))
+
+    def _sorted(self, first: Batch, batches: Iterator[Batch]) -> Iterator[Batch]:
+        clock: Any = self.clock
+        direction = order.direction_of(first, self._key)
+        if direction != order.FORWARDS:
+            how = "run backwards, newest first" if direction else "are in no order"
+            self._notice(f"by {clock} the rows {how}, so they are taken oldest first")
+        if self._columns.table.is_folder and clock.has_dates and not self._key:
+            direction = order.SHUFFLED  # its files may have been parted by anything
+        return order.in_order(batches, direction, self._key, clock)
+
+    def _with_breaks(self, batches: Iterator[Batch], pause: float) -> Iterator[Batch]:
+        latest: dict[Any, float] = {}
+        announced: set[bool] = set()
+        for batch in batches:
+            times, steps = batch.timing[TIME], np.empty(batch.n)
+            for device, rows in by_device(batch.columns.get(self._key)).items():
+                own = times[rows]
+                steps[rows], latest[device] = np.diff(own, prepend=latest.get(device, own[0])), own[-1]
+            for is_gap, found in ((True, steps > pause), (False, steps < 0)):
+                if is_gap not in announced and found.any():
+                    announced.add(is_gap)
+                    self._announce(batch.numbers[found.argmax()], steps[found.argmax()])
+            yield batch._replace(timing=batch.timing | {BREAK: (steps > pause) | (steps < 0)})
+
+    def _announce(self, number: int, step: float) -> None:
+        """The first gap, and the first step back."""
+        clock: Any = self.clock
+        place, seconds = f"{self._columns.table.unit} {number}", abs(step) / (clock.unit or np.nan)
+        length = f"{abs(step):g}" if not seconds < 1e13 else f"{seconds:g} s"
+        length = str(timedelta(seconds=round(seconds))) if 100 < seconds < 1e13 else length
+        if step > 0:
+            self._notice(f"{place}: a gap of {length} by {clock}. No window or event spans a gap")
+        else:
+            naming = " ".join(flag("time", name) for name in clock.names)
+            cure = "" if self._is_sorted else f"; if rows are out of order, {naming} sorts them"
+            self._notice(f"{place}: {clock} goes back by {length}, which is taken as a restart{cure}")
+
+
+def _peeked(batches: Iterator[Batch]) -> tuple[Batch, Iterator[Batch]]:
+    return (first := next(batches)), itertools.chain([first], batches)

@@ -1,1 +1,0 @@
-"""The MQTT service behind `online-lvq serve`."""

@@ -1,0 +1,181 @@
+"""The service's loop: answer, commit, and only then acknowledge."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from online_lvq._ingest.fields import Fields
+from online_lvq._ingest.notices import log
+from online_lvq._ingest.payloads import REFUSALS, Body
+from online_lvq._json import to_json
+from online_lvq._service.broker import Broker
+from online_lvq._service.conditions import Conditions
+from online_lvq._service.keys import Keys
+from online_lvq._service.labels import Labels
+from online_lvq._service.metrics import Metrics
+from online_lvq._service.readings import Readings
+from online_lvq._service.topics import LONGEST_KEY, Route, Topics, output
+from online_lvq._service.turns import Turns
+from online_lvq.fleet import Fleet
+from online_lvq.fleet._host import NOVEL, Host, Outcome, Reading
+
+SWEEP = 10.0  # seconds between two looks for labels that have waited too long
+LONGEST_UNCOMMITTED = 60.0  # seconds
+FLUSH_GAP = 32  # messages, whose answers leave together
+
+
+class Service:
+    def __init__(
+        self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
+    ) -> None:
+        self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
+        self._host = host = Host(fleet)
+        self._keys, self._conditions = Keys(fleet, host, max_keys), Conditions(fleet, host, topics, broker)
+        self._readings = Readings(self._observe, host.has_history, self._keys, fields, self._send)
+        self._labels = Labels(host, self._keys, self._send)
+        self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
+        self._committed_at, self._swept_at = time.monotonic(), 0.0
+        self.turn = threading.Lock()  # any other thread takes this before it uses the fleet
+
+    def run(self, backup: Path) -> None:
+        """Until SIGTERM or Ctrl-C. SIGUSR1 asks for a backup."""
+        signals: set[str] = set()
+        for name in {"SIGTERM", "SIGINT", "SIGUSR1"} & set(vars(signal)):
+            signal.signal(getattr(signal, name), lambda number, _: signals.add(signal.Signals(number).name))
+        self._broker.on_session = self._begin_session
+        while not signals & {"SIGTERM", "SIGINT"}:
+            self._broker.receive()
+            with self.turn:
+                self._work()
+                if "SIGUSR1" in signals:
+                    signals.discard("SIGUSR1")
+                    self._back_up(backup)
+        with self.turn:
+            self._finish_readings(everything=True)
+            self._commit()
+            self._finish_readings(everything=True)  # with the conditions that its events have changed
+        self._broker.close()
+        log.info("stopped")
+
+    def _work(self) -> None:
+        if self._broker.inbox and not self._broker.is_behind:
+            with self._metrics.batches.time():
+                self._take_batch()
+        if not self._broker.is_behind:
+            self._finish_readings(everything=False)
+        if time.monotonic() > self._swept_at + SWEEP:
+            self._swept_at = time.monotonic()
+            self._labels.late += (expired := self._host.expire_labels(time.time()))
+            self._metrics.expired.inc(len(expired))
+        self._host.relearn()
+        if self._has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
+            self._commit()
+        self._metrics.keys.set(self._keys.count)
+
+    def _begin_session(self, resumed: bool) -> list[str]:
+        """Returns the topics to which we subscribed before."""
+        before = self._host.swap_session(self._topics.client_id, self._topics.filters)
+        self._fleet.commit()
+        if before is not None and not resumed:
+            log.warning("the broker has lost our session, and with it any messages that were queued")
+        # The broker sends what it retains again at each connection.
+        self._takes_retained = before is None and not resumed
+        self._conditions.start_again()
+        return before or []
+
+    def _take_batch(self) -> None:
+        broker, turns, durable = self._broker, Turns(), False
+        for message in broker.inbox:
+            route = self._route(message)
+            if turns.admits(message, route.key if route else "", held_up=broker.is_behind) and route:
+                self._take(message, route)
+                durable = durable or message.qos or route.is_ours
+                if len(turns.taken) % FLUSH_GAP == 0:
+                    broker.flush()
+        broker.inbox = turns.deferred + turns.surplus
+        if broker.is_full and (n_dropped := sum(not message.qos for message in turns.surplus)):
+            broker.inbox = turns.deferred + [message for message in turns.surplus if message.qos]
+            log.warning(
+                "dropped %d messages of QoS 0 from keys that send more than can be handled", n_dropped
+            )
+            self._metrics.count("reading", "skipped", n_dropped)
+        self._labels.send_late_receipts()
+        # What the broker would not send again can wait for a later commit. That spares a flash card.
+        if durable:
+            self._commit()
+        broker.acknowledge(turns.taken)
+
+    def _commit(self) -> None:
+        self._broker.flush()  # first, or a kill just after the commit would lose the answers
+        self._fleet.commit()
+        self._committed_at, self._has_news = time.monotonic(), False
+
+    def _route(self, message: Any) -> Route | None:
+        try:
+            return self._topics.route(message.topic)
+        except UnicodeDecodeError:
+            return Route("other")
+
+    def _take(self, message: Any, route: Route) -> None:
+        if route.kind == "birth":
+            if message.payload == b"online" and not message.retain:
+                self._conditions.start_again()
+            return
+        if route.kind == "other":  # an older subscription of the same client id
+            outcome = "skipped"
+            log.warning("skipped a message on a topic that matches no pattern")
+        elif message.retain and not self._takes_retained:
+            outcome = "repeated"
+        else:
+            outcome = self._guarded(message.topic, self._handle, route, message)
+        self._metrics.count(route.kind, outcome)
+
+    def _handle(self, route: Route, message: Any) -> str:
+        if max(len(route.key), len(route.group or "")) > LONGEST_KEY:
+            raise ValueError(f"a key or a group may have {LONGEST_KEY} characters")
+        if route.kind == "label":
+            return self._labels.take(route.key, message.payload)
+        return self._readings.take(route, message.payload, self._broker.was_queued(message))
+
+    def _observe(self, reading: Reading) -> Outcome:
+        outcome = self._host.observe(reading)
+        self._labels.late += outcome.receipts
+        self._has_news = self._has_news or bool(outcome.events)
+        return outcome
+
+    def _finish_readings(self, *, everything: bool) -> None:
+        for reading in self._readings.channels.due(everything=everything):
+            self._guarded(reading.key, self._readings.answer, reading)
+        self._labels.send_late_receipts()
+        self._guarded("a condition", self._conditions.publish)
+        self._broker.flush()
+
+    def _guarded(self, source: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return work(*arguments)
+        except OSError:  # the file has failed, and has undone messages that the broker must send again
+            raise
+        except Exception as error:
+            log.warning(
+                "skipped a message on %.300r: %.300r", source, error, exc_info=not isinstance(error, REFUSALS)
+            )
+            return "skipped"
+
+    def _send(self, key: str, kind: str, body: Body) -> None:
+        self._broker.publish(output(key, kind), to_json(body))
+        if kind == "prediction":
+            self._metrics.answers.inc()
+            if body["novelty"] > NOVEL:
+                self._metrics.novel.inc()
+            self._conditions.note_reading(key)
+
+    def _back_up(self, path: Path) -> None:
+        self._fleet.commit()
+        try:
+            self._fleet.backup(path)
+            log.info("wrote the backup %s", path)
+        except (OSError, ValueError) as error:
+            log.error("no backup was written: %s", error)
