@@ -1,5 +1,8 @@
 import contextlib
+import sqlite3
 import threading
+import time
+import types
 
 import pytest
 from rig import MOSQUITTO, Rig
@@ -23,6 +26,30 @@ def make(request):
 @pytest.fixture(params=[GLVQClassifier, LMLVQClassifier], ids=["glvq", "lmlvq"])
 def kind(request):
     return request.param
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fleet.db"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Stops the wall clock at `clock.now`, which the test may set."""
+    clock = types.SimpleNamespace(now=1_790_000_000.0)
+    monkeypatch.setattr(time, "time", lambda: clock.now)
+    return clock
+
+
+@pytest.fixture
+def sql():
+    """Runs a statement on a file as another program would, and returns its rows."""
+
+    def run(path, statement, *values):
+        with contextlib.closing(sqlite3.connect(path)) as database, database:
+            return database.execute(statement, values).fetchall()
+
+    return run
 
 
 @pytest.fixture

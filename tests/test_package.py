@@ -23,7 +23,7 @@ sys.modules.update(dict.fromkeys(["bokeh", "flask", "waitress", "werkzeug"]))
 
 
 LAYERS = [
-    {"_extras", "_text", "_native"},
+    {"_extras", "_text", "_json", "_native"},
     {"_kernels"},
     {"_inputs"},
     {"_storage"},
@@ -34,7 +34,8 @@ LAYERS = [
     {"fleet"},
     {"_plots", "_spark_checks"},
     {"plot", "spark", ""},
-    {"_mqtt", "_console"},
+    {"_ingest"},
+    {"_service"},
     {"cli"},
     {"__main__"},
 ]
@@ -65,6 +66,13 @@ def test_each_layer_imports_only_those_below():
         if layer(module)[0] > layer("online_lvq.signals")[0]:
             assert not re.search(r"(engine|model|\))\.state\b", path.read_text(encoding="utf-8")), module
     graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_only_the_store_has_sql_and_the_service_reaches_only_the_host():
+    for path in (ROOT / "online_lvq").rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        assert "_store" in path.parts or not re.search(r"\b(SELECT|INSERT|DELETE|UPDATE|PRAGMA) ", text), path
+        assert "_service" not in path.parts or not re.search(r"\b[fF]leet\._(?!host )", text), path
 
 
 def test_the_demo_needs_no_extra():

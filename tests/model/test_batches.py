@@ -18,8 +18,7 @@ NAMED = [(dict(zip(NAMES, x.values(), strict=True)), "xyz"[y]) for x, y in as_st
 @pytest.mark.parametrize(
     "settings", [*({"relevance": m} for m in METRICS), {"lr": optim.schedulers.InverseScaling(0.3)}]
 )
-def test_an_array_equals_the_row_loop(make, settings, monkeypatch):
-    monkeypatch.setattr(passes, "CHUNK", 64)
+def test_an_array_equals_the_row_loop(make, settings):
     weights, looped = np.arange(len(Y)) % 3, make(class_weight={1: 2.0}, **settings)
     batched = looped.clone()
     for (x, y), w in zip(as_stream(X, Y), weights, strict=True):
@@ -90,13 +89,15 @@ def test_a_bad_batch_changes_nothing(arguments, error, cause):
     assert model.to_bytes() == trained(GLVQClassifier(), NAMED).to_bytes()
 
 
-def test_threads_give_the_same_answers(monkeypatch):
-    model = trained(GLVQClassifier(), as_stream(X, Y))
-    alone = model.predict_proba_many(X)
-    monkeypatch.setattr(passes, "CHUNK", 16)
-    monkeypatch.setattr(passes, "WORTH_A_THREAD", 1)
-    monkeypatch.setattr(passes, "thread_count", lambda: 3)
-    np.testing.assert_array_equal(model.predict_proba_many(X), alone)
+def test_chunks_and_threads_give_the_same_model_and_answers():
+    (rows, labels), whole, parted = blobs(3 * passes.CHUNK, spread=1.0), GLVQClassifier(), GLVQClassifier()
+    pieces = [slice(start, start + 1000) for start in range(0, len(rows), 1000)]
+    whole.learn_many(rows, labels)
+    for piece in pieces:
+        parted.learn_many(rows[piece], labels[piece])
+    assert whole.to_bytes() == parted.to_bytes()
+    alone = np.vstack([whole.predict_proba_many(rows[piece]) for piece in pieces])
+    np.testing.assert_array_equal(whole.predict_proba_many(rows), alone)
 
 
 def test_epochs_are_seeded_and_lower_the_cost(make, capsys):

@@ -8,18 +8,18 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from helpers import (
-    as_a_service,
     as_stream,
     blobs,
     machine,
     messy_stream,
+    send_label,
     state_of,
     strike_at,
+    teach,
     trained,
     undated,
+    windowed,
 )
-from online_lvq.fleet._receipts import label_reading
-from test_sharing import signal, teach
 
 from online_lvq import Fleet, GLVQClassifier
 
@@ -41,7 +41,7 @@ def told(fleet, labels):
 
 
 def test_history_changes_no_answer(shared):
-    with_it, without = (Fleet(signal(), shared=shared, history=history) for history in (True, False))
+    with_it, without = (Fleet(windowed(), shared=shared, history=history) for history in (True, False))
     for fleet in (with_it, without):
         teach(fleet, "k", [0, 1, 2, 0])
     assert contents(with_it) == contents(without)
@@ -52,21 +52,18 @@ def test_history_changes_no_answer(shared):
 def test_a_label_can_come_long_after_the_buffers_have_moved_on(shared, tmp_path):
     start, path = datetime(2025, 3, 1, tzinfo=UTC), tmp_path / "f.db"
     times = [start + timedelta(seconds=i) for i in range(6400)]
-    with Fleet(signal(max_waiting=3), path=path, shared=shared, history=True) as fleet:
+    with Fleet(windowed(max_waiting=3), path=path, shared=shared, history=True) as fleet:
         fleet.observe_many("k", machine(0, 6400), times)
-    with Fleet(signal(), path=path) as fleet:
+    with Fleet(windowed(), path=path) as fleet:
         assert fleet.label_between("k", start, times[639], "ok") == 37
     fleet = Fleet(GLVQClassifier(), shared=shared, history=True, max_waiting=3)
     for i, (x, _) in enumerate(STREAM):
         fleet.predict_one("k", x, id=i)
-    assert [as_a_service(fleet, label_reading, "k", 1, "ok").outcome for _ in range(2)] == [
-        "learned",
-        "repeated",
-    ]
+    assert [send_label(fleet, "k", 1, "ok").n_changed for _ in range(2)] == [1, 0]
 
 
 @pytest.mark.parametrize("right", [None, "class 1"])
-@pytest.mark.parametrize("megabytes", [0.5, 1000])  # with many snapshots, and with one
+@pytest.mark.parametrize("megabytes", [0.5, 1000])  # with many checkpoints, and with one
 @pytest.mark.parametrize("place", [61, 201])
 def test_a_corrected_label_leaves_no_trace(shared, right, megabytes, place):
     options = {"shared": shared, "history": True, "history_mb": megabytes, "max_loaded": 1}
@@ -84,7 +81,7 @@ def test_a_corrected_label_leaves_no_trace(shared, right, megabytes, place):
 
 
 def test_part_of_an_interval_is_corrected(shared):
-    fleet, never = (Fleet(signal(), shared=shared, history=True) for _ in range(2))
+    fleet, never = (Fleet(windowed(), shared=shared, history=True) for _ in range(2))
     for each, end in ((fleet, 1279), (never, 639)):
         each.observe_many("k", machine(0))
         each.observe_many("k", machine(1))
@@ -102,7 +99,7 @@ def test_part_of_an_interval_is_corrected(shared):
 
 def test_a_correction_that_cannot_be_honoured_says_so_and_changes_nothing(shared):
     plain = told(Fleet(GLVQClassifier(max_classes=4), shared=shared, history=True), {})
-    raw, forgetful = Fleet(signal(), shared=shared, history=True), Fleet(signal(), shared=shared)
+    raw, forgetful = Fleet(windowed(), shared=shared, history=True), Fleet(windowed(), shared=shared)
     for fleet in (raw, forgetful):
         teach(fleet, 0, [0])
     for fleet, call, error, cause in [
@@ -125,11 +122,11 @@ def test_a_correction_that_cannot_be_honoured_says_so_and_changes_nothing(shared
 
 
 def test_labels_from_before_the_history_stay_and_what_waited_can_be_corrected(shared, tmp_path):
-    with Fleet(signal(), path=tmp_path / "f.db", shared=shared) as fleet:
+    with Fleet(windowed(), path=tmp_path / "f.db", shared=shared) as fleet:
         teach(fleet, "k", [0])
         fleet.restart("k")
         fleet.observe_many("k", machine(1))
-    with Fleet(signal(), path=tmp_path / "f.db", history=True) as fleet:
+    with Fleet(windowed(), path=tmp_path / "f.db", history=True) as fleet:
         with pytest.raises(ValueError, match="no whole window"):
             fleet.relabel_between("k", 0, 639, None)
         assert fleet.label_between("k", 0, 1279, "wrong") == fleet.relabel_between("k", 640, 1279, 1) == 37
@@ -137,7 +134,7 @@ def test_labels_from_before_the_history_stay_and_what_waited_can_be_corrected(sh
 
 
 def test_after_a_reset_of_the_clock_times_mean_the_new_readings(shared):
-    fleet = Fleet(signal(), shared=shared, history=True)
+    fleet = Fleet(windowed(), shared=shared, history=True)
     fleet.observe_many("k", machine(0), np.arange(640))
     fleet.label_between("k", 0, 300, 0)
     fleet.restart("k")
@@ -174,7 +171,7 @@ def test_a_class_is_renamed_everywhere_and_stays_so_after_a_kill(shared, history
 
 
 def test_renaming_into_a_known_class_merges_the_two(shared):
-    fleet = Fleet(signal(), shared=shared, history=True)
+    fleet = Fleet(windowed(), shared=shared, history=True)
     teach(fleet, "k", [0, 1, 2, 1])
     fleet.rename_class(1, 2.0)
     assert (fleet["k"].labels, list(fleet.stats("k").recall)) == ([0, 2], [0, 2])
@@ -207,7 +204,7 @@ def test_an_interrupted_change_is_made_wholly_or_not_at_all(shared, correct):
 
 @pytest.mark.parametrize("every", [1, 20])
 def test_the_file_stops_growing_and_labels_outlive_the_rest(shared, every, tmp_path):
-    path, sizes, template = tmp_path / "f.db", [], signal()
+    path, sizes, template = tmp_path / "f.db", [], windowed()
     with Fleet(template, path=path, shared=shared, history=True, history_mb=2) as fleet:
         for i in range(400):
             fleet.observe_many("k", machine(i % 3, seed=i))
@@ -226,7 +223,7 @@ def test_the_file_stops_growing_and_labels_outlive_the_rest(shared, every, tmp_p
         assert state_of(fleet["k"].model).clock == fleet.stats("k").samples == 37 * (400 // every - 1)
 
 
-def test_a_deleted_key_leaves_only_what_it_taught_its_group(shared, tmp_path):
+def test_a_deleted_key_leaves_only_what_it_taught_its_group(shared, tmp_path, sql):
     with Fleet(GLVQClassifier(), path=tmp_path / "f.db", shared=shared, history=True) as fleet:
         told(fleet, {1: "only here", 3: None})
         del fleet[1]
@@ -234,16 +231,16 @@ def test_a_deleted_key_leaves_only_what_it_taught_its_group(shared, tmp_path):
         assert ("only here" in fleet[0].labels, list(fleet)) == (shared, [0])
         with pytest.raises(ValueError, match="no reading"):
             fleet.relabel_one(1, 1, None)
-    with contextlib.closing(sqlite3.connect(tmp_path / "f.db")) as database:
-        assert {key for (key,) in database.execute("SELECT key FROM history")} == {"0", *[None] * shared}
+    assert sql(tmp_path / "f.db", "SELECT DISTINCT key FROM samples") == [("0",)]
+    assert set(sql(tmp_path / "f.db", "SELECT key FROM log")) == {("0",), *[(None,)] * shared}
 
 
 def test_the_history_holds_enough_to_draw_a_signal(shared, tmp_path):
-    with Fleet(signal(), path=tmp_path / "f.db", shared=shared, history=True) as fleet:
+    with Fleet(windowed(), path=tmp_path / "f.db", shared=shared, history=True) as fleet:
         teach(fleet, "k", [0, 1])
         last = fleet.observe_many("k", machine(1))[-1]
     with contextlib.closing(sqlite3.connect(tmp_path / "f.db")) as database:
-        query = "SELECT start, end, prediction, probability, x FROM history ORDER BY id DESC"
+        query = "SELECT start, end, prediction, probability, x FROM samples ORDER BY id DESC"
         *answer, x = database.execute(query).fetchone()
     assert answer == [last.start, last.end, "1", last.probability]
     assert np.frombuffer(x).tolist() == list(last.features.values())

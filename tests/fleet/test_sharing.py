@@ -5,38 +5,29 @@ import math
 import pickle
 import warnings
 from operator import attrgetter
-from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import (
-    as_a_service,
+    FORMATS,
     as_stream,
     blobs,
     chessboard,
     machine,
     messy_stream,
     send_block,
+    send_label,
     state_of,
+    teach,
     trained,
+    windowed,
 )
-from online_lvq.fleet._receipts import label_interval
-from online_lvq.fleet._survey import survey
 
-from online_lvq import Fleet, GLVQClassifier, SignalClassifier, from_bytes
+from online_lvq import Fleet, GLVQClassifier, from_bytes
+from online_lvq.fleet._host import Stretch
+from online_lvq.fleet._reports import survey
 
 STREAM, LATER = as_stream(*blobs(300, spread=0.8)), as_stream(*blobs(200, spread=0.8, seed=1))
-
-
-def signal(**settings):
-    return SignalClassifier(GLVQClassifier(), **({"window": 64, "hop": 16} | settings))
-
-
-def teach(fleet, key, states, seed=0):
-    for i, state in enumerate(states):
-        fleet.restart(key)
-        windows = fleet.observe_many(key, machine(state, seed=seed + i))
-        assert fleet.label_between(key, windows[0].start, windows[-1].end, state) == len(windows)
 
 
 def accuracy(fleet, key, stream):
@@ -60,7 +51,7 @@ def test_a_label_on_one_key_helps_a_key_that_joins_later(make, history):
 @pytest.mark.parametrize("history", [False, True])
 @pytest.mark.parametrize("window", [1, 64])
 def test_each_key_keeps_its_own_windows_and_clock(history, window):
-    fleet, alone = Fleet(signal(window=window), shared=True, history=history), signal(window=window)
+    fleet, alone = Fleet(windowed(window=window), shared=True, history=history), windowed(window=window)
     teach(fleet, "taught", [0, 1])
     block, windows = machine(1, 200), []
     for start in range(0, 200, 25):
@@ -74,7 +65,7 @@ def test_each_key_keeps_its_own_windows_and_clock(history, window):
 
 
 def test_a_fault_named_once_is_known_on_a_machine_that_has_had_it_all_its_life():
-    fleet = Fleet(signal(), shared=True)
+    fleet = Fleet(windowed(), shared=True)
     teach(fleet, "taught", [0, 2])
     windows = fleet.observe_many("new", machine(2, 5000, seed=9))
     assert {(window.prediction, window.unsure) for window in windows} == {(2, False)}
@@ -107,7 +98,7 @@ def test_categories_alone_are_enough():
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_one_class_is_never_a_sure_answer(shared):
-    fleet, windows = Fleet(GLVQClassifier(), shared=shared), Fleet(signal(), shared=shared)
+    fleet, windows = Fleet(GLVQClassifier(), shared=shared), Fleet(windowed(), shared=shared)
     assert fleet.answer_one("k", {"a": 1.0}).unsure
     for x, _ in STREAM:
         fleet.learn_one("k", x, "ok")
@@ -178,7 +169,7 @@ def test_a_repair_that_is_assigned_back_serves_the_whole_group():
 @pytest.mark.parametrize("history", [False, True])
 @pytest.mark.parametrize("max_loaded", [1, 256])
 def test_a_key_that_moves_takes_the_labels_that_its_history_holds(history, max_loaded):
-    moved, always = (Fleet(signal(), shared=True, history=history, max_loaded=max_loaded) for _ in range(2))
+    moved, always = (Fleet(windowed(), shared=True, history=history, max_loaded=max_loaded) for _ in range(2))
     assert always.set_group("fan", "fans") == 0
     for fleet in (moved, always):
         fleet.set_group("old fan", "fans")
@@ -192,13 +183,13 @@ def test_a_key_that_moves_takes_the_labels_that_its_history_holds(history, max_l
     else:
         assert (moved["pump"].labels, moved["fan"].labels) == ([0, 1], [2])
     with pytest.raises(ValueError, match="shared=True"):
-        Fleet(signal()).set_group("fan", "fans")
+        Fleet(windowed()).set_group("fan", "fans")
 
 
 @pytest.mark.parametrize("history", [False, True])
 @pytest.mark.parametrize("raw", [False, True])
 def test_kills_and_evictions_change_nothing(tmp_path, history, raw):
-    template, path = signal() if raw else GLVQClassifier(), tmp_path / "f.db"
+    template, path = windowed() if raw else GLVQClassifier(), tmp_path / "f.db"
     steady = Fleet(template, shared=True, history=history)
     for step in range(6):
         options = {} if step else {"shared": True, "history": history}  # the file remembers them
@@ -226,22 +217,22 @@ def test_kills_and_evictions_change_nothing(tmp_path, history, raw):
 
 
 def test_without_history_only_the_latest_windows_wait():
-    fleet = Fleet(signal(max_waiting=5), shared=True)
+    fleet = Fleet(windowed(max_waiting=5), shared=True)
     windows = fleet.observe_many("k", machine(0))
     assert fleet.label_between("k", 0, windows[-6].end, 0) == 0
     assert fleet.label_between("k", 0, 640, 0) == 5
 
 
 def test_an_early_interval_reaches_a_shared_signal():
-    fleet = Fleet(signal(), shared=True, history=True)
-    assert as_a_service(fleet, label_interval, "k", 0, 639, "ok").outcome == "early"
+    fleet = Fleet(windowed(), shared=True, history=True)
+    assert send_label(fleet, "k", Stretch(0, 639), "ok").is_waiting
     for _ in range(2):
         answers = send_block(fleet, "k", machine(0), 1)
         assert len(answers) == fleet.stats("k").samples == 37
 
 
 def test_rivers_calls_reach_a_shared_signal():
-    fleet, alone = Fleet(signal(), shared=True), signal()
+    fleet, alone = Fleet(windowed(), shared=True), windowed()
     for state in (0, 2, 0, 2):
         for x in machine(state, 200).to_dict("records"):
             fleet.learn_one("k", x, state)
@@ -254,19 +245,19 @@ def test_rivers_calls_reach_a_shared_signal():
 @pytest.mark.parametrize("had_history", [False, True])
 def test_an_existing_fleet_starts_to_share(tmp_path, history, had_history):
     path = tmp_path / "f.db"
-    with Fleet(signal(), path=path, history=had_history) as fleet:
+    with Fleet(windowed(), path=path, history=had_history) as fleet:
         teach(fleet, "a", [0, 1])
         teach(fleet, "b", [0, 2], seed=5)
         waiting, before = fleet.observe_many("a", machine(1, 64)), fleet.stats("a")
     with pytest.warns(UserWarning, match=r"2 keys now share .* 148 samples .* classes \[.*\]"):
-        fleet = Fleet(signal(), path=path, shared=True, history=history)
+        fleet = Fleet(windowed(), path=path, shared=True, history=history)
     with fleet:
         assert (fleet.stats("a").samples, fleet.stats("a").accuracy) == (before.samples, before.accuracy)
         assert fleet.label_between("a", 0, 10**6, 1) == len(waiting)
         for state in range(3):
             assert fleet.observe_many(state, machine(state, seed=9))[-1].prediction == state
         assert fleet.set_group("b", "other") == 74 * (history or had_history)
-    with Fleet(signal(), path=f"{path}.unshared") as fleet:
+    with Fleet(windowed(), path=f"{path}.unshared") as fleet:
         assert fleet["a"].labels == [0, 1]
 
 
@@ -283,7 +274,7 @@ def test_keys_that_cannot_share_are_left_as_they_were(tmp_path):
 
 @pytest.mark.parametrize("name", ["fleet-1.db", "fleet-2.db", "fleet-2-journals.db"])
 def test_a_fleet_of_an_earlier_release_starts_to_share(tmp_path, name):
-    (path := tmp_path / name).write_bytes(Path(__file__).with_name("formats").joinpath(name).read_bytes())
+    (path := tmp_path / name).write_bytes((FORMATS / name).read_bytes())
     with Fleet(GLVQClassifier(), path=path) as fleet:
         classes, keys = {y for key in fleet for y in fleet[key].labels}, list(fleet)
     with warnings.catch_warnings(action="ignore"), Fleet(GLVQClassifier(), path=path, shared=True) as fleet:

@@ -13,8 +13,8 @@ import zipfile
 import numpy as np
 import pytest
 from helpers import METRICS, ROOT, blobs, messy_stream, run_python, trained
+from naive import Sigmoid
 from river import optim, preprocessing
-from test_maths import Sigmoid
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, LMLVQClassifier, from_bytes, load
 from online_lvq._model.storable import engine_of
@@ -46,7 +46,7 @@ import pathlib, helpers, online_lvq
 for path in list(pathlib.Path({str(tmp_path)!r}).iterdir()):
     helpers.trained(online_lvq.load(path), helpers.messy_stream(900)[250:]).save(path)
 """
-    run_python("-c", script, cwd=ROOT / "tests")
+    run_python("-c", script, cwd=ROOT / "tests/support")
     for i, model in enumerate(models):
         assert (tmp_path / f"{i}.lvq").read_bytes() == trained(model, STREAM[250:]).to_bytes()
 

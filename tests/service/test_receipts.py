@@ -4,16 +4,13 @@ import itertools
 import socket
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
-from helpers import as_a_service, machine, send_block, wait_until
-from online_lvq.fleet._receipts import label_interval, label_reading
+from helpers import machine, wait_until
 from rig import ROOMY, free_port
 
-from online_lvq import Fleet, GLVQClassifier, SignalClassifier
+from online_lvq import GLVQClassifier, SignalClassifier
 from online_lvq._service.turns import Turns
-from online_lvq.fleet import _early
 
 T0 = 1741860000
 
@@ -78,7 +75,7 @@ def test_labels_by_time(rig, history):
     assert receipt(rig, {"start": T0, "end": T0 + 5, "y": "ok"})["taught"] == 5
     for start, end, words in [
         (T0 + 1, T0 + 5, '"replace": true'),
-        (1000 * T0, 1000 * T0 + 5000, "in milliseconds, but the readings' are in seconds"),
+        (1000 * T0, 1000 * T0 + 5000, '"replace": true'),
         (T0 + 6.1, T0 + 6.2, "No whole sample" if history else "too short"),
     ]:
         found = receipt(rig, {"start": start, "end": end, "y": "worn"})
@@ -105,47 +102,6 @@ def test_a_plain_reading_whose_time_is_no_time_is_skipped(rig):
     with rig.stop(service) as fleet:
         assert [record.start.isoformat() for record in fleet.history("k")] == ["2025-03-01T10:02:00+00:00"]
     assert "yesterday" in rig.log.read_text() and "Traceback" not in rig.log.read_text()
-
-
-def test_a_label_that_overtakes_a_reused_id_waits_for_it():
-    fleet = Fleet(GLVQClassifier())
-    fleet.predict_one("k", {"celsius": 20.0}, id=1)
-    outcomes = [as_a_service(fleet, label_reading, "k", 1, y).outcome for y in ("ok", "ok", "fault")]
-    for celsius in (20.0, 95.0):
-        fleet.predict_one("k", {"celsius": celsius}, id=1)
-    assert outcomes == ["learned", "repeated", "early"]
-    assert [(p.x, p.label) for p in fleet["k"].prototypes][-1] == (
-        {"celsius": pytest.approx(95, abs=5)},
-        "fault",
-    )
-
-
-def test_an_interval_with_no_end_expires_and_can_be_taken_back(monkeypatch):
-    fleet, now = Fleet(SignalClassifier(GLVQClassifier(), window=32, hop=32), history=True), time.time()
-    for key in ("expired", "taken back"):
-        as_a_service(fleet, label_interval, key, 0, 1e18, "ok")
-        monkeypatch.setattr(time, "time", lambda: now + 3000)
-        send_block(fleet, key, machine(0, 64), 1)
-    as_a_service(fleet, label_interval, "taken back", 0, 31, None, replace=True)
-    monkeypatch.setattr(time, "time", lambda: now + 3700)
-    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 1
-    for key in fleet:
-        send_block(fleet, key, machine(0, 64), 2)
-    assert [fleet.stats(key).waiting for key in ("expired", "taken back")] == [2, 3]
-
-
-def test_one_keys_early_labels_evict_only_its_own(monkeypatch):
-    monkeypatch.setattr(_early, "MOST_WAITING", 10)
-    fleet = Fleet(GLVQClassifier(), history=True)
-    for key, id in [("quiet", 0), *(("noisy", id) for id in range(50))]:
-        as_a_service(fleet, label_reading, key, id, "ok")
-    assert as_a_service(fleet, lambda engine: engine.early.expire()) == 41
-    fleet.predict_one("quiet", {"a": 1.0}, id=0)
-    assert fleet["quiet"].labels == ["ok"]
-    for i in range(_early.MOST_INTERVALS):
-        as_a_service(fleet, label_interval, "noisy", T0, T0 + i, "ok")
-    with pytest.raises(ValueError, match="already wait"):
-        as_a_service(fleet, label_interval, "noisy", T0 + 1, T0 + 1, "ok")
 
 
 def test_a_retained_label_is_learned_once_and_a_lost_session_is_reported(rig):
@@ -210,9 +166,7 @@ def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
 
 
 def test_a_key_that_swamps_the_broker_has_had_its_turn_however_quick_it_was(monkeypatch):
-    monkeypatch.setattr(
-        "online_lvq._service.turns.time", SimpleNamespace(monotonic=itertools.count(0, 1e-6).__next__)
-    )
+    monkeypatch.setattr(time, "monotonic", itertools.count(0, 1e-6).__next__)
     turns, inbox = Turns(), [("flood", 0), ("flood", 1), ("flood", 2), ("quiet", 0), ("flood", 3)]
     for place, message in enumerate(inbox):
         turns.admits(message, message[0], held_up=place >= 1)

@@ -100,11 +100,10 @@ def test_it_grows_without_a_vote_and_with_a_matrix():
     assert len(grown(vote=False, relevance="matrix").prototypes) > 1000
 
 
-def test_it_grows_only_as_far_as_the_limit_on_numbers(monkeypatch):
-    monkeypatch.setattr(sizes, "MOST_CELLS", 2000)
-    model = grown()
-    assert 512 < len(model.prototypes) == state_of(model).ceiling < 1000
-    assert from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
+def test_it_may_grow_only_as_far_as_the_limit_on_numbers():
+    model = GLVQClassifier(max_features=40_000)
+    model.learn_one(dict.fromkeys(range(40_000), 1.0), "wide")
+    assert 512 < state_of(model).ceiling < sizes.MOST_CELLS / 40_000 < 4096
 
 
 def test_the_default_budget_reads_as_it_is_given():

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from online_lvq.fleet._engine import FleetEngine
 
+from online_lvq import GLVQClassifier, SignalClassifier
 from online_lvq._model.storable import engine_of
-from online_lvq.fleet._fleet import engine_of_fleet
+from online_lvq.fleet._host import Host, Reading
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+FORMATS = ROOT / "tests/formats"
 METRICS = [None, "diagonal", "matrix", "local-matrix"]
 
 
@@ -75,14 +76,25 @@ def state_of(model):
     return engine_of(model).state
 
 
-def as_a_service(fleet, function, *arguments, **keywords):
-    """`function` takes the fleet's engine first."""
-    engine = engine_of_fleet(fleet)
-    return engine.run(function, engine, *arguments, **keywords)
-
-
 def send_block(fleet, key, X, id):
-    return as_a_service(fleet, FleetEngine.answer_block, key, X, None, id, mark=0)
+    """As the service does. Returns the replies."""
+    return Host(fleet).observe(Reading(key, X, time.time(), id, form="mended block")).replies
+
+
+def send_label(fleet, key, where, y, replace=False):
+    """As the service does. Returns the receipt."""
+    return Host(fleet).label(key, where, y, replace, may_wait=True).receipts[-1]
+
+
+def windowed(**settings):
+    return SignalClassifier(GLVQClassifier(), **({"window": 64, "hop": 16} | settings))
+
+
+def teach(fleet, key, states, seed=0):
+    for i, state in enumerate(states):
+        fleet.restart(key)
+        windows = fleet.observe_many(key, machine(state, seed=seed + i))
+        assert fleet.label_between(key, windows[0].start, windows[-1].end, state) == len(windows)
 
 
 def undated(stats):

@@ -55,7 +55,11 @@ with count_compiles():
             model.explain_one({0: 1}), model.novelty_one({0: 1}), model.loss_one({0: 1}, 0)
 """
     # The second figure shows that a second process loads from the disk cache.
-    assert run_python("-c", COUNT_COMPILES + script, cwd=ROOT / "tests").stdout.split() == ["0", "0", "0"]
+    assert run_python("-c", COUNT_COMPILES + script, cwd=ROOT / "tests/support").stdout.split() == [
+        "0",
+        "0",
+        "0",
+    ]
 
 
 @pytest.fixture
@@ -125,7 +129,7 @@ with pytest.MonkeyPatch.context() as patch:
     patch.setattr(ctypes, "c_double", ctypes.c_float)  # so that a float seems to be laid out otherwise
     from online_lvq._native import cpython, jit
 assert jit.pipeline is None and not cpython.KNOWN_LAYOUT
-sys.exit(pytest.main(["-q", "test_twin.py", "test_formats.py", "test_signals.py", "-k", "not new_setting"]))
+sys.exit(pytest.main(["-qn0", "kernels/test_twin.py", "storage/test_formats.py", "signals/test_signals.py"]))
 """
 
 

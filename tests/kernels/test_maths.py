@@ -11,7 +11,6 @@ from helpers import METRICS, as_stream, blobs, messy_stream, positions, state_of
 from river import optim
 
 from online_lvq import GLVQClassifier, LMLVQClassifier
-from online_lvq._model import passes
 
 REFERENCE = json.loads(Path(__file__).with_name("steps.json").read_text())
 DISTANCES = ["squared-euclidean", "euclidean"]
@@ -163,14 +162,6 @@ def test_a_scheduler_sets_each_rate(make):
     assert trained(make(lr=schedule), stream).prototypes == by_hand.prototypes
 
 
-class Sigmoid:
-    def value(self, mu):
-        return naive.sigmoid(4 * mu)
-
-    def slope(self, mu):
-        return 4 * self.value(mu) * (1 - self.value(mu))
-
-
 class RelativeDistance:
     def value(self, plus, minus):
         return (plus - minus) / (plus + minus)
@@ -180,7 +171,7 @@ class RelativeDistance:
 
 
 @pytest.mark.parametrize("distance", DISTANCES)
-@pytest.mark.parametrize("custom", [{"activation": Sigmoid()}, {"discriminant": RelativeDistance()}])
+@pytest.mark.parametrize("custom", [{"activation": naive.Sigmoid()}, {"discriminant": RelativeDistance()}])
 def test_a_custom_function_equals_its_built_in_twin(custom, distance):
     X, y = blobs(150, spread=1.5)
     built_in = trained(GLVQClassifier.textbook(beta=4.0, distance=distance), as_stream(X, y))
@@ -190,7 +181,7 @@ def test_a_custom_function_equals_its_built_in_twin(custom, distance):
     assert own.loss_one({0: 1.0}, 0) == pytest.approx(built_in.loss_one({0: 1.0}, 0))
 
 
-class Faulty(Sigmoid):
+class Faulty(naive.Sigmoid):
     fault = None
 
     def slope(self, mu):
@@ -200,8 +191,7 @@ class Faulty(Sigmoid):
 @pytest.mark.parametrize(
     ("fault", "error"), [(lambda: 1 / 0, ZeroDivisionError), (lambda: math.nan, ValueError)]
 )
-def test_a_failing_custom_function_changes_nothing(fault, error, monkeypatch):
-    monkeypatch.setattr(passes, "CHUNK", 16)
+def test_a_failing_custom_function_changes_nothing(fault, error):
     (X, y), activation = blobs(100), Faulty()
     model = trained(GLVQClassifier(activation=activation), as_stream(X, y))
     before = model.__getstate__()["checkpoint"]
@@ -213,5 +203,5 @@ def test_a_failing_custom_function_changes_nothing(fault, error, monkeypatch):
     assert model.__getstate__()["checkpoint"] == before
     assert model.predict_many(X).tolist() == [model.predict_one(x) for x, _ in as_stream(X, y)]
     activation.fault = None
-    twin = trained(GLVQClassifier(activation=Sigmoid()), as_stream(X, y) * 2)
+    twin = trained(GLVQClassifier(activation=naive.Sigmoid()), as_stream(X, y) * 2)
     assert trained(model, as_stream(X, y)).prototypes == twin.prototypes

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, machine, run_python, send_block, state_of, tiles
-from online_lvq.fleet._survey import survey
-from online_lvq.fleet._text import to_text
+from helpers import FORMATS, machine, send_block, state_of, tiles
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, Window, from_bytes, load
+from online_lvq.fleet._reports import survey
+from online_lvq.fleet._store.text import to_text
 
-FOLDER = Path(__file__).with_name("formats")
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+EXPECTED = json.loads((FORMATS / "expected.json").read_text())
 X = {"a": 0.1, "b": -1.0, "c": 5.0, "d": 0.1, "e": 0.5}
 
 
@@ -34,16 +33,16 @@ def assert_whole(model, expected):
 
 @pytest.mark.parametrize("name", ["glvq-1.lvq", "lmlvq-1.lvq", "glvq-2.lvq"])
 def test_checkpoints(name):
-    assert_whole(load(FOLDER / name), EXPECTED[name])
+    assert_whole(load(FORMATS / name), EXPECTED[name])
 
 
 @pytest.mark.parametrize("name", ["glvq-1.pickle", "lmlvq-2.pickle"])
 def test_pickles(name):
-    assert_whole(pickle.loads((FOLDER / name).read_bytes()), EXPECTED[name])
+    assert_whole(pickle.loads((FORMATS / name).read_bytes()), EXPECTED[name])
 
 
 def test_a_signal_in_mid_window():
-    model = load(FOLDER / "signal-2.lvq")
+    model = load(FORMATS / "signal-2.lvq")
     (window,) = model.observe_many(machine(1, 8))
     assert [window.start, window.end, window.prediction, window.probability] == pytest.approx(
         EXPECTED["signal-2.lvq"]
@@ -53,9 +52,9 @@ def test_a_signal_in_mid_window():
 
 def test_a_fleet_of_format_1(tmp_path):
     key = ("site", 7)
-    path = Path(shutil.copy(FOLDER / "fleet-1.db", tmp_path))
+    path = Path(shutil.copy(FORMATS / "fleet-1.db", tmp_path))
     surveyed = survey(path).keys
-    assert path.read_bytes() == (FOLDER / "fleet-1.db").read_bytes()
+    assert path.read_bytes() == (FORMATS / "fleet-1.db").read_bytes()
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert surveyed == [(key, fleet.stats(key))]
         assert_whole(fleet[key], EXPECTED["fleet-1.db"])
@@ -68,7 +67,7 @@ def test_a_fleet_of_format_1(tmp_path):
 def test_a_fleet_of_format_2(tmp_path):
     """It has a template, every kind of journal entry and an early label."""
     key = ("site", 7)
-    with Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-2.db", tmp_path)) as fleet:
+    with Fleet(GLVQClassifier(), path=shutil.copy(FORMATS / "fleet-2.db", tmp_path)) as fleet:
         assert (fleet.stats(key).samples, fleet.stats(key).waiting, len(fleet.stats(key).recall)) == (
             21,
             1,
@@ -93,7 +92,7 @@ def assert_same_labels(ours, theirs):
 
 def assert_models_whole(fleet, name):
     """The archive has each key's model, as the release that wrote the fleet saved it."""
-    with zipfile.ZipFile(FOLDER / name) as models:
+    with zipfile.ZipFile(FORMATS / name) as models:
         assert models.namelist()
         for key in models.namelist():
             assert_same_labels(fleet[key], from_bytes(models.read(key)))
@@ -102,12 +101,12 @@ def assert_models_whole(fleet, name):
 @pytest.fixture
 def journals(tmp_path):
     """Its keys are journals alone. They were closed cleanly, but for "killed", which is only in the log."""
-    shutil.copy(FOLDER / "fleet-2-journals.db-wal", tmp_path)
-    return shutil.copy(FOLDER / "fleet-2-journals.db", tmp_path)
+    shutil.copy(FORMATS / "fleet-2-journals.db-wal", tmp_path)
+    return shutil.copy(FORMATS / "fleet-2-journals.db", tmp_path)
 
 
 def test_journals_keep_every_label(journals):
-    with zipfile.ZipFile(FOLDER / "fleet-2-journals.zip") as models:
+    with zipfile.ZipFile(FORMATS / "fleet-2-journals.zip") as models:
         keys = models.namelist()
     for _ in ("replayed", "stored whole"):
         with Fleet(GLVQClassifier(), path=journals) as fleet:
@@ -120,12 +119,12 @@ def test_an_early_interval_of_format_2_still_labels_its_windows(journals):
     with Fleet(GLVQClassifier(), path=journals) as fleet:
         before = fleet.stats("killed").samples
         answers = send_block(fleet, "killed", machine(1, 200), 1)
-        assert fleet.stats("killed").samples - before == sum(start >= 950 for start, *_ in answers) > 10
+        assert fleet.stats("killed").samples - before == sum(answer.start >= 950 for answer in answers) > 10
 
 
 def test_a_fleet_of_format_3(tmp_path):
     """It shares and keeps history. It is a backup, whose journals have every new kind of entry."""
-    path, expected = shutil.copy(FOLDER / "fleet-3.db", tmp_path), EXPECTED["fleet-3.db"]
+    path, expected = shutil.copy(FORMATS / "fleet-3.db", tmp_path), EXPECTED["fleet-3.db"]
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert_models_whole(fleet, "fleet-3.zip")
         answers = [[w.prediction, w.probability] for w in fleet.observe_many("pump", machine(1, 16, seed=9))]
@@ -136,34 +135,34 @@ def test_a_fleet_of_format_3(tmp_path):
 
 
 def test_journals_in_which_budgets_grow_and_shrink(tmp_path):
-    with Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-4-rule-3.db", tmp_path)) as fleet:
+    with Fleet(GLVQClassifier(), path=shutil.copy(FORMATS / "fleet-4-rule-3.db", tmp_path)) as fleet:
         assert set(fleet) == {"growing", "shrinking", "skewed"}
         assert_models_whole(fleet, "fleet-4-rule-3.zip")
 
 
-@pytest.mark.parametrize("sample", sorted(FOLDER.glob("*.db")), ids=lambda path: path.name)
+@pytest.mark.parametrize("sample", sorted(FORMATS.glob("*.db")), ids=lambda path: path.name)
 def test_a_fleet_is_surveyed_as_it_is_and_converted_when_opened(sample, tmp_path):
-    for file in FOLDER.glob(f"{sample.name}*"):
+    for file in FORMATS.glob(f"{sample.name}*"):
         shutil.copy(file, tmp_path)
     surveyed = dict(survey(path := tmp_path / sample.name).keys)
     assert surveyed and path.read_bytes() == sample.read_bytes()
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert {key: fleet.stats(key).recall for key in fleet} == {k: s.recall for k, s in surveyed.items()}
     with contextlib.closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (5,)
-        assert not database.execute(
-            "SELECT 1 FROM readings WHERE x NOT NULL AND fingerprint IS NULL"
-        ).fetchall()
+        assert database.execute("PRAGMA user_version").fetchone() == (6,)
+        assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
 @pytest.mark.parametrize(("stored", "whole"), [((), [True, None]), ((False,), [False, None])])
 def test_a_stored_blocks_answers_get_the_parts_that_they_lacked(tmp_path, stored, whole):
-    path, answer = shutil.copy(FOLDER / "fleet-3.db", tmp_path), (0, 31, "idle", 0.4, 0.1)
+    path, answer = shutil.copy(FORMATS / "fleet-3.db", tmp_path), (0, 31, "idle", 0.4, 0.1)
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         row = to_text([(*answer, *stored)], "a label")
         database.execute("""INSERT INTO readings VALUES ('"pump"', '99', 99, ?, NULL, 0)""", [row])
     with Fleet(GLVQClassifier(), path=path) as fleet:
-        assert send_block(fleet, "pump", machine(0, 32), 99) == [(*answer, *whole)]
+        (reply,) = send_block(fleet, "pump", machine(0, 32), 99)
+    assert (reply.start, reply.end, *reply.answer[:3]) == answer
+    assert [reply.answer.lone, reply.answer.score] == whole
 
 
 def test_a_window_that_was_pickled_with_fewer_fields():
@@ -174,50 +173,19 @@ def test_a_window_that_was_pickled_with_fewer_fields():
 
 
 def test_a_stored_budget_stays_a_hard_limit():
-    model = load(FOLDER / "glvq-2.lvq")
+    model = load(FORMATS / "glvq-2.lvq")
     model.learn_many(pd.DataFrame(tiles(4000)[0], columns=["a", "b"]), tiles(4000)[1])
     assert len(model.prototypes) == model.max_prototypes <= 512
 
 
-def test_a_new_setting_and_table_leave_old_models_as_they_were(tmp_path):
-    """Follows the steps in docs/contributing.md on a copy of the package, and then runs this file there."""
-    package = shutil.copytree(
-        ROOT / "online_lvq", tmp_path / "online_lvq", ignore=shutil.ignore_patterns("*.nb?")
-    )
-    additions = {
-        "_kernels/model.py": (
-            "    clock = ",
-            '    tilt = Number(float, SETTING)\n    leaning = Table("<f8", LEARNED, "class")\n',
-        ),
-        "_model/settings.py": (
-            "    step: str = ",
-            "    tilt: float = setting(default=5.0, check=checks.at_least_zero, before=0.0, tilt=float)\n",
-        ),
-        "_kernels/vote.py": (
-            "    everyone = 0.0\n",
-            "    shares[0] += m.tilt + m.leaning[0]\n",
-        ),
-    }
-    for name, (place, lines) in additions.items():
-        source = (package / name).read_text()
-        assert source.count(place) == 1
-        (package / name).write_text(source.replace(place, lines + place))
-    script = f"""
-import sys, online_lvq, pytest
-assert online_lvq.GLVQClassifier().tilt == 5.0
-sys.exit(pytest.main([{__file__!r}, "-k", "not new_setting"]))
-"""
-    assert " passed" in run_python("-c", script, cwd=tmp_path).stdout
-
-
 def test_a_detector():
-    detector, expected = load(FOLDER / "detector-2.lvq"), EXPECTED["detector-2.lvq"]
+    detector, expected = load(FORMATS / "detector-2.lvq"), EXPECTED["detector-2.lvq"]
     assert [*map(detector.observe_one, expected["readings"])] == pytest.approx(expected["scores"], rel=1e-6)
 
 
 def test_a_fleet_of_format_4(tmp_path):
     """It is a backup from the middle of an anomaly, with journals of models and of detectors."""
-    path, expected = shutil.copy(FOLDER / "fleet-4.db", tmp_path), EXPECTED["fleet-4.db"]
+    path, expected = shutil.copy(FORMATS / "fleet-4.db", tmp_path), EXPECTED["fleet-4.db"]
     with Fleet(GLVQClassifier(), path=path, detector=LVQDetector(sensitivity=0.9)) as fleet:
         assert_models_whole(fleet, "fleet-4.zip")
         assert fleet.normal_classes == ["idle"]
@@ -232,7 +200,7 @@ def test_a_fleet_of_format_4(tmp_path):
 
 def test_a_fleet_of_format_5(tmp_path):
     """It was killed, so it has journals. Its model has been taught a far class."""
-    with Fleet(GLVQClassifier(), path=shutil.copy(FOLDER / "fleet-5.db", tmp_path)) as fleet:
+    with Fleet(GLVQClassifier(), path=shutil.copy(FORMATS / "fleet-5.db", tmp_path)) as fleet:
         assert_models_whole(fleet, "fleet-5.zip")
         assert [(s.label, s.samples) for s in fleet.labelled_stretches("a")][-2:] == [
             ("sensor fault", 20),

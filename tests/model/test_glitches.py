@@ -2,11 +2,10 @@
 
 import random
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import state_of
+from helpers import FORMATS, state_of
 
 from online_lvq import Fleet, GLVQClassifier, load
 from online_lvq._model.storable import engine_of
@@ -152,7 +151,7 @@ def test_fixed_prototypes_sit_a_glitch_out(kind, label):
 
 def test_what_was_stored_ruined_recovers(tmp_path):
     """Each had learned 200 flows of 65535 as "ok"."""
-    folder = Path(__file__).with_name("formats")
+    folder = FORMATS
     with Fleet(GLVQClassifier(), path=shutil.copy(folder / "fleet-4-glitched.db", tmp_path)) as fleet:
         for model in (load(folder / "glvq-2-glitched.lvq"), Pump(fleet, "a")):
             assert accuracy(model) < 0.7

@@ -5,7 +5,6 @@ import csv
 import http.client
 import io
 import json
-import re
 import shutil
 import socket
 from datetime import datetime
@@ -65,11 +64,6 @@ def fleet(tmp_path):
         fleet.label_between("pump", at(0), at(99), "ok")
         fleet.label_between("pump", at(100), at(109), "fine")
         yield fleet
-
-
-def test_it_uses_only_the_public_face_of_a_fleet():
-    for path in (ROOT / "online_lvq/_service/console").glob("*.py"):
-        assert not re.search(r"\b[fF]leet\._", path.read_text(encoding="utf-8")), path
 
 
 @pytest.mark.parametrize("command", ["serve", "demo"])
@@ -276,13 +270,15 @@ def test_a_line_keeps_its_spikes_and_breaks_at_gaps(console):
     )
 
 
-def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path, monkeypatch):
-    monkeypatch.setattr("online_lvq._service.console.downloads.PAGE", 2)
+def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path):
     play(fleet, "=泵,\n1", (20, None))
     fleet.label_between("=泵,\n1", at(0), at(4), '@SUM("a")')
     fleet.set_group("=泵,\n1", "-x")
     url = console(fleet)
     play(fleet, "pump", (40, "hot"), (40, None), first=400)
+    for i in range(250):  # each long silence ends an event, so these fill more than a page
+        for second in range(5):
+            fleet.predict_one("fan", readings(1)[0], t=at(86_400 * i + second))
     labels, events = (
         list(csv.DictReader(io.StringIO(send(url, f"/download/{name}.csv")[1].decode("utf-8-sig"))))
         for name in ("labels", "events")
@@ -292,7 +288,7 @@ def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path, monk
         ("pump", "", "ok", "100"),
         ("pump", "", "fine", "10"),
     ]
-    assert len(events) > 2 and [(datetime.fromisoformat(row["start"]), row["kind"]) for row in events] == [
+    assert len(events) > 200 and [(datetime.fromisoformat(row["start"]), row["kind"]) for row in events] == [
         (event.start, event.kind) for event in fleet.events()
     ]
     (tmp_path / "copy.db").write_bytes(send(url, "/download/fleet.db")[1])

@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from helpers import as_a_service, machine, strike_at
-from online_lvq.fleet._survey import survey
+from helpers import machine, strike_at
 from plants import HOP, WINDOW, feed, readings, signal, watched
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq.fleet._host import Host
+from online_lvq.fleet._reports import survey
 
 
 def anomalies(fleet, key=None):
@@ -175,7 +176,7 @@ def test_plain_readings_have_events_dated_by_their_arrival(monkeypatch):
     assert fleet.relabel_between("pump", last.start, last.end, None) >= 25 and fleet.label_one(
         "pump", 29, "hot"
     )
-    monkeypatch.setattr("time.time_ns", lambda: int((before.timestamp() + 86_400) * 1e9))
+    monkeypatch.setattr("time.time", lambda: before.timestamp() + 86_400)
     feed(fleet, "pump", readings(10))
     assert all(e.end - e.start < timedelta(hours=1) for e in fleet.events("pump"))
 
@@ -244,7 +245,7 @@ def test_ctrl_c_never_parts_an_event_from_its_reading():
     for place in itertools.count(0, 3):
         if not strike_at(place, interrupt, (fleet := prepared()).predict_one, "pump", odd):
             break
-        recorded = fleet._lvq_engine.store.row("SELECT count(*) FROM history")[0]
+        recorded = len(fleet.history("pump"))
         outcomes.add((recorded, len(fleet.events())))
         feed(fleet, "pump", [odd, *readings(20)])
         assert [e.ongoing for e in fleet.events()] == [False]
@@ -291,7 +292,7 @@ def suffer(fleet, key, fault, seed, offset=0.0):
         + readings(240, fault, seed + 1, offset)
         + readings(240, None, seed + 2, offset)
     )
-    is_signal = as_a_service(fleet, lambda engine: engine.member(key).is_signal)
+    is_signal = Host(fleet).traits(key).window is not None
     fleet.observe_many(key, rows) if is_signal else feed(fleet, key, rows)
     return [event for event in anomalies(fleet, key) if event.confidence > 0.4][-1]
 

@@ -91,3 +91,11 @@ class NaiveLVQ:
             self.prototypes[:, usable] / widths[usable],
         )
         self.prototypes[:, usable] -= self.lr * slope * widths[usable]
+
+
+class Sigmoid:
+    def value(self, mu):
+        return sigmoid(4 * mu)
+
+    def slope(self, mu):
+        return 4 * self.value(mu) * (1 - self.value(mu))

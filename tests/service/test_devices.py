@@ -191,7 +191,7 @@ def test_home_assistant_itself(rig):
     answers = play(rig, zigbee2mqtt, key, [45] * 150)
     command = [
         os.environ["HOME_ASSISTANT_PYTHON"],
-        ROOT / "tests/home_assistant.py",
+        ROOT / "tests/support/home_assistant.py",
         str(rig.port),
         rig.folder,
     ]

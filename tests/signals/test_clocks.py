@@ -1,14 +1,12 @@
 """Devices' clocks, which jitter, round, start again and jump."""
 
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from helpers import as_a_service, machine
-from online_lvq.fleet._engine import FleetEngine
+from helpers import machine
 
-from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq import Fleet, GLVQClassifier, SignalClassifier
 
 T0, N = 1741860000.0, 60
 TRUE = T0 + 0.32 * np.arange(N)
@@ -80,8 +78,8 @@ def test_a_clock_that_is_wrong_for_a_while_costs_no_history(form, odd):
 def test_times_may_begin_late_change_their_form_and_be_left_out(tmp_path):
     date = FORMS["datetimes"]
     windows, fleet = play([None, date(TRUE[1]), None, 7, date(TRUE[4]), TRUE[5]])
-    assert [w.start for w in windows] == [0, *map(date, TRUE[1:5].round(2)), TRUE[5]]
-    fleet.backup(tmp_path / "fleet.db")  # with its journal
+    assert [w.start for w in windows] == [0, *map(date, TRUE[1:].round(2)[:5])]
+    fleet.backup(tmp_path / "fleet.db")
     with Fleet(signal(), path=tmp_path / "fleet.db") as copy:
         assert copy["k"].to_bytes() == fleet["k"].to_bytes()
 
@@ -92,42 +90,3 @@ def test_a_refused_block_does_not_break_the_signal():
     with pytest.raises(ValueError, match="channels"):
         model.observe_many([dict.fromkeys(map(str, range(100)), 0.0)], 0, mend_clock=True)
     assert model.to_bytes() == before
-
-
-def dated(stamps):
-    fleet, dates = Fleet(GLVQClassifier(), history=True), []
-    for t in stamps:
-        fleet.predict_one("k", {"a": 1.0}, t=t)
-        dates.append(as_a_service(fleet, FleetEngine.member, "k").last_time / 1e6)
-    return fleet, dates
-
-
-@pytest.mark.parametrize("form", [*FORMS.values(), datetime.fromtimestamp])
-@pytest.mark.parametrize("odd", [T0 + 600, 4102444800, 12, T0 - 3600])
-def test_plain_readings_keep_their_order_and_their_dates(form, odd):
-    fleet, dates = dated(map(form, [T0, T0 + 600, odd, T0 + 1200]))
-    assert dates[:2] + dates[3:] == [T0, T0 + 600, T0 + 1200] and dates[1] < dates[2] < dates[3]
-    assert fleet.label_between("k", form(T0 + 1), form(T0 + 1200), "ok") == 3
-
-
-def test_a_plain_clock_that_was_an_hour_ahead_is_put_right():
-    now = datetime.now(UTC)
-    fleet, dates = dated([now - timedelta(seconds=9), now + timedelta(hours=1), now])
-    assert dates[-1] == now.timestamp() and fleet.label_between("k", 0, time.time() + 9999, "ok") == 2
-
-
-def test_a_time_needs_the_history():
-    with pytest.raises(ValueError, match="history=True"):
-        Fleet(GLVQClassifier()).predict_one("k", {"a": 1.0}, t=T0)
-
-
-def test_a_held_value_is_no_measurement_for_the_detector():
-    fleet, noise = Fleet(GLVQClassifier(), detector=LVQDetector()), np.random.default_rng(0).normal
-    for _ in range(300):
-        fleet.answer_one("k", {"a": noise(), "b": noise()})
-    for held, is_stuck in (({"b"}, False), ((), True)):
-        answers = [
-            as_a_service(fleet, FleetEngine.answer, "k", {"a": noise(), "b": 0.1}, None, None, held)
-            for _ in range(99)
-        ]
-        assert (answers[-1].score > 1) == is_stuck
