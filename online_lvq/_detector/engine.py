@@ -52,10 +52,11 @@ class DetectorEngine:
         )
 
     def observe_one(self, x: Any) -> float:
-        return self.run(x, OBSERVE)
+        """For a detector that no other thread uses, as is `learn_one`."""
+        return self._run(x, OBSERVE)
 
     def learn_one(self, x: Any) -> float:
-        return self.run(x, LEARN)
+        return self._run(x, LEARN)
 
     @exclusive
     def explain(self, x: Any) -> AnomalyExplanation:
@@ -75,6 +76,9 @@ class DetectorEngine:
 
     @exclusive
     def run(self, x: Any, action: int) -> float:
+        return self._run(x, action)
+
+    def _run(self, x: Any, action: int) -> float:
         state = self.state
         if (score := detect.call(state.address, x, action, LOCKED)) != UNREAD:
             return score

@@ -83,6 +83,23 @@ def _read_usual_items(m: DictReader, x: int) -> int:
 
 
 @inlined
+def holds_known_floats(m: DictReader, argument: Any) -> bool:
+    x, position = cpython.address_of(argument), 0
+    if m.n_nominal or cpython.type_of(x) != m.dict_type:
+        return False
+    for index in range(m.n_features + 1):
+        position, key, value = cpython.next_item(x, position)
+        if key == 0:
+            return True
+        if index == m.n_features or cpython.type_of(value) != m.float_type:
+            break
+        is_usual = key == m.name_address[index] and not m.has_odd_names
+        if not (is_usual or (_is_plain_name(m, key) and cpython.lookup(m.column_by_name, key) >= 0)):
+            break
+    return False
+
+
+@inlined
 def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool:
     """Fill `m.incoming`. Unpacking a dict in Python would cost more than all the maths.
 

@@ -72,13 +72,16 @@ class PrototypeEngine(Engine):
         named = self.state.settings["nominal_attributes"] or ()
         return list(dict.fromkeys([*named, *self.state.vocabularies]))
 
+    def is_plain(self, x: Any) -> bool:
+        return self.state.is_plain(x)
+
     def check(self, x: Any) -> dict[Hashable, Any]:
         return self.state.checked(x)
 
     def check_label(self, y: Any) -> None:
         self.state.check_growth((), y not in self.state.class_indices)
 
-    def assess(self, x: Any, *, probabilities: bool = False, score: float | None = None) -> Assessment:
+    def assess(self, x: Any, probabilities: bool = False, score: float | None = None) -> Assessment:
         """It takes no lock, so it is for an engine that no other thread uses."""
         return inspection.assess(self.state, x, probabilities, score)
 

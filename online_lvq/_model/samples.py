@@ -64,17 +64,22 @@ def learn(state: State, x: Any, y: Any, w: Any) -> None:
         return
     if type(scheduler := state.settings["lr"]) is not float:
         state.lr = scheduled_rate(scheduler, state.clock)
-    compiled, label = entries.learn_one.load(), state.class_indices.get(y, len(state.class_labels))
-    direct = label < len(state.class_labels) and not state.customised
-    outcome = compiled(state.address, x, label, weight, LOCKED) if direct else UNREAD
+    label, outcome = state.class_indices.get(y), UNREAD
+    if label is not None and not state.customised:
+        outcome = entries.learn_one.call(state.address, x, label, weight, LOCKED)
     if outcome == UNREAD:
-        maintain(state)
-        coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
-
-        def extend_and_learn() -> None:
-            growth.extend(state, coded, [y], codes)
-            compiled(state.address, coded, label, weight, CODED)
-
-        learning(state, extend_and_learn)
+        _extend_and_learn(state, x, y, weight)
     if outcome != entries.DONE:
         maintain(state)
+
+
+def _extend_and_learn(state: State, x: Any, y: Any, weight: float) -> None:
+    compiled, label = entries.learn_one.load(), state.class_indices.get(y, len(state.class_labels))
+    maintain(state)
+    coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
+
+    def work() -> None:
+        growth.extend(state, coded, [y], codes)
+        compiled(state.address, coded, label, weight, CODED)
+
+    learning(state, work)

@@ -148,8 +148,7 @@ class State(entries.Machine):
 
     def is_plain(self, x: Any) -> bool:
         """Whether it is a dict of floats for known numeric features, and so needs no other check."""
-        known = type(x) is dict and not self.n_nominal and x.keys() <= self.columns.keys()
-        return known and set(map(type, x.values())) <= {float}
+        return bool(self.names) and entries.is_plain.call(self.address, x)
 
     def checked(self, x: Any) -> dict[Hashable, Any]:
         """A plain copy of the reading. It raises if learning the reading would."""

@@ -30,16 +30,17 @@ class BaselineTracker:
         self._text = self._text or to_text(self.baseline.names, "a feature name")
         return self._text, self.baseline.table.tobytes() + self._batch
 
-    def see(self, x: dict[Hashable, Any], model: PrototypeEngine) -> None:
-        """For a checked reading."""
-        if list(x) == self.baseline.names and set(map(type, x.values())) == {float}:
-            self._batch += array("d", x.values())
+    def see(self, x: dict[Hashable, Any], packed: bytes | str, model: PrototypeEngine) -> None:
+        """For a checked reading. Its packed form is bytes if it holds only floats."""
+        if type(packed) is bytes and list(x) == self.baseline.names:
+            self._batch += packed
         else:
             numbers = {name: value for name, value in x.items() if type(value) is float}
             self._admit(numbers)
             self._batch += array("d", [numbers.get(name, math.nan) for name in self.baseline.names])
         if len(self._batch) >= 8 * BATCH * len(self.baseline.names) > 0:
             self.baseline, self._batch = model.updated_baseline(self.baseline, self._batch), b""
+            model.use_baseline(self.baseline)
 
     def _admit(self, x: dict[Hashable, float]) -> None:
         names, table = self.baseline

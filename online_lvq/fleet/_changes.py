@@ -1,6 +1,7 @@
 """What can be done to a model, and how its log holds that."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from online_lvq.fleet._store.text import from_text, to_text
 _CELLS_LIKE_A_READING = 64
 
 
-class Change(NamedTuple):
+@dataclass(slots=True)
+class Change:
     kind: str
     x: Contents
     y: Any = None  # a label, or whatever else the kind needs
@@ -24,10 +26,11 @@ class Change(NamedTuple):
 
 
 def apply(engine: Any, change: Change) -> Any:
-    kind, x, y, baseline, _ = change
+    kind, x, y = change.kind, change.x, change.y
     match kind:
         case "teach":  # a classifier
-            return engine.teach(x, y, baseline)
+            engine.teach(x, y, change.baseline)
+            return engine
         case "detect":  # a detector
             return engine.observe_one(x)
         case "accept":
@@ -57,7 +60,7 @@ def weight(change: Change) -> int:
 
 
 def to_entry(change: Change, id: int, model: str, packer: Packer) -> Entry:
-    kind, x, y, baseline, key = change
+    kind, x, y, baseline = change.kind, change.x, change.y, change.baseline
     n = 1 if isinstance(x, dict) else len(x) if isinstance(x, list) else x.n
     if isinstance(x, Rows) and kind == "block":
         y = y.kind, y.wholes.tobytes(), y.fractions.tobytes()
@@ -69,7 +72,9 @@ def to_entry(change: Change, id: int, model: str, packer: Packer) -> Entry:
         usual_names, usual = packer.pack_names(baseline.names), baseline.table.tobytes()
     # A label's values are held twice: here, and with its samples.
     size = ROW_BYTES * (n + 1) + 2 * len(data) + len(usual or b"") if kind == "teach" else 0
-    return Entry(id, model, id, kind, key, n, size, to_text(y, "a label"), usual_names, usual, names, data)
+    return Entry(
+        id, model, id, kind, change.key, n, size, to_text(y, "a label"), usual_names, usual, names, data
+    )
 
 
 def from_entry(entry: Entry, packer: Packer) -> Change:

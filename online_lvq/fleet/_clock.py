@@ -85,7 +85,7 @@ class Clock:
     def _is_date(self, kind: int, number: float, now: float) -> bool:
         """A count may grow as large as a date. It has become one only if it leaps to the present."""
         unit = date_unit(kind, number)
-        if unit is None or kind != NUMBER or self.era in (0, DATES):
+        if unit is None or kind != NUMBER or self.date_form or not self.era:
             return unit is not None
         return number > 2 * self.latest and abs(number / unit - now) < DAY
 

@@ -69,9 +69,8 @@ class Core:
                 "the fleet belongs to the parent process; open a Fleet in the process that uses it"
             )
         store = self.store
-        held: list[bool] = []
         try:
-            held.extend(map(self._lock.acquire, (True,)))  # as in `exclusive`, so that no interrupt keeps it
+            self._lock.acquire()  # with `with`, an interrupt could strike just after this and leave it held
             if self._is_closed:
                 raise ValueError("the fleet is closed")
             if self._is_busy:  # a signal handler has called
@@ -94,8 +93,10 @@ class Core:
                 self._tell()
             return result
         finally:
-            if held:
+            try:  # noqa: SIM105, since `suppress` costs as much as a prediction
                 self._lock.release()
+            except RuntimeError:  # the wait for it was interrupted
+                pass
 
     def listen(self, listener: Callable[[Event], Any] | None) -> None:
         self._listener, self.pipeline.events.has_listener = listener, listener is not None
@@ -156,6 +157,7 @@ class Core:
             self._is_overtaken = True
             self.store.begin_call()
             self._commit()
+            self.store.begin()  # so that whatever it writes when it resumes can be rolled back
 
     def _retry(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         if not self._is_closed:

@@ -14,8 +14,7 @@ from online_lvq.fleet._machine import Machine
 from online_lvq.fleet._messages import Reading
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
-from online_lvq.fleet._store.packing import Names
-from online_lvq.fleet._store.samples import Span
+from online_lvq.fleet._store.samples import Sample, Span
 
 CUTTER = "cutter "  # it begins their names
 
@@ -74,12 +73,6 @@ class Cutters:
         is_current = machine.clock.admit(cutter.time_kind, cutter.last_time, reading.now, was_broken)
         return Cut(windows, is_current, restart and is_current, is_labelled)
 
-    def packed(self, names: Any, values: Any) -> tuple[Names, Any]:
-        """A window's features, for its sample."""
-        if isinstance(values, dict) or not values:
-            return None, values or {}
-        return self._store.packer.pack_names(names[: len(values) // 8]), values
-
     def limit_waiting(self, machine: Machine, n_new: int) -> None:
         """Without history only the latest windows wait. A hundredth more may, to spare most calls a query."""
         most, n_seen = self.engine(machine).settings["max_waiting"], machine.stats.n_seen
@@ -97,8 +90,8 @@ class Cutters:
         for window in engine.waiting:
             if not samples.has_any(machine.name, Span(era, window.start, window.end)):
                 place = era, engine.time_kind, window.start, window.end
-                values = self.packed(engine.feature_names, window.values)
-                samples.add(machine.name, (*place, *values, window.prediction, None, None))
+                packed = self._store.packer.pack_window(engine.feature_names, window.values)
+                samples.add(Sample(machine.name, None, window.prediction, None, None, *place, *packed))
 
     def waiting(self, machine: Machine) -> list[Waiting]:
         """The key's latest windows that have no label, as a signal's engine holds them."""

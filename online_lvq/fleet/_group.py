@@ -30,11 +30,10 @@ class Groups:
             engine.use_baseline(machine.tracker.baseline)
         return engine
 
-    def teach(self, machine: Machine, x: Contents, y: Any) -> int:
-        """Returns the id of its entry in the log."""
+    def teach(self, machine: Machine, x: Contents, y: Any) -> PrototypeEngine:
+        """Returns the classifier. The label's entry is the log's latest."""
         baseline = machine.tracker.baseline if machine.tracker else None
-        self.classifiers.change(machine.model_name, Change("teach", x, y, baseline, machine.name))
-        return self._store.log.last_id
+        return self.classifiers.change(machine.model_name, Change("teach", x, y, baseline, machine.name))
 
     def move(self, machine: Machine, group: str) -> int:
         """With the labels that the history holds. Returns how many samples those are."""

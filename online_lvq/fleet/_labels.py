@@ -1,5 +1,6 @@
 """The rules for labels, whoever gives them."""
 
+import dataclasses
 from typing import Any
 
 from online_lvq._signals import times
@@ -89,15 +90,17 @@ class Labels:
     def answered_before(self, machine: Machine, x: Features, t: Any) -> Sample | None:
         """The sample of this very reading, if it has been answered and has no label yet."""
         latest = machine.latest
-        if t is None and latest is not None:
-            return latest if _are_equal(latest.x, x) else None
-        if t is None or machine.clock.latest is None:
+        if latest is not None and latest.features != x and not _are_equal(latest.features or {}, x):
+            latest = None
+        if t is None:
+            return latest
+        if machine.clock.latest is None:
             return None
         try:
             span = machine.clock.spans(t, t)[0]
         except TypeError:  # its counts are becoming dates
             return None
-        if latest is not None and latest.start == span.first and _are_equal(latest.x, x):
+        if latest is not None and latest.start == span.first:
             return latest
         if span.first > machine.clock.latest:
             return None
@@ -106,16 +109,16 @@ class Labels:
 
     def teach(self, machine: Machine, samples: list[Sample], y: Any, now: float) -> None:
         """Those that have no label yet. If the classifier refuses them, nothing has changed."""
-        entry = self._groups.teach(machine, self._samples.contents(samples), y)
+        classifier = self._groups.teach(machine, self._samples.contents(samples), y)
         if self._history.is_on:
-            self._samples.mark(samples, y, entry)
+            self._samples.mark(samples, y, self._store.log.last_id)
         else:
             self._samples.drop(samples)
         stats, machine.latest = machine.stats, None
         for sample in samples[-LABEL_MEMORY:]:
             stats.score(sample.prediction, y)
         stats.samples, stats.labelled_at = stats.samples + len(samples), now
-        stats.follow(self._groups.classifier(machine))
+        stats.follow(classifier)
         if self._alarms.are_on:
             self._alarms.note_label(machine, samples, y)
 
@@ -163,7 +166,8 @@ class Labels:
             classifiers.relearn(name, STEP)
 
         stats, machine.latest = machine.stats, None
-        stats.outcomes, stats.samples = b"", stats.samples - (len(wrong) if y is None else 0)
+        stats.outcomes = stats.fresh = b""
+        stats.samples -= len(wrong) if y is None else 0
         for prediction, truth in self._samples.latest_outcomes(machine.name, LABEL_MEMORY):
             stats.score(prediction, truth)
         stats.follow(self._groups.classifier(machine))
@@ -181,7 +185,7 @@ class Labels:
         self._samples.mark(moved, y, new_id)
         for id, part, label in ((entry.id, kept, change.y), (new_id, moved, y)):
             if part and id is not None:
-                corrected = change._replace(x=self._samples.contents(part), y=label)
+                corrected = dataclasses.replace(change, x=self._samples.contents(part), y=label)
                 log.put(_changes.to_entry(corrected, id, entry.model, packer)._replace(place=entry.place))
 
     def _check_unsettled(self, machine: Machine, span: Span) -> None:
@@ -200,8 +204,6 @@ def latest_reading(machine: Machine) -> str:
 
 def _are_equal(a: Features, b: Features) -> bool:
     """Gaps are equal too."""
-    if a == b:
-        return True
     return a.keys() == b.keys() and all(
         v == b[name] or (v != v and b[name] != b[name]) for name, v in a.items()
     )

@@ -48,8 +48,8 @@ class Machine:
         return machine
 
     def to_row(self) -> MachineRow:
-        figures = vars(self.stats).copy()
-        seen_at, codes, outcomes = figures.pop("seen_at"), figures.pop("codes"), figures.pop("outcomes")
+        outcomes, figures = self.stats.settle(), vars(self.stats).copy()
+        seen_at, codes, *_ = map(figures.pop, ("seen_at", "codes", "outcomes", "fresh"))
         stats = seen_at, json.dumps(figures), to_text(list(codes), "a label"), outcomes
         names, baseline = self.tracker.stored() if self.tracker else (None, None)
         clock = json.dumps(vars(self.clock)) if self.clock.era else None
@@ -87,15 +87,15 @@ class Machines:
 
     def edit(self, name: str) -> Machine:
         """If the call fails, its statistics and its own attributes are put back."""
-        machine = self._loaded.get(name)
+        machine = self._changed.get(name)
         if machine is None:
             if len(self._loaded) >= self._most:
                 self.write_all()
                 self.forget_all()
-            machine = self._loaded[name] = self.get(name)
-        self._changed[name] = machine
-        own, figures = machine.__dict__, machine.stats.__dict__
-        self._store.undo += (own.update, own.copy()), (figures.update, figures.copy())
+            machine = self._loaded[name] = self._changed[name] = self.get(name)
+        self._store.undo.append(
+            (_put_back, (machine, machine.__dict__.copy(), machine.stats.__dict__.copy()))
+        )
         return machine
 
     def enrol(self, machine: Machine) -> None:
@@ -118,3 +118,9 @@ class Machines:
             if name in machines:
                 self._store.undo.append((machines.update, {name: machines[name]}))
                 del machines[name]
+
+
+def _put_back(before: tuple[Machine, dict[str, Any], dict[str, Any]]) -> None:
+    machine, attributes, figures = before
+    vars(machine).update(attributes)
+    vars(machine.stats).update(figures)

@@ -1,7 +1,7 @@
 """What goes into the fleet's two inner calls, and what comes out."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from online_lvq._model.engine import Assessment
@@ -58,7 +58,7 @@ class Receipt(NamedTuple):
 
 @dataclass(slots=True)
 class Outcome:
-    replies: list[Reply] = field(default_factory=list)
-    events: list[EventRow] = field(default_factory=list)
-    receipts: list[Receipt] = field(default_factory=list)  # a call's own label has the last
+    replies: list[Reply]
+    events: list[EventRow]
+    receipts: list[Receipt]  # a call's own label has the last
     is_repeat: bool = False  # of an earlier reading, and nothing was learned

@@ -28,13 +28,14 @@ from online_lvq.fleet._store.log import FIRST_PLACE
 
 # In readings: what a model may have to replay, and what all together may hold back from the log.
 LONGEST_TAIL, MOST_PENDING = 400, 20_000
+Pending = list[tuple[int, int, Change]]  # what no log has yet, with the ids and weights
 
 
 @dataclass(slots=True)
 class Model:
     name: str
     engine: Any = None  # while it is in RAM
-    pending: list[tuple[int, Change]] = field(default_factory=list)  # with their ids. No log has them yet.
+    pending: Pending = field(default_factory=list)
     is_stored: bool = False
     is_stale: bool = False  # a correction is not learned yet
     tail: int = 0  # the weight of the log's entries after its checkpoint
@@ -78,9 +79,10 @@ class Models:
             self.enrol(name)
         self._store.undo.append((self._take_back, (model, len(model.pending))))
         result = _changes.apply(model.engine, change)
-        model.pending.append((self._log.new_id(), change))
+        weight = _changes.weight(change)
+        model.pending.append((self._log.new_id(), weight, change))
         self._changed[name] = model
-        self._n_pending += _changes.weight(change)
+        self._n_pending += weight
         return result
 
     def enrol(self, name: str) -> None:
@@ -189,10 +191,10 @@ class Models:
     def _write(self, model: Model, longest_tail: int) -> None:
         """Where no correction will need them, changes that a checkpoint makes needless are never written."""
         self._protect(model)
-        model.tail += sum([_changes.weight(change) for _, change in model.pending])
+        model.tail += sum([weight for _, weight, _ in model.pending])
         is_due = model.tail > longest_tail
         if self._gap or not is_due:
-            for id, change in model.pending:
+            for id, _, change in model.pending:
                 entry = _changes.to_entry(change, id, model.name, self._store.packer)
                 self._log.put(entry)
                 model.gap += entry.size
@@ -221,7 +223,7 @@ class Models:
             try:
                 for _ in self._rebuild(model, stale_too=True):
                     pass
-                for _, change in model.pending:
+                for _, _, change in model.pending:
                     _changes.apply(model.engine, change)
             except (TypeError, ValueError) as error:
                 raise CheckpointError(
@@ -241,7 +243,7 @@ class Models:
     def _protect(self, model: Model) -> None:
         self._store.undo.append((self._put_back, (model, model.pending)))
 
-    def _put_back(self, before: tuple[Model, list[tuple[int, Change]]]) -> None:
+    def _put_back(self, before: tuple[Model, Pending]) -> None:
         model, pending = before
         model.pending = pending
         self._known[model.name] = model

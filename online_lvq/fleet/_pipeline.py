@@ -49,20 +49,22 @@ class Pipeline:
         self._watches = self.history.is_on or self.groups.are_shared or self.alarms.are_on
 
     def observe(self, reading: Reading) -> Outcome:
-        machine, outcome = self.machines.edit(identifier(reading.key, "a key")), Outcome()
-        if reading.t is not None and reading.form is None and (machine.is_signal or not self.history.is_on):
+        machine, x, form = self.machines.edit(identifier(reading.key, "a key")), reading.x, reading.form
+        if reading.t is not None and form is None and (machine.is_signal or not self.history.is_on):
             raise ValueError("t is for plain readings, in a fleet that was opened with history=True")
-        if reading.form is not None and not machine.is_signal:
+        if form is not None and not machine.is_signal:
             raise TypeError(f"the model of {reading.key!r} is no SignalClassifier")
 
-        # A reading that nothing will remember is only answered.
-        is_question = reading.y is None and reading.form is None and (reading.id is None or machine.is_signal)
-        if is_question and (machine.is_signal or not self._watches):
-            outcome.replies.append(Reply(answer := self._assess(machine, reading.x)))
+        # A reading that the file will not remember is only answered.
+        is_kept = not machine.is_signal and (self._watches or reading.id is not None)
+        if not is_kept and form is None and reading.y is None:
+            answer = self._assess(machine, x)
             machine.stats.see(answer, reading.now)
-            return outcome
+            return Outcome([Reply(answer)], [], [])
 
-        x = reading.x if reading.form in ("block", "mended block") else self._checked(machine, reading.x)
+        outcome = Outcome([], [], [])
+        if form is None or form == "one":
+            x = self._checked(machine, x)
         id = None if reading.id is None else identifier(reading.id, "an id")
         if id is not None and (seen := self.repeats.recognise(machine, id, reading, x)):
             self._answer_again(machine, reading, x, seen.answer, outcome)
@@ -98,17 +100,24 @@ class Pipeline:
 
     def _assess(self, machine: Machine, x: Any, probabilities: bool = False) -> Assessment:
         """For a signal, it is about the window that `x` would end."""
-        x = _flat(x)
-        if machine.is_signal and (x := self.cutters.engine(machine).features_ending_with(x)) is None:
-            return _NO_WINDOW
-        return self.groups.classifier(machine).assess(x, probabilities=probabilities)
+        classifier = self.groups.classifier(machine)
+        if machine.is_signal:
+            x = self.cutters.engine(machine).features_ending_with(_flat(x))
+            return _NO_WINDOW if x is None else classifier.assess(x, probabilities)
+        if self._watches or not classifier.is_plain(x):
+            return classifier.assess(_flat(x), probabilities)
+        answer = classifier.assess(x, probabilities)
+        machine.latest = Sample(machine.name, x.copy(), answer.prediction)  # its label may follow
+        return answer
 
     def _checked(self, machine: Machine, x: Any) -> Features:
         """A flat copy in plain types. It raises if the reading could not be learned, or stored."""
         if machine.is_signal and not (cutter := self.cutters.engine(machine)).passing:
             x = cutter.check(_flat(x))
+        elif (classifier := self.groups.classifier(machine)).is_plain(x):
+            return x.copy()
         else:
-            x = self.groups.classifier(machine).check(_flat(x))
+            x = classifier.check(_flat(x))
         if not set(map(type, x)) <= {str, int}:
             tagged.encode(x, "a feature name")
         return x
@@ -128,18 +137,23 @@ class Pipeline:
         self, machine: Machine, reading: Reading, x: Features, id: str | None, outcome: Outcome
     ) -> None:
         """River's loop brings a reading twice: to be answered, and then with its label."""
-        is_labelled = reading.y is not None
-        sample = self.labels.answered_before(machine, x, reading.t) if is_labelled and id is None else None
+        y, clock = reading.y, machine.clock
+        sample = self.labels.answered_before(machine, x, reading.t) if y is not None and id is None else None
         if sample is None:
-            time, is_current = None, True
+            sample, is_current = Sample(machine.name, x, None, reading_id=id), True
             if self.history.is_on:
-                self.store.protect(machine.clock)
-                time, is_current = machine.clock.date(reading)
-            sample = self._take(machine, reading, x, None, time, time, is_current, id, outcome)
-        if is_labelled:
-            self.labels.teach(machine, [sample], reading.y, reading.now)
-        else:
+                self.store.protect(clock)
+                sample.start, is_current = clock.date(reading)
+                sample.end = sample.start
+            if self._watches:
+                sample.names, sample.x = self.store.packer.pack(x)
+            self._take(machine, reading, sample, x, None, is_current, outcome)
+            if self.history.is_on or (id is not None and y is None):
+                self.store.samples.add(sample)
+        if y is None:
             machine.latest = sample
+        else:
+            self.labels.teach(machine, [sample], y, reading.now)
 
     def _take_signal(self, machine: Machine, reading: Reading, x: Any, outcome: Outcome) -> None:
         self.store.protect(machine.clock)
@@ -147,10 +161,11 @@ class Pipeline:
         if cut.follows_break:
             outcome.events += self.events.break_off(machine)
         for window in cut.windows:
-            start, end = times.as_number(window.start)[1], times.as_number(window.end)[1]
-            sample = self._take(
-                machine, reading, window.features, window, start, end, cut.is_current, None, outcome
-            )
+            sample = Sample(machine.name, x := window.features, None)
+            sample.start, sample.end = times.as_number(window.start)[1], times.as_number(window.end)[1]
+            sample.names, sample.x = self.store.packer.pack_window(window._names, window._values)
+            self._take(machine, reading, sample, x, window, cut.is_current, outcome)
+            self.store.samples.add(sample)
             if cut.is_labelled:
                 self.labels.teach(machine, [sample], reading.y, reading.now)
         if not self.history.is_on:
@@ -161,43 +176,33 @@ class Pipeline:
         self,
         machine: Machine,
         reading: Reading,
+        sample: Sample,
         x: Features,
         window: Window | None,
-        start: Any,
-        end: Any,
         is_current: bool,
-        id: str | None,
         outcome: Outcome,
-    ) -> Sample:
-        """One sample. One that is older than its key's latest is answered and stored, but moves nothing."""
-        score = None
-        if self.alarms.are_on:
-            score = (
-                self.alarms.observe(machine, x, reading.held) if is_current else self.alarms.score(machine, x)
-            )
+    ) -> None:
+        """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
+        score, clock, tracker = None, machine.clock, machine.tracker
+        if self.alarms.are_on and is_current:
+            score = self.alarms.observe(machine, x, reading.held)
+        elif self.alarms.are_on:
+            score = self.alarms.score(machine, x)
 
-        if (
-            machine.tracker is not None and is_current and (score or 0.0) <= 1
-        ):  # a fault must not become usual
-            self.store.protect(machine.tracker)
-            machine.tracker.see(x, self.groups.classifier(machine))
+        classifier = self.groups.classifier(machine)
+        if tracker is not None and is_current and (score or 0.0) <= 1:  # a fault must not become usual
+            self.store.protect(tracker)
+            tracker.see(x, sample.x, classifier)
 
-        needs_chances = self.history.is_on or window is not None
-        answer = self.groups.classifier(machine).assess(x, probabilities=needs_chances, score=score)
+        answer = classifier.assess(x, self.history.is_on or window is not None, score)
         machine.stats.see(answer, reading.now)
-        era, kind = machine.clock.era, machine.clock.kind
-        outcome.replies.append(Reply(answer, kind, start, end, window))
+        sample.prediction, sample.probability, sample.score = answer.prediction, answer.probability, score
+        sample.era, sample.time_kind = clock.era, clock.kind
+        outcome.replies.append(Reply(answer, clock.kind, sample.start, sample.end, window))
 
         if self.history.is_on and is_current:
             longest_pause = None if window is None else self.cutters.engine(machine).longest_pause
-            outcome.events += self.events.see(machine, (start, end), x, answer, longest_pause)
-
-        names, values = (None, x) if window is None else self.cutters.packed(window._names, window._values)
-        fields = era, kind, start, end, names, values, answer.prediction, answer.probability, score
-        waits = window is not None or (id is not None and reading.y is None)
-        if self.history.is_on or waits:
-            return Sample(self.store.samples.add(machine.name, fields, id), *fields)
-        return Sample(None, *fields)
+            outcome.events += self.events.see(machine, (sample.start, sample.end), x, answer, longest_pause)
 
     def label(
         self, key: Any, where: Any, y: Any, replace: bool, now: float, may_wait: bool = False
@@ -208,16 +213,14 @@ class Pipeline:
         """
         if y is not None or not replace:
             check_storable_label(y)
-        machine, outcome = self.machines.edit(identifier(key, "a key")), Outcome()
+        machine = self.machines.edit(identifier(key, "a key"))
         if replace:
             self.history.require("a label can be corrected")
         if isinstance(where, Stretch) and not machine.is_signal:
             self.history.require("plain readings can be labelled by their times")
         if may_wait:
-            outcome.receipts = self.early.give(machine, where, y, replace, now)
-        else:
-            outcome.receipts.append(self.labels.give(machine, where, y, now, replace))
-        return outcome
+            return Outcome([], [], self.early.give(machine, where, y, replace, now))
+        return Outcome([], [], [self.labels.give(machine, where, y, now, replace)])
 
     def enrol(self, machine: Machine) -> None:
         """A stored key keeps its own settings, whichever template the fleet is opened with."""

@@ -16,6 +16,7 @@ NOVEL = 0.99
 FEWEST_COMPARED = 100  # a younger model cannot rank a reading that finely
 DRIFTING, SETTLED = 0.25, 0.1  # shares of novel readings
 _MOST_LABELS = (1 << 15) - 1
+_MOST_FRESH = 200
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Stats:
     seen_at: float = 0.0
     codes: dict[Any, int] = field(default_factory=dict)  # of the labels, from 1
     outcomes: bytes = b""  # 16 bits each: twice the label's code, or 0 if that is not known, plus 1 if right
+    fresh: bytes = b""  # the latest of them, so that a label need not copy them all
 
     def see(self, answer: Assessment, now: float) -> None:
         self.seen_at = now
@@ -55,7 +57,14 @@ class Stats:
         if y not in self.codes and len(self.codes) < _MOST_LABELS:
             self.codes = self.codes | {y: len(self.codes) + 1}
         outcome = 2 * self.codes.get(y, 0) + (prediction in {y})  # `==` could give an array
-        self.outcomes = self.outcomes[2 - 2 * LABEL_MEMORY :] + outcome.to_bytes(2, "little")
+        self.fresh += outcome.to_bytes(2, "little")
+        if len(self.fresh) > _MOST_FRESH:
+            self.settle()
+
+    def settle(self) -> bytes:
+        """Returns the outcomes of the latest labels."""
+        self.outcomes, self.fresh = (self.outcomes + self.fresh)[-2 * LABEL_MEMORY :], b""
+        return self.outcomes
 
     def follow(self, model: PrototypeEngine) -> None:
         self.prototypes, takeover = model.progress()
@@ -67,10 +76,10 @@ class Stats:
         renamed = [new if y in {old} else y for y in self.codes]
         self.codes = {y: code for code, y in enumerate(dict.fromkeys(renamed), 1)}
         codes = [0, *map(self.codes.__getitem__, renamed)]
-        self.outcomes = array("H", [2 * codes[n // 2] + n % 2 for n in array("H", self.outcomes)]).tobytes()
+        self.outcomes = array("H", [2 * codes[n // 2] + n % 2 for n in array("H", self.settle())]).tobytes()
 
     def record(self, n_waiting: int, group: Any) -> KeyStats:
-        outcomes = array("H", self.outcomes)
+        outcomes = array("H", self.settle())
         codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
         counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
         return KeyStats(

@@ -126,12 +126,14 @@ class Timeline:
 
     def _strongest_rival(self, windows: Any) -> tuple[float, int, Any]:
         """The greatest sum of leads up to now, the window at which it starts, and whose it is."""
-        own, best = self.current and self.current.prediction, (0.0, len(windows), None)
-        for rival in dict.fromkeys(max(chances, key=chances.get, default=None) for _, chances in windows):
+        own = self.current and self.current.prediction
+        best: tuple[float, int, Any] = 0.0, len(windows), None
+        latest_first = [(i, chances, chances.get(own, 0.0)) for i, (_, chances) in enumerate(windows)][::-1]
+        for rival in dict.fromkeys([max(each, key=each.get, default=None) for _, each in windows]):
             lead = 0.0
-            for i in reversed(range(len(windows))):
-                chances = windows[i][1]
-                lead += min(max(chances.get(rival, 0.0) - chances.get(own, 0.0), -WIDEST_LEAD), WIDEST_LEAD)
+            for i, chances, own_chance in latest_first if rival not in {own} else ():
+                gap = chances.get(rival, 0.0) - own_chance
+                lead += gap if abs(gap) < WIDEST_LEAD else math.copysign(WIDEST_LEAD, gap)
                 if lead > best[0]:
                     best = lead, i, rival
         return best

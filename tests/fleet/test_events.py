@@ -1,6 +1,7 @@
 """A fleet's detectors, its events and its questions."""
 
 import dataclasses
+import functools
 import itertools
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -196,8 +197,7 @@ def test_events_are_read_by_time_and_in_pages():
     middle = fleet.events("pump", start=start + timedelta(seconds=300), end=start + timedelta(seconds=700))
     assert middle == fleet.events("pump")[1:4]
     assert fleet.events("pump", start=start + timedelta(days=1)) == fleet.events("nobody") == []
-    with pytest.raises(TypeError, match="datetime"):
-        fleet.events("pump", start=0)
+    assert fleet.events("pump", start=0) == fleet.events("pump")
     del fleet["pump"]
     assert {e.key for e in fleet.events()} == {"teacher", "fan"}
 
@@ -252,7 +252,7 @@ def test_ctrl_c_never_parts_an_event_from_its_reading():
     assert outcomes == {(110, 0), (111, 1)}
 
 
-def test_a_listener_may_use_the_fleet_and_its_error_loses_nothing():
+def test_a_listener_may_use_the_fleet_and_its_error_loses_nothing(caplog):
     heard = []
 
     def listen(event):
@@ -261,9 +261,40 @@ def test_a_listener_may_use_the_fleet_and_its_error_loses_nothing():
             raise RuntimeError("the pager is down")
 
     fleet = watched(signal(), on_event=listen)
-    with pytest.raises(RuntimeError, match="pager"):
-        fleet.observe_many("pump", readings(1500) + readings(100, "leak") + readings(300, seed=1))
-    assert len(fleet.events()) == 1 and heard == [(True, 1), (False, 1)]
+    assert fleet.observe_many("pump", readings(1500) + readings(100, "leak") + readings(300, seed=1))
+    assert len(fleet.events()) == 1 and heard == [(True, 1), (False, 1)] and "pager" in caplog.text
+
+
+def test_a_listener_hears_only_what_is_committed_and_a_kill_loses_no_event(path):
+    heard, story = [], readings(300) + readings(30, "leak") + readings(30, seed=1)
+    with pytest.raises(InterruptedError), watched(path=path, on_event=heard.append) as fleet:
+        feed(fleet, "pump", story)
+        assert len(fleet.events()) == 1
+        raise InterruptedError
+    assert not heard
+
+    def die(_):
+        raise SystemExit
+
+    with pytest.raises(SystemExit), watched(path=path, on_event=die) as fleet:
+        feed(fleet, "pump", story)
+        fleet.commit()
+    for _ in range(2):
+        watched(path=path, on_event=heard.append).close()
+        assert [event.ongoing for event in heard] == [True, False]
+
+
+def test_an_async_listener_is_refused():
+    async def listen(event, extra=None):
+        pass
+
+    class Listener:
+        async def __call__(self, event):
+            pass
+
+    for listener in (listen, Listener(), functools.partial(listen, extra=1)):
+        with pytest.raises(TypeError, match="async"):
+            watched(on_event=listener)
 
 
 def test_old_events_leave_a_small_history():

@@ -288,7 +288,7 @@ def test_a_commit_by_a_signal_handler_holds_whole_calls(path):
         with contextlib.suppress(InterruptedError), Fleet(GLVQClassifier(), path=path) as fleet:
             fleet.learn_one("k", {"a": 0.0}, "p")
             fleet.predict_one("k", {"a": 1.0}, id=1)
-            struck = strike_at(3 * place, fleet.commit, fleet.label_one, "k", 1, "p")
+            struck = strike_at(place, fleet.commit, fleet.label_one, "k", 1, "p")
             assert state_of(fleet["k"]).clock == 2
             raise InterruptedError
         if not struck:
@@ -350,3 +350,26 @@ def test_an_interrupted_reading_is_learned_and_counted_or_neither(n):
         outcomes.add((fleet.stats("k").samples, fleet["k"].to_bytes()))
     assert outcomes <= {(i, trained(GLVQClassifier(), BLOBS[:i]).to_bytes()) for i in (n, n + 1)}
     assert place > 10
+
+
+def test_a_nested_reading_is_its_flat_twin():
+    nested, flat = Fleet(GLVQClassifier(), history=True), Fleet(GLVQClassifier(), history=True)
+    for x, y in BLOBS:
+        ours, theirs = (
+            {"motor": {"amps": x[0], "case": {"c": x[1]}}},
+            {"motor.amps": x[0], "motor.case.c": x[1]},
+        )
+        for method in ("answer_one", "predict_proba_one", "novelty_one", "explain_one"):
+            assert getattr(nested, method)("k", ours) == getattr(flat, method)("k", theirs)
+        assert nested.learn_one("k", ours, y) and flat.learn_one("k", theirs, y)
+    assert contents(nested) == contents(flat)
+
+
+def test_a_label_that_follows_its_answer_is_learned_with_its_own_values():
+    fleet, model = Fleet(GLVQClassifier()), GLVQClassifier()
+    for i, (x, y) in enumerate(BLOBS):
+        fleet.predict_one("k", reused := dict(x))
+        reused[0] += i % 2
+        fleet.learn_one("k", reused, y)
+        model.learn_one(reused, y)
+    assert fleet["k"].to_bytes() == model.to_bytes()

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sqlite3
+import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -22,6 +23,7 @@ from helpers import (
 )
 
 from online_lvq import Fleet, GLVQClassifier
+from online_lvq.fleet._host import Host
 
 STREAM = [(x | {"mode": "uv"[i % 2]} if i % 5 else x, y) for i, (x, y) in enumerate(messy_stream(240))]
 pytestmark = pytest.mark.parametrize("shared", [False, True], ids=["own", "shared"])
@@ -244,3 +246,32 @@ def test_the_history_holds_enough_to_draw_a_signal(shared, tmp_path):
         *answer, x = database.execute(query).fetchone()
     assert answer == [last.start, last.end, "1", last.probability]
     assert np.frombuffer(x).tolist() == list(last.features.values())
+
+
+def test_rivers_loop_stores_and_counts_each_reading_once(shared):
+    fleet = Fleet(GLVQClassifier(), shared=shared, history=True)
+    for x, y in STREAM:
+        fleet.predict_one("k", x)
+        fleet.learn_one("k", x, y)
+    assert [record.label for record in fleet.history("k")] == [y for _, y in STREAM]
+
+
+def test_a_long_correction_is_learned_in_steps_and_outlasts_a_kill(shared, tmp_path, monkeypatch):
+    options = {"shared": shared, "history": True}
+    never = told(Fleet(GLVQClassifier(), **options), {1: None})
+    with (
+        contextlib.suppress(InterruptedError),
+        Fleet(GLVQClassifier(), path=tmp_path / "f.db", **options) as fleet,
+    ):
+        host = Host(told(fleet, {1: "wrong"}))
+        monkeypatch.setattr(time, "monotonic", itertools.count(0, 0.01).__next__)  # so a step is 20 labels
+        assert host.label(1, 1, None, replace=True).receipts[0].n_changed == 1
+        assert host.relearn() and "wrong" in fleet[1].labels
+        fleet.learn_one(1, {"a": 1.0}, "meanwhile")
+        fleet.commit()
+        raise InterruptedError
+    never.learn_one(1, {"a": 1.0}, "meanwhile")
+    with Fleet(GLVQClassifier(), path=tmp_path / "f.db") as fleet:
+        assert "meanwhile" in fleet[1].labels
+        assert sum(1 for _ in iter(Host(fleet).relearn, False)) > 1
+        assert fleet[1].to_bytes() == never[1].to_bytes()

@@ -1,6 +1,7 @@
 """What a fleet reports: its keys' conditions, its history, its labels and its classes."""
 
 import itertools
+import json
 import pickle
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,7 @@ import pytest
 from helpers import machine
 from plants import feed, readings, signal, watched
 
-from online_lvq import Fleet, GLVQClassifier, Question
+from online_lvq import Fleet, GLVQClassifier, Question, to_json
 
 
 def test_conditions_follow_the_events_and_outlast_the_process(tmp_path):
@@ -153,3 +154,16 @@ def test_what_is_usual_does_not_follow_a_fault_that_lasts():
 def test_reports_need_the_history(report):
     with pytest.raises(ValueError, match="history=True"):
         getattr(Fleet(GLVQClassifier()), report)(*["pump"] * (report != "class_stats"))
+
+
+def test_every_record_turns_into_strict_json():
+    fleet, key = watched(), ("site", 7)
+    feed(fleet, key, readings(300) + readings(30, "leak") + [{"flow": None}])
+    fleet.learn_one(key, readings(1)[0], np.int64(3))
+    x = readings(1)[0]
+    records = [fleet.answer_one(key, x), fleet.stats(key), fleet.explain_one(key, x), *fleet.events()]
+    records += [*fleet.conditions(), *fleet.history(key), *fleet.labelled_stretches(key)]
+    records += [*fleet.class_stats(), *fleet.questions(1), *watched(signal()).observe_many(key, readings(32))]
+    parsed = json.loads(to_json(records), parse_constant=pytest.fail)
+    assert len({type(record) for record in records}) == 10 and all(type(each) is dict for each in parsed)
+    assert (parsed[3]["key"], parsed[3]["start"]) == (["site", 7], records[3].start.isoformat())

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from online_lvq import to_json
 from online_lvq._ingest import channels, payloads
 from online_lvq._ingest.fields import Fields
 from online_lvq._service import logs
@@ -68,7 +69,7 @@ def test_payloads_that_make_no_reading(body):
 def test_bare_values_and_strict_output():
     texts = [b"21.5", b"ON", b"None", b"", b'"a"', b"true"]
     assert [payloads.decoded(text, bare=True) for text in texts] == [21.5, "ON", None, "", "a", True]
-    assert json.loads(payloads.encoded({"y": math.inf, "f": {(1, 2): math.nan}})) == {
+    assert json.loads(to_json({"y": math.inf, "f": {(1, 2): math.nan}})) == {
         "y": None,
         "f": {"(1, 2)": None},
     }

@@ -160,7 +160,7 @@ def test_single_labels(n, n_features):
     engine, twin, trackers = shared_engine(), Twin(3, n_features), [BaselineTracker() for _ in range(3)]
     state, compared = engine.state, 0
     for key, row, y in devices(n, n_features):
-        trackers[key].see(x := dict(enumerate(row.tolist())), engine)
+        trackers[key].see(x := dict(enumerate(row.tolist())), row.tobytes(), engine)
         engine.use_baseline(baseline := trackers[key].baseline)
         answer = engine.assess(x, probabilities=True)
         if state.n_prototypes and state.informative:
@@ -203,7 +203,40 @@ def test_a_baseline_is_the_mean_and_deviation_of_medians():
     X[20:24, 0], X[:9, 2] = 1e308, np.nan
     for i, row in enumerate(X.tolist()):
         tracker = BaselineTracker(*tracker.stored())
-        tracker.see({"mode": "idle", **dict(enumerate(row[: 2 if i < 9 else 3]))}, shared_engine())
+        tracker.see({"mode": "idle", **dict(enumerate(row[: 2 if i < 9 else 3]))}, "", shared_engine())
     medians = np.median(X[:90].reshape(10, 9, 3), axis=1)
     expected = [np.nanmean(medians, 0), np.nanstd(medians, 0), [10, 10, 9]]
     assert tracker.baseline.table == pytest.approx(np.array(expected))
+
+
+def absorbed(table, batch, middle, reach):
+    """The twin of `absorb_batch`."""
+    level, spread, weight = table
+    counts = np.isfinite(batch).sum(axis=0)
+    ordered = np.sort(np.where(np.isfinite(batch), batch, np.nan), axis=0)  # what is missing comes last
+    medians = ordered[counts // 2, np.arange(batch.shape[1])]
+    near, apart = abs(medians - middle) <= reach, (abs(medians - level) > reach) & (weight > 0)
+    seen = (counts >= 3) & (near | ~apart)
+    level, spread, weight = np.where(seen & near & (apart | (spread > reach)), 0.0, table)
+    weight = weight + seen
+    gap, share = np.where(seen, medians - level, 0.0), seen / np.maximum(weight, 1.0)
+    return np.array(
+        [level + share * gap, np.sqrt(1 - share) * np.hypot(spread, gap * np.sqrt(share)), weight]
+    )
+
+
+def test_a_baseline_equals_its_twin():
+    model, rng = GLVQClassifier(), np.random.default_rng(0)
+    model.learn_many(*blobs(300, 3))
+    engine, baseline = engine_of(model).shared(), sharing.Baseline([2, "unknown", 0], np.zeros((3, 3)))
+    anchor, width, table = engine.state.anchor, engine.state.width, baseline.table
+    middle, reach = np.array([anchor[2], 0, anchor[0]]), FAR * np.array([width[2], np.inf, width[0]])
+    for i in range(200):
+        batch = rng.normal(size=(9, 3)) + 65535 * (i % 40 < 3)
+        batch[rng.random((9, 3)) < 0.4] = rng.choice([np.nan, np.inf])
+        baseline, table = (
+            engine.updated_baseline(baseline, batch.tobytes()),
+            absorbed(table, batch, middle, reach),
+        )
+        np.testing.assert_allclose(baseline.table, table, atol=1e-9)
+    assert abs(table[0, [0, 2]]).max() < 1 < table[0, 1]

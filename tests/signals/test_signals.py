@@ -195,7 +195,7 @@ def test_a_fleet_commits_each_ring_with_its_model(tmp_path, window, max_loaded):
             assert fleet[key].to_bytes() == model.to_bytes()
             assert (fleet.stats(key).samples, fleet.stats(key).waiting) == (
                 engine_of(model).summary().samples,
-                engine_of(model).summary().waiting,
+                len(engine_of(model).waiting),
             )
 
 

@@ -31,6 +31,8 @@ class Database:
         self.undo, self._n_earlier, self.in_call = [], len(self._queue), True
 
     def undo_call(self) -> None:
+        if not self.in_call:  # it was interrupted before it began, or after it had ended
+            return
         del self._queue[self._n_earlier :]
         if self._saved is self.undo and self.connection.in_transaction:
             self.connection.execute("ROLLBACK TO call")
@@ -49,9 +51,9 @@ class Database:
         return self.connection.execute(statement, arguments).rowcount
 
     def queue(self, statement: str, row: tuple[Any, ...]) -> None:
-        """Write it before any other statement runs. Many at once take half the time, and need no savepoint.
+        """For an INSERT OR REPLACE of a row that begins with its id. It runs before any other statement.
 
-        It must do no harm if it runs twice. Queued inserts run before queued updates.
+        Many at once take half the time, and need no savepoint.
         """
         if len(self._queue) >= _MOST_QUEUED:
             self._save()
@@ -85,6 +87,9 @@ class Database:
     def put_listed_setting(self, name: str, values: list[Any]) -> None:
         self.put_setting(name, to_text(values, "a label"))
 
+    def begin(self) -> None:
+        self.connection.execute("BEGIN IMMEDIATE")
+
     def commit(self) -> None:
         if self._queue:
             self._save()
@@ -109,7 +114,7 @@ class Database:
         if self._saved is not self.undo:
             was_open, self._saved = self._saved is not None, None
             if not self.connection.in_transaction:
-                self.connection.execute("BEGIN IMMEDIATE")
+                self.begin()
             elif was_open:
                 self.connection.execute("RELEASE call")
             self._run(self._queue[: self._n_earlier])
@@ -121,8 +126,8 @@ class Database:
 
     def _run(self, queued: list[tuple[str, tuple[Any, ...]]]) -> None:
         if queued:
-            grouped = defaultdict(list)
+            latest: dict[str, dict[int, Any]] = defaultdict(dict)
             for statement, row in queued:
-                grouped[statement].append(row)
-            for statement in sorted(grouped):  # INSERT comes before UPDATE
-                self.connection.executemany(statement, grouped[statement])
+                latest[statement][row[0]] = row
+            for statement, rows in latest.items():
+                self.connection.executemany(statement, rows.values())

@@ -18,27 +18,26 @@ from online_lvq.checkpoint import from_bytes
 from online_lvq.fleet._store.database import Database
 from online_lvq.fleet._store.log import FIRST_PLACE, Entry, Log
 from online_lvq.fleet._store.packing import Packer
-from online_lvq.fleet._store.samples import DATES, ROW_BYTES, Samples, Span
+from online_lvq.fleet._store.samples import DATES, ROW_BYTES, Sample, Samples, Span
 from online_lvq.fleet._store.text import from_text, to_text
 
 # `settings`, `templates`, `name_lists`, `early_labels`, `events` and `retained` stay as they were.
+# `samples` and `log` have no NOT NULL, for which SQLite would copy pages at each insert.
 TABLES = """
 CREATE TABLE machines (
     key TEXT PRIMARY KEY, key_group TEXT, is_signal INTEGER NOT NULL, seen_at REAL NOT NULL,
     stats TEXT NOT NULL, labels TEXT NOT NULL, outcomes BLOB NOT NULL, baseline_names TEXT, baseline BLOB,
     clock TEXT, timeline TEXT);
 CREATE TABLE samples (
-    id INTEGER PRIMARY KEY, era INTEGER NOT NULL, time_kind INTEGER NOT NULL, start, end, names, x NOT NULL,
-    prediction TEXT NOT NULL, probability REAL, score REAL, y TEXT, entry INTEGER, key TEXT NOT NULL,
-    reading_id TEXT);
+    id INTEGER PRIMARY KEY, era INTEGER, time_kind INTEGER, start, end, names, x, prediction TEXT,
+    probability REAL, score REAL, y TEXT, entry INTEGER, key TEXT, reading_id TEXT);
 CREATE INDEX samples_by_time ON samples (key, era, start, end);
 CREATE INDEX labelled_samples ON samples (key, era, start, end, y) WHERE y NOT NULL;
 CREATE INDEX samples_by_reading ON samples (key, reading_id) WHERE reading_id NOT NULL;
 CREATE INDEX samples_by_entry ON samples (entry);
 CREATE TABLE log (
-    id INTEGER PRIMARY KEY, model TEXT NOT NULL, place INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT,
-    n INTEGER NOT NULL, size INTEGER NOT NULL, y TEXT NOT NULL, baseline_names, baseline BLOB, names,
-    x NOT NULL);
+    id INTEGER PRIMARY KEY, model TEXT, place INTEGER, kind TEXT, key TEXT, n INTEGER, size INTEGER, y TEXT,
+    baseline_names, baseline BLOB, names, x);
 CREATE INDEX log_in_order ON log (model, place, size);
 CREATE TABLE checkpoints (
     model TEXT NOT NULL, is_stale INTEGER NOT NULL, place INTEGER NOT NULL, gap NOT NULL,
@@ -185,10 +184,8 @@ class Converter:
             self._database.write(statement, self._samples.next_id, x, prediction, key, id)
             self._samples.next_id += ROW_BYTES + len(x)
         for start, end, values, prediction in signal.waiting if signal else ():
-            names = None
-            if signal and values and isinstance(values, bytes):
-                names = self._packer.pack_names(signal.feature_names[: len(values) // 8])
-            self._samples.add(key, (era, kind, start, end, names, values or {}, prediction, None, None))
+            packed = self._packer.pack_window(signal.feature_names if signal else (), values)
+            self._samples.add(Sample(key, None, prediction, None, None, era, kind, start, end, *packed))
 
 
 def _replay(engine: Any, rows: list[list[Any]]) -> None:

@@ -1,8 +1,10 @@
 """Features as the file holds them: floats with a list of names that many rows share, or else text."""
 
 import hashlib
+import struct
 from array import array
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -25,11 +27,16 @@ class Packer:
         database.on_rollback.append(self._ids.clear)
 
     def pack(self, x: Contents) -> tuple[Names, bytes | str]:
+        if isinstance(x, dict) and countOf(map(type, x.values()), float) == len(x) > 0:
+            return self.pack_names(x), struct.pack(f"{len(x)}d", *x.values())
         if isinstance(x, Rows):
             return self.pack_names(x.names), x.take(slice(None)).tobytes()
-        if isinstance(x, dict) and set(map(type, x.values())) == {float}:
-            return self.pack_names(x), array("d", x.values()).tobytes()
         return None, to_text(x, "a feature name")
+
+    def pack_window(self, names: Sequence[Hashable], values: bytes | Features) -> tuple[Names, bytes | str]:
+        if isinstance(values, bytes) and values:
+            return self.pack_names(names[: len(values) // 8]), values
+        return self.pack(values if isinstance(values, dict) else {})
 
     def unpack(self, names: Names, data: Any) -> Any:
         if names is None:
@@ -41,8 +48,8 @@ class Packer:
 
     def pack_names(self, names: Iterable[Hashable]) -> Names:
         names = tuple(names)
-        if names in self._ids:
-            return self._ids[names]
+        if (id := self._ids.get(names)) is not None:
+            return id
         text = to_text(list(names), "a feature name")
         id = int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
         if not self._database.row("SELECT 1 FROM name_lists WHERE id = ?", id):

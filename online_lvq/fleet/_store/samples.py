@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from online_lvq.fleet._store.database import Database
@@ -20,25 +21,30 @@ class Span(NamedTuple):
     last: float = math.inf
 
 
-class Sample(NamedTuple):
+@dataclass(slots=True)
+class Sample:
     """A reading or a window. A reading ends when it starts, and without history it has no time."""
 
-    id: int | None  # None if it is not stored. It counts the bytes before it, so a bound is cheap to keep.
-    era: int
-    time_kind: int
-    start: Any
-    end: Any
-    names: Names
-    x: Any  # packed, or a dict
+    key: str
+    features: Features | None  # unless they are only at hand in their packed form
     prediction: Any
-    probability: float | None
-    score: float | None
+    probability: float | None = None
+    score: float | None = None
+    era: int = 0
+    time_kind: int = 0
+    start: Any = None
+    end: Any = None
+    names: Names = None
+    x: Any = None  # packed
+    reading_id: str | None = None
+    id: int | None = None  # once it is stored. It counts the bytes before it, so a bound is cheap to keep.
     y: Any = None
     entry: int | None = None  # in the log. Once that has gone, the label cannot be corrected.
 
 
-_SELECT = f"SELECT {', '.join(Sample._fields)} FROM samples"
-_INSERT = "INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?)"
+_COLUMNS = "probability, score, era, time_kind, start, end, names, x, reading_id, id"
+_SELECT = f"SELECT key, prediction, y, entry, {_COLUMNS} FROM samples"
+_PUT = f"INSERT OR REPLACE INTO samples VALUES ({', '.join('?' * 14)})"
 _WITHIN = "key = ?1 AND era = ?2 AND start BETWEEN ?3 AND ?4 AND end <= ?4"
 _ALL_LABELLED = "FROM samples INDEXED BY labelled_samples WHERE y NOT NULL"
 
@@ -48,19 +54,16 @@ class Samples:
         self._database, self._packer = database, packer
         self.next_id: int = ROW_BYTES + (database.value("SELECT max(id) FROM samples") or 0)
 
-    def add(self, key: str, fields: tuple[Any, ...], reading_id: str | None = None) -> int:
-        """With a Sample's fields from `era` to `score`. Returns its id."""
-        era, kind, start, end, names, x, prediction, probability, score = fields
-        if names is None:
-            names, x = self._packer.pack(x)
-        id, text = self.next_id, to_text(prediction, "a label")
-        self.next_id += ROW_BYTES + len(x)
-        row = id, era, kind, start, end, names, x, text, probability, score, key, reading_id
-        self._database.queue(_INSERT, row)
-        return id
+    def add(self, sample: Sample) -> None:
+        """It gets its id."""
+        if sample.x is None:
+            sample.names, sample.x = self._packer.pack(sample.features or {})
+        sample.id = self.next_id
+        self.next_id += ROW_BYTES + len(sample.x)
+        self._put(sample, None, None)
 
     def features(self, sample: Sample) -> Features:
-        return sample.x if type(sample.x) is dict else self._packer.unpack(sample.names, sample.x)
+        return self._packer.unpack(sample.names, sample.x) if sample.features is None else sample.features
 
     def contents(self, samples: list[Sample]) -> Contents:
         if len(samples) == 1:
@@ -73,7 +76,7 @@ class Samples:
     def mark(self, samples: list[Sample], y: Any, entry: int | None) -> None:
         text = None if y is None else to_text(y, "a label")
         for sample in samples:
-            self._database.queue("UPDATE samples SET y = ?, entry = ? WHERE id = ?", (text, entry, sample.id))
+            self._put(sample, text, entry)
 
     # Finding them
 
@@ -213,8 +216,31 @@ class Samples:
                 f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", most
             )
 
+    def _put(self, sample: Sample, y: str | None, entry: int | None) -> None:
+        row = (
+            sample.id,
+            sample.era,
+            sample.time_kind,
+            sample.start,
+            sample.end,
+            sample.names,
+            sample.x,
+            to_text(sample.prediction, "a label"),
+            sample.probability,
+            sample.score,
+            y,
+            entry,
+            sample.key,
+            sample.reading_id,
+        )
+        self._database.queue(_PUT, row)
+
     def _select(self, rest: str, *arguments: Any) -> Iterator[Sample]:
-        for *row, prediction, chance, score, y, entry in self._database.rows(
-            f"{_SELECT} WHERE {rest}", *arguments
-        ):
-            yield Sample._make((*row, label_from(prediction), chance, score, label_from(y), entry))
+        return map(_from_row, self._database.rows(f"{_SELECT} WHERE {rest}", *arguments))
+
+
+def _from_row(row: tuple[Any, ...]) -> Sample:
+    key, prediction, y, entry, *others = row
+    sample = Sample(key, None, label_from(prediction), *others)
+    sample.y, sample.entry = label_from(y), entry
+    return sample

@@ -34,7 +34,8 @@ def test_a_full_disk_goes_back_to_the_last_commit(path):
         fleet._lvq_core.store.connection.execute("PRAGMA max_page_count = 1")
         fleet.learn_one("k", {"a": 2.0}, "q", id=2)
         with pytest.raises(OSError, match="last commit"):
-            fleet.learn_one("new", dict.fromkeys(range(5000), 1.0), "p")
+            for id in range(20):
+                fleet.predict_one("new", dict.fromkeys(range(5000), 1.0), id=id)
             fleet.commit()
         assert (list(fleet), fleet["k"].labels) == (["k"], ["p"])
 
@@ -190,16 +191,15 @@ def test_inspect_leaves_a_log_that_holds_no_commit_yet(path):
 
 def test_a_reader_holds_the_log_back_only_while_it_reads(path):
     with Fleet(GLVQClassifier(), path=path) as fleet:
-        size = path.stat().st_size
         with files.reading(path) as reader:
             reader.execute("SELECT * FROM machines").fetchall()
             for i in range(100):
                 fleet.predict_one("k", dict.fromkeys(range(5000), 1.0), id=i)
             fleet.commit()
-            assert path.stat().st_size == size
+            assert path.stat().st_size < 1e6
         fleet.predict_one("k", {0: 1.0}, id="last")
         fleet.commit()
-        assert path.stat().st_size > size
+        assert path.stat().st_size > 4e6
 
 
 @pytest.mark.skipif(not hasattr(os, "seteuid"), reason="needs POSIX permissions")
