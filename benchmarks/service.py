@@ -1,17 +1,19 @@
 """Start-up time, checkpoint sizes, a fleet's memory and rate, and the command line's scaling. Needs Linux."""
 
+import itertools
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from common import as_stream, begin, best_times, blobs, print_table, test_then_train
 
-from online_lvq import Fleet, GLVQClassifier, SignalClassifier
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
 
 FIRST_ANSWER = (
     "from online_lvq import *; m = GLVQClassifier(); m.learn_one({'a': 1}, 1); m.predict_one({'a': 1})"
@@ -73,7 +75,7 @@ def fleet_rate(path, n_keys, *switches):
 
 def fleets(folder):
     rows, usual = [], None
-    settings = [((), n) for n in (100, 257, 1000, 10_000)]
+    settings = [((), n) for n in (100, 257, 2000, 10_000)]
     settings += [(each, n) for each in (("shared",), ("shared", "history")) for n in (100, 10_000)]
     for i, (switches, n) in enumerate(settings):
         arguments = folder / f"{i}.db", n, *switches
@@ -89,47 +91,71 @@ def fleets(folder):
     )
 
 
-def history_cost(folder):
-    """The fleets take turns, so that a busy spell of the machine hits them alike."""
-    stream, template, rows = as_stream(*blobs(10_000, 8)), GLVQClassifier(), []
-    test_then_train(template, stream[:5000])
+def overhead(folder):
+    """Ten keys. The fleet and its bare models take turns, so that a busy spell hits them alike."""
+    X, y = blobs(45_000, 8)
+    streams = {"steady": as_stream(X + 4 * np.eye(8)[y], y), "restless": as_stream(X, y)}
+    full, rows = {"shared": True, "history": True, "detector": LVQDetector()}, []
 
-    def turn(fleet, n_keys):
+    def bare(models, detectors, stream, learns):
         for i, (x, y) in enumerate(stream):
-            fleet.learn_one(i % n_keys, x, y)
+            models[i % 10].predict_one(x)
+            if detectors:
+                detectors[i % 10].observe_one(x)
+            if learns:
+                models[i % 10].learn_one(x, y)
+
+    def through(fleet, stream, learns):
+        for i, (x, y) in enumerate(stream):
+            fleet.predict_one(i % 10, x)
+            if learns:
+                fleet.learn_one(i % 10, x, y)
         fleet.commit()
 
-    for shared, n in ((False, 100), (True, 100), (True, 10_000)):
-        paths = {history: folder / f"{shared}-{n}-{history}.db" for history in (False, True)}
-        fleets = {
-            each: Fleet(template, path=path, shared=shared, history=each) for each, path in paths.items()
-        }
-        times = best_times(
-            {each: partial(turn, fleet, n) for each, fleet in fleets.items()}, 7, time.perf_counter
-        )
-        rows.append(["shared" if shared else "default", f"{n:,}", f"{times[False] / times[True]:.2f}"])
-        for fleet in fleets.values():
-            fleet.close()
-    print_table(["Fleet", "Keys", "Rate with history ÷ without"], rows)
+    for settings, (name, stream) in itertools.product(({}, full), streams.items()):
+        test_then_train(template := GLVQClassifier(), stream[:3000])
+        stream, ratios = [(x, y) for x, y in stream if y == 0 or name == "restless"][-10_000:], []
+        for learns in (False, True):
+            models = [template.clone(include_attributes=True) for _ in range(10)]
+            parts = ([models[0]] * 10, [LVQDetector() for _ in models]) if settings else (models, None)
+            with Fleet(template, path=folder / f"{len(rows)}-{learns}.db", **settings) as fleet:
+                jobs = {"bare": partial(bare, *parts, stream, learns)}
+                jobs["fleet"] = partial(through, fleet, stream, learns)
+                times = best_times(jobs, 9, time.perf_counter)
+            ratios.append(f"{times['fleet'] / times['bare']:.1f}")
+        rows.append([", ".join(settings) or "default", name, *ratios])
+    print_table(["Fleet", "Machines", "Time ÷ bare, answered", "÷ bare, answered and learned"], rows)
 
 
 def correction(folder):
-    """Among 20,000 labelled windows of six channels, which 10 keys gave in intervals of 20."""
-    template, rng, rows = SignalClassifier(GLVQClassifier(), window=128, hop=32), np.random.default_rng(0), []
+    """Ten keys fill the default bound with labelled windows of six channels, in stretches of 20."""
+    template, rng, rows = SignalClassifier(GLVQClassifier(), window=32, hop=32), np.random.default_rng(0), []
     with Fleet(template, path=folder / "corrected.db", shared=True, history=True) as fleet:
         spans = []
-        for i in range(1000):
-            fleet.restart(i % 10)
-            windows = fleet.observe_many(i % 10, rng.normal(scale=1 + i % 7 / 50, size=(128 + 19 * 32, 6)))
+        for i in range(16_000):
+            windows = fleet.observe_many(i % 10, rng.normal(scale=1 + i % 7 / 50, size=(20 * 32, 6)))
             spans.append((i % 10, windows[0].start, windows[-1].end))
             fleet.label_between(*spans[-1], i % 7)
+            if i % 100 == 0:
+                fleet.commit()
         fleet.commit()
-        for name, span in (("The first", spans[0]), ("The latest", spans[-1])):
-            start = time.perf_counter()
-            assert fleet.relabel_between(*span, None) == 20
-            fleet.commit()
-            rows.append([name, f"{time.perf_counter() - start:.1f}"])
-    print_table(["Label taken back", "Seconds"], rows)
+        print(f"{(folder / 'corrected.db').stat().st_size / 1e6:.0f} MB\n")
+        changes = {
+            "An early label is taken back": partial(fleet.relabel_between, *spans[2000], None),
+            "The latest label is taken back": partial(fleet.relabel_between, *spans[-1], None),
+            "A class is renamed": partial(fleet.rename_class, 0, "ok"),
+        }
+        for name, change in changes.items():
+            with ThreadPoolExecutor(1) as pool:
+                moments, done = [time.perf_counter()], pool.submit(change)
+                while not done.done() or len(moments) == 1:
+                    time.sleep(0.01)
+                    fleet.observe_many("other", rng.normal(size=(32, 6)))
+                    fleet.commit()
+                    moments.append(time.perf_counter())
+                done.result()
+            rows.append([name, f"{moments[-1] - moments[0]:.1f}", f"{np.diff(moments).max():.1f}"])
+    print_table(["Correction", "Seconds in all", "Longest wait for an answer and its commit"], rows)
 
 
 def files(folder):
@@ -159,5 +185,5 @@ def files(folder):
 if __name__ == "__main__":
     begin()
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up, checkpoints, fleets, history_cost, correction, files):
+        for part in (start_up, checkpoints, fleets, overhead, correction, files):
             part(Path(folder))

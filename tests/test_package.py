@@ -71,7 +71,8 @@ def test_each_layer_imports_only_those_below():
 def test_only_the_store_has_sql_and_the_service_reaches_only_the_host():
     for path in (ROOT / "online_lvq").rglob("*.py"):
         text = path.read_text(encoding="utf-8")
-        assert "_store" in path.parts or not re.search(r"\b(SELECT|INSERT|DELETE|UPDATE|PRAGMA) ", text), path
+        is_exempt = "_store" in path.parts or "tables" in path.parts  # the latter read users' files
+        assert is_exempt or not re.search(r"\b(SELECT|INSERT|DELETE|UPDATE|PRAGMA) ", text), path
         assert "_service" not in path.parts or not re.search(r"\b[fF]leet\._(?!host )", text), path
 
 

@@ -41,7 +41,7 @@ class EarlyLabels:
 
     def deliver(self, machine: Machine, id: str | None, replies: list[Reply], now: float) -> list[Receipt]:
         """To the samples that have just come. One that is refused costs neither them nor the other labels."""
-        own = None if id is None else self._table.early_label(machine.name, id)
+        own = None if id is None or machine.is_signal else self._table.early_label(machine.name, id)
         receipts = []
         for label in ([own] if own else []) + self._table.early_stretches(machine.name):
             try:

@@ -107,6 +107,15 @@ class Labels:
         waiting = (sample for sample in self._samples.within(machine.name, span) if sample.y is None)
         return next((sample for sample in waiting if _are_equal(self._samples.features(sample), x)), None)
 
+    def release(self, machine: Machine, id: Any, y: Any) -> Features | None:
+        """A signal's single reading that has waited for this label. It is no sample, and only joins one."""
+        sample = self._samples.with_reading_id(machine.name, text := identifier(id, "an id"))
+        if sample is None:
+            return None
+        self._samples.drop([sample])
+        self._store.keys.mark_learned(machine.name, text, to_text(y, "a label"))
+        return self._samples.features(sample)
+
     def teach(self, machine: Machine, samples: list[Sample], y: Any, now: float) -> None:
         """Those that have no label yet. If the classifier refuses them, nothing has changed."""
         classifier = self._groups.teach(machine, self._samples.contents(samples), y)

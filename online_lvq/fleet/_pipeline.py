@@ -6,8 +6,10 @@ from online_lvq._inputs.readings import flattened
 from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Explanation
 from online_lvq._signals import times
+from online_lvq._signals.clock import log
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
+from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._alarms import DETECTOR, Alarms
 from online_lvq.fleet._cutters import CUTTER, Cutters
 from online_lvq.fleet._early import EarlyLabels
@@ -16,7 +18,7 @@ from online_lvq.fleet._group import Groups
 from online_lvq.fleet._history import History
 from online_lvq.fleet._labels import Labels
 from online_lvq.fleet._machine import FIRST_GROUP, Machine, Machines
-from online_lvq.fleet._messages import Outcome, Reading, Reply, Stretch
+from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._repeats import Repeats
 from online_lvq.fleet._store import Store
@@ -56,7 +58,7 @@ class Pipeline:
             raise TypeError(f"the model of {reading.key!r} is no SignalClassifier")
 
         # A reading that the file will not remember is only answered.
-        is_kept = not machine.is_signal and (self._watches or reading.id is not None)
+        is_kept = reading.id is not None or (self._watches and not machine.is_signal)
         if not is_kept and form is None and reading.y is None:
             answer = self._assess(machine, x)
             machine.stats.see(answer, reading.now)
@@ -74,10 +76,14 @@ class Pipeline:
             self.enrol(machine)
         if self.store.samples.next_id > self.history.overdue_at:
             self.trim()
-        if machine.is_signal:
-            self._take_signal(machine, reading, x, outcome)
-        else:
+        if not machine.is_signal:
             self._take_plain(machine, reading, x, id, outcome)
+        elif form is not None or reading.y is not None:
+            self._take_signal(machine, reading, x, outcome)
+        else:  # as in River's loop, it joins the signal only with its label
+            outcome.replies.append(Reply(answer := self._assess(machine, x)))
+            machine.stats.see(answer, reading.now)
+            self.store.samples.add(Sample(machine.name, x, answer.prediction, reading_id=id))
         if id is not None:
             self.repeats.remember(machine, id, reading, x, outcome.replies)
         if machine.name in self.early.keys:
@@ -129,9 +135,11 @@ class Pipeline:
             outcome.replies = self.repeats.block_replies(first)
         elif reading.y is None:
             answer = self.repeats.as_before(self._assess(machine, x, True), first)
-            outcome.replies.append(Reply(answer._replace(score=self.alarms.score(machine, x))))
+            score = None if machine.is_signal else self.alarms.score(machine, x)
+            outcome.replies.append(Reply(answer._replace(score=score)))
         else:
-            outcome.is_repeat = not self.labels.give(machine, reading.id, reading.y, reading.now).n_changed
+            (receipt,) = self.label(reading.key, reading.id, reading.y, False, reading.now).receipts
+            outcome.is_repeat = not receipt.n_changed
 
     def _take_plain(
         self, machine: Machine, reading: Reading, x: Features, id: str | None, outcome: Outcome
@@ -218,6 +226,11 @@ class Pipeline:
             self.history.require("a label can be corrected")
         if isinstance(where, Stretch) and not machine.is_signal:
             self.history.require("plain readings can be labelled by their times")
+        is_by_id = machine.is_signal and not isinstance(where, Stretch)
+        if is_by_id and y is not None and (x := self.labels.release(machine, where, y)) is not None:
+            outcome = Outcome([], [], [Receipt(key, where, y, 1)])
+            self._take_signal(machine, Reading(key, x, now, y=y), x, outcome)
+            return outcome
         if may_wait:
             return Outcome([], [], self.early.give(machine, where, y, replace, now))
         return Outcome([], [], [self.labels.give(machine, where, y, now, replace)])
@@ -234,7 +247,13 @@ class Pipeline:
     def relearn(self, seconds: float) -> bool:
         names = self.store.log.stale_models()
         for name in names[:1]:
-            is_done = self.groups.classifiers.relearn(name, seconds, strictly=False)
+            try:
+                is_done = self.groups.classifiers.relearn(name, seconds, strictly=False)
+            except CheckpointError as error:
+                log.error("the model %.300s cannot unlearn a corrected label: %.300s", name, error)
+                self.store.log.keep_latest_checkpoint(name)
+                self.groups.classifiers.forget_all()
+                break
             if is_done and not self.groups.are_shared:
                 self.machines.edit(name).stats.follow(self.groups.classifiers.get(name).engine)
         return bool(names)

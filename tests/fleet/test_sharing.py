@@ -289,3 +289,14 @@ def test_a_gap_does_not_become_a_zero_when_a_fleet_starts_to_share(tmp_path):
     with warnings.catch_warnings(action="ignore"), Fleet(template, path=path, shared=True) as fleet:
         usual = fleet.explain_one("a", {"count": 1, "bar": 50.0}).usual
     assert (usual[0]["bar"], usual[1]["bar"]) == pytest.approx((50, 51))
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_a_signals_single_readings_may_wait_for_their_labels(history):
+    fleet, alone = Fleet(windowed(), history=history), windowed()
+    for i, x in enumerate(machine(0, 200).to_dict("records")):
+        assert fleet.predict_one("k", x, id=i) == alone.predict_one(x)
+        assert fleet.label_one("k", i, "ok") if i % 2 else fleet.learn_one("k", x, "ok", id=i)
+        assert not fleet.label_one("k", i, "ok")
+        alone.learn_one(x, "ok")
+    assert fleet["k"].model.to_bytes() == alone.model.to_bytes() and fleet.stats("k").samples == 9

@@ -186,6 +186,15 @@ class Log:
         )
         self._size = size
 
+    def keep_latest_checkpoint(self, model: str) -> None:
+        """For a model whose earlier past is damaged. A correction that was under way is given up."""
+        latest = self.checkpoint(model, stale_too=True)
+        if latest is not None and latest.is_stale:
+            self.drop_checkpoints(model, FIRST_PLACE)
+            self._database.write("UPDATE checkpoints SET is_stale = 0 WHERE model = ?", model)
+        if latest is not None and latest.place > FIRST_PLACE:
+            self.settle(model, latest.place)
+
     def _settle(self, model: str, place: int) -> None:
         write, theirs = self._database.write, "entry IN (SELECT id FROM log WHERE model = ? AND place <= ?)"
         spans = f"SELECT key, era, min(start), max(end) FROM samples WHERE {theirs} AND start NOT NULL"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._store.database import Database
-from online_lvq.fleet._store.log import FIRST_PLACE, Log
+from online_lvq.fleet._store.log import Log
 
 # No model needs these, so a fleet may go on without what it cannot read of them.
 HISTORY = {"samples", "events", "dismissed", "settled", "news", "ids", "old labels"}
@@ -90,10 +90,6 @@ def _copy(damaged: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> 
 def _settle_all(copy: sqlite3.Connection) -> None:
     """A log with holes would drop labels when it is learned again, so only the latest checkpoints stay."""
     log = Log(Database(copy))
-    stale = "SELECT model FROM checkpoints WHERE is_stale"
-    copy.execute(f"DELETE FROM checkpoints WHERE model IN ({stale}) AND NOT is_stale")
-    copy.execute("UPDATE checkpoints SET is_stale = 0")
-    for model, place in copy.execute("SELECT model, max(place) FROM checkpoints GROUP BY model").fetchall():
-        if place > FIRST_PLACE:
-            log.settle(model, place)
+    for model in log.models():
+        log.keep_latest_checkpoint(model)
     copy.execute("UPDATE samples SET entry = NULL WHERE entry NOT IN (SELECT id FROM log)")

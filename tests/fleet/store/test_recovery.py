@@ -1,16 +1,19 @@
 """Damage to a fleet's file, and kills while it is converted."""
 
+import itertools
 import shutil
 import struct
 import subprocess
 import sys
+import time
 
 import pytest
-from helpers import FORMATS
+from helpers import FORMATS, state_of
 from plants import at, play, readings, watched
 
 from online_lvq import CheckpointError, Fleet, GLVQClassifier, from_bytes
 from online_lvq.cli import main
+from online_lvq.fleet._host import Host
 
 PAGE = 4096
 
@@ -111,3 +114,17 @@ def test_kills_during_a_migration_lose_nothing(name, tmp_path):
         command = [sys.executable, "-c", KILLED_IN_MIGRATION, tmp_path / "killed" / name, statement]
         assert subprocess.run(command).returncode == 9
     assert contents(tmp_path / "killed") == contents(tmp_path / "whole") != {}
+
+
+def test_a_correction_that_runs_into_damage_does_not_stop_the_fleet(path, sql, monkeypatch, caplog):
+    with watched(path=path) as fleet:
+        for i, x in enumerate(readings(200)):
+            fleet.learn_one("pump", x, i % 2, id=i)
+        monkeypatch.setattr(time, "monotonic", itertools.count(0, 0.01).__next__)  # so a step is 20 labels
+        Host(fleet).label("pump", 0, None, replace=True)
+    sql(path, "UPDATE log SET y = '{' WHERE id = (SELECT max(id) FROM log WHERE kind = 'teach') - 2")
+    with watched(path=path) as fleet:
+        for i, x in enumerate(readings(20)):
+            fleet.learn_one("pump", x, i % 2)
+            fleet.commit()
+        assert state_of(fleet["pump"]).clock == 220 and caplog.text.count("cannot unlearn") == 1

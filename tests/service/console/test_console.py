@@ -289,7 +289,7 @@ def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path):
         ("pump", "", "fine", "10"),
     ]
     assert len(events) > 200 and [(datetime.fromisoformat(row["start"]), row["kind"]) for row in events] == [
-        (event.start, event.kind) for event in fleet.events()
+        (event.start, event.kind) for key in ("=泵,\n1", "fan", "pump") for event in fleet.events(key)
     ]
     (tmp_path / "copy.db").write_bytes(send(url, "/download/fleet.db")[1])
     with watched(path=tmp_path / "copy.db") as copy:
