@@ -1,6 +1,7 @@
 """All that the layers above may ask of a model. Public classes and fleets each hold such an engine."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,7 +19,8 @@ class Summary(NamedTuple):
     labels: list[Hashable]
 
 
-class Assessment(NamedTuple):
+@dataclass(slots=True)
+class Assessment:
     """A reading's answer, and how sound the reading looks."""
 
     prediction: Any

@@ -29,6 +29,7 @@ from online_lvq._model.state import State
 from online_lvq._storage.part import Part
 
 T = TypeVar("T")
+_N_PROTOTYPES, _BORN = State.places["n_prototypes"], State.places["born"]
 
 
 class PrototypeEngine(Engine):
@@ -59,7 +60,8 @@ class PrototypeEngine(Engine):
 
     def progress(self) -> tuple[int, int]:
         """Its prototypes, and the count of samples when a challenger last took over."""
-        return self.state.n_prototypes, self.state.born
+        cells = self.state.cells[int]
+        return cells[_N_PROTOTYPES], cells[_BORN]
 
     def summary(self) -> Summary:
         state = self.state
@@ -124,7 +126,7 @@ class PrototypeEngine(Engine):
         if baseline is not None:
             self.use_baseline(baseline)
         if isinstance(x, dict):
-            samples.learn(self.state, x, y, 1.0)
+            samples.learn_weighted(self.state, x, y, batches.class_weight(self.state, y))
             return
         if isinstance(x, Rows) and self.nominal_names():  # some of its numbers may be categories
             x = [*map(x.as_dict, range(x.n))]

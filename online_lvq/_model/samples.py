@@ -58,7 +58,11 @@ def _coded(state: State, x: Any) -> tuple[dict[Any, float], dict[Category, int]]
 
 def learn(state: State, x: Any, y: Any, w: Any) -> None:
     check_label(y)
-    weight = min(as_weight(w) * class_weight(state, y), FARTHEST)
+    learn_weighted(state, x, y, min(as_weight(w) * class_weight(state, y), FARTHEST))
+
+
+def learn_weighted(state: State, x: Any, y: Any, weight: float) -> None:
+    """With a label and a weight that have been checked."""
     if weight == 0.0:
         state.reader().readings(x)
         return

@@ -36,6 +36,7 @@ def assign(pipeline: Pipeline, name: str, engine: Engine, now: float) -> None:
     pipeline.groups.classifiers.write_all()
     pipeline.groups.classifiers.replace(machine.model_name, classifier)
     pipeline.cutters.models.replace(CUTTER + name, cutter)
+    pipeline.store.protect(machine)
     machine.stats, machine.is_signal, machine.latest = Stats(), cutter is not None, None
     machine.stats.follow(classifier)
     if not pipeline.history.is_on:
@@ -95,5 +96,6 @@ def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
     pipeline.alarms.rename_class(old, new, merged=new in classes - {old})
     for name in store.keys.names():
         machine = pipeline.machines.edit(name)
+        store.protect(machine)
         machine.stats.rename_class(old, new)
         machine.timeline, machine.latest = machine.timeline.renamed(old, new), None

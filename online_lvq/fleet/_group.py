@@ -40,6 +40,7 @@ class Groups:
         old, new, log = machine.model_name, GROUP + group, self._store.log
         self.classifiers.write_all()
         n_moved, first = log.labels_of(old, machine.name)
+        self._store.protect(machine)
         machine.join(group)
         if old == new or first is None or not self.classifiers.keeps_log:
             return 0

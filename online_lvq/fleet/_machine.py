@@ -86,20 +86,19 @@ class Machines:
         return name
 
     def edit(self, name: str) -> Machine:
-        """If the call fails, its statistics and its own attributes are put back."""
+        """If the call fails, its statistics and latest sample are put back. Protect any other change."""
         machine = self._changed.get(name)
         if machine is None:
             if len(self._loaded) >= self._most:
                 self.write_all()
                 self.forget_all()
             machine = self._loaded[name] = self._changed[name] = self.get(name)
-        self._store.undo.append(
-            (_put_back, (machine, machine.__dict__.copy(), machine.stats.__dict__.copy()))
-        )
+        self._store.undo.append((_put_back, (machine, machine.latest, machine.stats.__dict__.copy())))
         return machine
 
     def enrol(self, machine: Machine) -> None:
         """Give a new key its row, so that the file alone says which keys exist."""
+        self._store.protect(machine)
         machine.is_enrolled = True
         self._store.keys.put_machine(machine.to_row())
 
@@ -120,7 +119,7 @@ class Machines:
                 del machines[name]
 
 
-def _put_back(before: tuple[Machine, dict[str, Any], dict[str, Any]]) -> None:
-    machine, attributes, figures = before
-    vars(machine).update(attributes)
+def _put_back(before: tuple[Machine, Sample | None, dict[str, Any]]) -> None:
+    machine, latest, figures = before
+    machine.latest = latest
     vars(machine.stats).update(figures)

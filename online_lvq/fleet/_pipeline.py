@@ -135,8 +135,8 @@ class Pipeline:
             outcome.replies = self.repeats.block_replies(first)
         elif reading.y is None:
             answer = self.repeats.as_before(self._assess(machine, x, True), first)
-            score = None if machine.is_signal else self.alarms.score(machine, x)
-            outcome.replies.append(Reply(answer._replace(score=score)))
+            answer.score = None if machine.is_signal else self.alarms.score(machine, x)
+            outcome.replies.append(Reply(answer))
         else:
             (receipt,) = self.label(reading.key, reading.id, reading.y, False, reading.now).receipts
             outcome.is_repeat = not receipt.n_changed

@@ -1,5 +1,6 @@
 """Each key's latest ids, by which a reading that is delivered twice is known."""
 
+import dataclasses
 from typing import Any
 
 from online_lvq._model.engine import Assessment, is_unsure
@@ -40,7 +41,9 @@ class Repeats:
         """With the prediction that was first given, and that one's probability now."""
         chances, prediction = answer.probabilities or {}, from_text(first)
         trust = answer.probability / max(chances.values(), default=1.0)
-        return answer._replace(prediction=prediction, probability=trust * chances.get(prediction, 0.0))
+        return dataclasses.replace(
+            answer, prediction=prediction, probability=trust * chances.get(prediction, 0.0)
+        )
 
     @staticmethod
     def block_replies(first: str) -> list[Reply]:

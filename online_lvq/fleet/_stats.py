@@ -54,10 +54,12 @@ class Stats:
             self.drifting = drifting
 
     def score(self, prediction: Any, y: Any) -> None:
-        if y not in self.codes and len(self.codes) < _MOST_LABELS:
-            self.codes = self.codes | {y: len(self.codes) + 1}
-        outcome = 2 * self.codes.get(y, 0) + (prediction in {y})  # `==` could give an array
-        self.fresh += outcome.to_bytes(2, "little")
+        code = self.codes.get(y, 0)
+        if not code and len(self.codes) < _MOST_LABELS:
+            code = len(self.codes) + 1
+            self.codes = self.codes | {y: code}
+        is_right = prediction is y or prediction in {y}  # `==` could give an array
+        self.fresh += (2 * code + is_right).to_bytes(2, "little")
         if len(self.fresh) > _MOST_FRESH:
             self.settle()
 

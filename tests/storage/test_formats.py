@@ -1,6 +1,7 @@
 """What earlier releases stored must open. The files in formats/ are never rewritten."""
 
 import contextlib
+import dataclasses
 import json
 import pickle
 import shutil
@@ -161,7 +162,7 @@ def test_a_stored_blocks_answers_get_the_parts_that_they_lacked(tmp_path, stored
         database.execute("""INSERT INTO readings VALUES ('"pump"', '99', 99, ?, NULL, 0)""", [row])
     with Fleet(GLVQClassifier(), path=path) as fleet:
         (reply,) = send_block(fleet, "pump", machine(0, 32), 99)
-    assert (reply.start, reply.end, *reply.answer[:3]) == answer
+    assert (reply.start, reply.end, *dataclasses.astuple(reply.answer)[:3]) == answer
     assert [reply.answer.lone, reply.answer.score] == whole
 
 

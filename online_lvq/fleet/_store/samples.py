@@ -67,7 +67,7 @@ class Samples:
 
     def contents(self, samples: list[Sample]) -> Contents:
         if len(samples) == 1:
-            return self.features(samples[0])
+            return samples[0].features or self.features(samples[0])
         names = samples[0].names
         if names is None or any(sample.names != names for sample in samples):
             return [*map(self.features, samples)]
