@@ -132,7 +132,7 @@ def correction(folder):
     template, rng, rows = SignalClassifier(GLVQClassifier(), window=32, hop=32), np.random.default_rng(0), []
     with Fleet(template, path=folder / "corrected.db", shared=True, history=True) as fleet:
         spans = []
-        for i in range(16_000):
+        for i in range(26_000):
             windows = fleet.observe_many(i % 10, rng.normal(scale=1 + i % 7 / 50, size=(20 * 32, 6)))
             spans.append((i % 10, windows[0].start, windows[-1].end))
             fleet.label_between(*spans[-1], i % 7)
@@ -141,7 +141,7 @@ def correction(folder):
         fleet.commit()
         print(f"{(folder / 'corrected.db').stat().st_size / 1e6:.0f} MB\n")
         changes = {
-            "An early label is taken back": partial(fleet.relabel_between, *spans[2000], None),
+            "An early label is taken back": partial(fleet.relabel_between, *spans[6000], None),
             "The latest label is taken back": partial(fleet.relabel_between, *spans[-1], None),
             "A class is renamed": partial(fleet.rename_class, 0, "ok"),
         }

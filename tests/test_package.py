@@ -3,6 +3,7 @@
 import ast
 import doctest
 import graphlib
+import json
 import re
 import shlex
 import subprocess
@@ -71,7 +72,7 @@ def test_each_layer_imports_only_those_below():
 def test_only_the_store_has_sql_and_the_service_reaches_only_the_host():
     for path in (ROOT / "online_lvq").rglob("*.py"):
         text = path.read_text(encoding="utf-8")
-        is_exempt = "_store" in path.parts or "tables" in path.parts  # the latter read users' files
+        is_exempt = "_store" in path.parts or "_ingest" in path.parts  # which asks DuckDB
         assert is_exempt or not re.search(r"\b(SELECT|INSERT|DELETE|UPDATE|PRAGMA) ", text), path
         assert "_service" not in path.parts or not re.search(r"\b[fF]leet\._(?!host )", text), path
 
@@ -116,6 +117,12 @@ def test_the_late_labels_example():
     assert (
         float(re.search(r"Accuracy: ([\d.]+)%", run_python(ROOT / "examples/late_labels.py").stdout)[1]) > 85
     )
+
+
+def test_the_asyncio_example(tmp_path):
+    printed = run_python(ROOT / "examples/asyncio_service.py", cwd=tmp_path).stdout
+    events = [(e["key"], e["start"], e["ongoing"]) for e in map(json.loads, printed.splitlines())]
+    assert events == [("pump-2", 400, True), ("pump-2", 400, False)]
 
 
 def test_the_story_of_an_alarm(tmp_path):

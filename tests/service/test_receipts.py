@@ -4,6 +4,7 @@ import itertools
 import socket
 import threading
 import time
+from datetime import UTC, datetime
 
 import pytest
 from helpers import machine, wait_until
@@ -197,3 +198,20 @@ def test_messages_past_a_limit_are_refused(rig):
     rig.settle([1.0] * 4)
     assert (rig.log.read_text().count("skipped"), len(rig.answers)) == (6, 1)
     assert "Traceback" not in rig.log.read_text()
+
+
+def test_a_backlog_without_times_is_not_all_dated_now(rig):
+    rig.start_broker("")
+    service = rig.start_service("--shared")
+    for i in range(3):
+        rig.send("k", "reading", {"x": {"a": 1.0}})
+        rig.wait_for("k", "prediction", i + 1)
+    rig.stop(service).close()
+    for _ in range(3):
+        rig.send("k", "reading", {"x": {"a": 1.0}}).wait_for_publish()
+    time.sleep(2)  # an outage that is long beside the key's pace
+    restarted = datetime.now(UTC)
+    rig.start_service("--shared")
+    dates = [datetime.fromisoformat(body["t"]) for body in rig.wait_for("k", "prediction", 6)]
+    assert dates == sorted(dates) and dates[3] < restarted
+    assert rig.log.read_text().count("waited at the broker") == 1

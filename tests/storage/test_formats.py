@@ -209,3 +209,18 @@ def test_a_fleet_of_format_5(tmp_path):
         ]
         assert fleet.predict_one("a", {"flow": 65535.0, "celsius": 60.0, "amps": 3.0}) == "sensor fault"
         assert fleet.label_one("a", "waiting", "ok")
+
+
+def test_a_fleet_of_format_6(tmp_path):
+    """It was killed after a commit, with a log to learn again and an event that nobody had heard of."""
+    path, heard = shutil.copy(FORMATS / "fleet-6.db", tmp_path), []
+    with Fleet(
+        GLVQClassifier(), path=path, history=True, detector=LVQDetector(), on_event=heard.append
+    ) as fleet:
+        assert_models_whole(fleet, "fleet-6.zip")
+        assert [(s.label, s.samples) for s in fleet.labelled_stretches("pump")] == [("ok", 30), ("leak", 10)]
+        assert [record.label for record in fleet.history("fan")] == [*[None] * 6, "worn", "worn"]
+        assert fleet.label_one("pump", "old", "ok") and fleet.relabel_between("fan", 0, 39, None) == 2
+        assert fleet.answer_one("pump", {"flow": 0.0}, id="early").score is not None
+        assert fleet["pump"].labels == ["ok", "leak", "hot"]
+    assert (heard[0].key, heard[0].kind) == ("pump", "anomaly")
