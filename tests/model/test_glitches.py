@@ -192,7 +192,7 @@ def test_an_explanation_names_the_far_value(kind):
 @pytest.mark.parametrize("flows", [[32] * 90 + [65535] * 900, [65535] * 900 + [32] * 90])
 def test_a_baseline_keeps_to_the_values_that_are_near(flows):
     teach(model := GLVQClassifier(), 400)
-    tracker = BaselineTracker()
+    tracker, engine = BaselineTracker(), engine_of(model).shared()
     for flow in flows:
-        tracker.see({"flow": float(flow)}, engine_of(model))
+        tracker.see({"flow": float(flow)}, np.float64(flow).tobytes(), engine)
     assert tracker.baseline.table.tolist() == [[32], [0], [10]]
