@@ -78,7 +78,7 @@ class OwnedFile:
             self._locks.append(lock)
             _check_not_emptied(self.path, lock)
         address = ":memory:" if self.path is None else self.path
-        connection = sqlite3.connect(address, PATIENCE, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(address, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
         self.connection = self._closing.enter_context(contextlib.closing(connection))
         version = format_of(connection, self.path)
         connection.executescript(_SETTINGS)
@@ -129,7 +129,7 @@ def recover_file(path: Path) -> tuple[Path, set[str]]:
     try:
         with (
             locked(path),
-            contextlib.closing(sqlite3.connect(path, PATIENCE, isolation_level=None)) as damaged,
+            contextlib.closing(sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)) as damaged,
         ):
             damaged.execute("PRAGMA writable_schema = ON")  # or a file that was cut short would not open
             format_of(damaged, path)
