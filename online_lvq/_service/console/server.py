@@ -58,10 +58,17 @@ class Console:
             max_request_body_size=LARGEST_REQUEST,
             asyncore_use_poll=True,
         )
+        waking = threading.Lock()
+
+        def close_all() -> None:
+            with waking:  # a loop that is awake already must not close the pipe that is about to wake it
+                waitress.wasyncore.close_all(channels)
+
         threading.Thread(target=server.run, daemon=True).start()
         try:
             yield
         finally:
             desk.close()
             server.task_dispatcher.shutdown(timeout=1)
-            server.trigger.pull_trigger(lambda: waitress.wasyncore.close_all(channels))
+            with waking:
+                server.trigger.pull_trigger(close_all)

@@ -7,6 +7,8 @@ import io
 import json
 import shutil
 import socket
+import threading
+import time
 from datetime import datetime
 from urllib.parse import urlencode, urlsplit
 
@@ -294,3 +296,24 @@ def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path):
     (tmp_path / "copy.db").write_bytes(send(url, "/download/fleet.db")[1])
     with watched(path=tmp_path / "copy.db") as copy:
         assert everything(copy) == everything(fleet)
+
+
+def test_it_stops_cleanly_even_if_an_answer_has_just_woken_its_loop(fleet, monkeypatch):
+    trigger = pytest.importorskip("waitress.trigger").trigger
+    from online_lvq._service.console.server import Console
+
+    wake = trigger._physical_pull
+
+    def wake_late(self):
+        wake(self)
+        time.sleep(0.2)
+        wake(self)
+
+    server, threads = Console("127.0.0.1", 0), set(threading.enumerate())
+    with server.serving(fleet, threading.Lock(), dict):
+        threads = set(threading.enumerate()) - threads
+        monkeypatch.setattr(trigger, "_physical_pull", wake_late)
+    for thread in threads:
+        thread.join(30)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", urlsplit(server.url).port))
