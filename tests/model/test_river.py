@@ -128,7 +128,7 @@ def test_memory_grows_with_what_is_held_and_then_is_fixed():
         model.learn_many(*blobs(n, spread=spread))
         sizes.append(model._raw_memory_usage)
     assert 2 * sizes[0] < sizes[1]
-    assert sizes[2] < sizes[1] + 100_000 < 480_000  # the longest trial of a challenger fits in the difference
+    assert sizes[2] < sizes[1] + 100_000 < 470_000  # the longest trial of a challenger fits in the difference
 
 
 def test_the_hot_methods_are_plain_functions():
