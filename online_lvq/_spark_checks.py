@@ -10,9 +10,12 @@ from online_lvq._extras import require
 _types = require("pyspark.sql.types", "spark")
 
 
-def check_columns(readings: Any, key: str, order: str, label: str) -> dict[str, Any]:
+def check_columns(
+    readings: Any, key: str, order: str, label: str | None, is_detector: bool
+) -> dict[str, Any]:
     kinds = {field.name: field.dataType for field in readings.schema}
-    for role, name in (("key", key), ("order", order), ("label", label)):
+    roles = {"key": key, "order": order} | ({} if is_detector and label is None else {"label": label})
+    for role, name in roles.items():
         if not isinstance(name, str) or name not in kinds:
             raise ValueError(f"{role}={name!r} is not a column; choose one of {list(kinds)}")
         if not isinstance(kinds[name], _types.AtomicType):
@@ -21,7 +24,7 @@ def check_columns(readings: Any, key: str, order: str, label: str) -> dict[str, 
             )
     if len({key, order, label}) < 3:
         raise ValueError("key, order and label must be three different columns")
-    if clashes := {key, order} & {"prediction", "confidence"}:
+    if clashes := {key, order} & ({"score", "sentence"} if is_detector else {"prediction", "confidence"}):
         raise ValueError(
             f"the result has its own column {clashes.pop()!r}; rename yours with withColumnRenamed"
         )
@@ -29,7 +32,7 @@ def check_columns(readings: Any, key: str, order: str, label: str) -> dict[str, 
 
 
 def choose_features(
-    kinds: dict[str, Any], features: Sequence[str] | None, taken: list[str], known: list[Any]
+    kinds: dict[str, Any], features: Sequence[str] | None, taken: list[Any], known: list[Any]
 ) -> list[str]:
     if features is None:
         text = {n for n in known if isinstance(kinds.get(n), _types.StringType)}

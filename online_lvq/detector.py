@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from river import base
 
-from online_lvq._detector.engine import KIND, DetectorEngine
+from online_lvq._detector.engine import KIND, DetectorEngine, in_seconds
 from online_lvq._detector.explaining import AnomalyExplanation
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, detect
 from online_lvq._model.storable import Storable
@@ -16,7 +16,7 @@ __all__ = ["AnomalyExplanation", "LVQDetector"]
 class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
     """Learns what is normal, and scores each reading. A score above 1 is an alarm.
 
-    It keeps unlabelled prototypes of the normal states, and forecasts each channel from its latest values. So
+    It keeps each channel's record highs and lows, and unlabelled prototypes of the normal states. So
     it serves both for a machine's readings in time order, and for rows in no order.
 
     Parameters
@@ -52,27 +52,30 @@ class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
     def __init__(self, *, sensitivity: float = 1.0, nominal_attributes: list[Any] | None = None) -> None:
         self._lvq_engine = DetectorEngine(sensitivity, nominal_attributes)
 
-    def learn_one(self, x: dict[Any, Any]) -> None:
+    def learn_one(self, x: dict[Any, Any], t: Any = None) -> None:
         """Take `x` as the next reading, and as normal whatever its score."""
-        engine = self._lvq_engine
-        if detect.call(engine.state.address, x, LEARN, 0) < 0:
-            engine.run(x, LEARN)
+        engine, time = self._lvq_engine, in_seconds(t)
+        if detect.call(engine.state.address, x, time, LEARN, 0) < 0:
+            engine.run(x, time, LEARN)
 
-    def score_one(self, x: dict[Any, Any]) -> float:
+    def score_one(self, x: dict[Any, Any], t: Any = None) -> float:
         """The score that `x` would get as the next reading. Nothing changes, and it is 0 until `ready`."""
-        engine = self._lvq_engine
-        score: float = detect.call(engine.state.address, x, SCORE, 0)
-        return score if score >= 0 else engine.run(x, SCORE)
+        engine, time = self._lvq_engine, in_seconds(t)
+        score: float = detect.call(engine.state.address, x, time, SCORE, 0)
+        return score if score >= 0 else engine.run(x, time, SCORE)
 
-    def observe_one(self, x: dict[Any, Any]) -> float:
-        """Score `x` as the next reading, and learn what looks normal in it."""
-        engine = self._lvq_engine
-        score: float = detect.call(engine.state.address, x, OBSERVE, 0)
-        return score if score >= 0 else engine.run(x, OBSERVE)
+    def observe_one(self, x: dict[Any, Any], t: Any = None) -> float:
+        """Score `x` as the next reading, and learn what looks normal in it.
 
-    def explain_one(self, x: dict[Any, Any]) -> AnomalyExplanation:
-        """The result of `score_one`, with the features behind it and what was expected of them."""
-        return self._lvq_engine.explain(x)
+        `t` is a datetime, or seconds. Without it, a thousand readings count as a day.
+        """
+        engine, time = self._lvq_engine, in_seconds(t)
+        score: float = detect.call(engine.state.address, x, time, OBSERVE, 0)
+        return score if score >= 0 else engine.run(x, time, OBSERVE)
+
+    def explain_one(self, x: dict[Any, Any], t: Any = None) -> AnomalyExplanation:
+        """The result of `score_one`, in a sentence, with the features behind it and what was expected."""
+        return self._lvq_engine.explain(x, in_seconds(t))
 
     @property
     def ready(self) -> bool:

@@ -1,9 +1,10 @@
 """One model for each key of a Spark DataFrame, streaming or static."""
 
+import abc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from online_lvq._extras import require
 from online_lvq._inputs.frames import read_targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of, storable_engine, with_nominal
+from online_lvq._signals.clock import MICROSECONDS, date_unit
+from online_lvq._signals.times import NUMBER
 from online_lvq._spark_checks import check_columns, check_labels, choose_features
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes
+from online_lvq.detector import LVQDetector
 
 __all__ = ["classify", "load_model"]
 
@@ -35,7 +39,7 @@ def classify(
     *,
     key: str,
     order: str,
-    label: str,
+    label: str | None = None,
     features: Sequence[str] | None = None,
     expire_after: timedelta | None = None,
 ) -> Any:
@@ -44,6 +48,9 @@ def classify(
     Returns a DataFrame of the columns `key` and `order`, `prediction` and `confidence`. The last two are null
     until the key's model knows a class. A row with a null key or order is not learned, and gets nulls
     too. A `SignalClassifier` answers the rows that complete a window.
+
+    An `LVQDetector` observes every row instead. Its columns are `score`, which is null until it is ready, and
+    for an alarm `sentence`. An `order` of timestamps, or of numbers that are dates, is its `t`.
 
     Parameters
     ----------
@@ -57,32 +64,45 @@ def classify(
         The column by which a key's rows are sorted within a micro-batch. A row that arrives in a later batch
         is handled then, however early its order.
     label
-        The column of labels, null where there is none.
+        The column of labels, null where there is none. A detector needs none, and reads none.
     features
         Numeric, boolean or text columns, in which null is missing. Text is a category. By default, all the
         other numeric columns, and any text column that the model already has as a feature.
     expire_after
         Forget a key that has had no rows for this long, by the clock. By default, never.
     """
-    engine = storable_engine(model)
-    kinds, known = check_columns(readings, key, order, label), engine.summary().features
-    features = choose_features(kinds, features, [key, order, label], [*known, *engine.nominal_names()])
+    is_detector = isinstance(model, LVQDetector)
+    if is_detector:
+        known, nominal = engine_of(model).state.names, model.nominal_attributes or []
+    else:
+        engine = storable_engine(model)
+        known, nominal = engine.summary().features, engine.nominal_names()
+    kinds = check_columns(readings, key, order, label, is_detector)
+    features = choose_features(kinds, features, [key, order, label], [*known, *nominal])
     text = [name for name in features if isinstance(kinds[name], _types.StringType)]
-    step = _Step(archive.pack(engine_of(with_nominal(model, text) if text else model).template()), features)
-    check_labels(label, kinds[label], model)
+    model = with_nominal(model, text) if text else model
+    timed = isinstance(kinds[order], _types.TimestampType)
+    step: _Step
+    if is_detector or label is None:
+        step, labels = _Watch(model.to_bytes(), features, timed), []
+        results = {"score": _types.DoubleType(), "sentence": _types.StringType()}
+    else:
+        check_labels(label, kinds[label], model)
+        step = _Classify(archive.pack(engine_of(model).template()), features)
+        labels = _without_nulls(_column(label), kinds[label], "label")
+        results = {"prediction": kinds[label], "confidence": _types.DoubleType()}
     if known and set(known).isdisjoint(features):
         raise ValueError(f"the model was trained on {known}, but the feature columns are {features}")
     if expire_after is not None and not (isinstance(expire_after, timedelta) and expire_after > timedelta(0)):
         raise ValueError(f"expire_after must be a positive datetime.timedelta, not {expire_after!r}")
     # pandas turns whole numbers among nulls into floats, and times into local ones. So a null travels as
     # a flag, and a timestamp as a count.
-    timed = isinstance(kinds[order], _types.TimestampType)
     position = _functions.unix_micros(_column(order)) if timed else _column(order)
     position_kind = _types.LongType() if timed else kinds[order]
     groups = readings.select(
         *_without_nulls(_column(key), kinds[key], _KEY),
         *_without_nulls(position, position_kind, "order"),
-        *_without_nulls(_column(label), kinds[label], "label"),
+        *labels,
         *(
             _column(n).cast("string" if n in text else "double").alias(f"x{j}")
             for j, n in enumerate(features)
@@ -90,7 +110,8 @@ def classify(
     ).groupBy(_KEY)
     schema = _types.StructType().add(_KEY, kinds[key]).add("has_key", "boolean")
     schema = schema.add("order", position_kind).add("has_order", "boolean")
-    schema = schema.add("prediction", kinds[label]).add("confidence", "double")
+    for name, kind in results.items():
+        schema = schema.add(name, kind)
     if readings.isStreaming:
         if not readings.sparkSession.conf.get(_PROVIDER_SETTING).endswith("RocksDBStateStoreProvider"):
             raise ValueError(f"streaming needs RocksDB: spark.conf.set({_PROVIDER_SETTING!r}, {_ROCKSDB!r})")
@@ -101,10 +122,8 @@ def classify(
     else:
         answers = groups.applyInPandas(lambda frame: step.run(from_bytes(step.template), frame), schema)
     owner, position = (_functions.when(answers[f"has_{name}"], answers[name]) for name in (_KEY, "order"))
-    answers = answers.select(
-        owner, _functions.timestamp_micros(position) if timed else position, "prediction", "confidence"
-    )
-    return answers.toDF(key, order, "prediction", "confidence")
+    answers = answers.select(owner, _functions.timestamp_micros(position) if timed else position, *results)
+    return answers.toDF(key, order, *results)
 
 
 def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Any:
@@ -119,8 +138,8 @@ def load_model(spark: Any, checkpoint: str | os.PathLike[str], key: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Step:
-    """Test then train on the rows that one key has in one batch."""
+class _Step(abc.ABC):
+    """What is done with the rows that one key has in one batch."""
 
     template: bytes
     features: list[str]
@@ -132,18 +151,52 @@ class _Step:
             frame = frame.sort_values("order" if order.is_unique else list(frame.columns[1:]))
         usable = (frame["has_key"] & frame["has_order"]).to_numpy()
         chosen = frame if usable.all() else frame[usable]
+        answers = {name: frame[name].array for name in (_KEY, "has_key", "order", "has_order")}
+        return _pandas.DataFrame(answers | self.answer(model, chosen, usable), copy=False)
+
+    @abc.abstractmethod
+    def answer(self, model: Any, chosen: Any, usable: Any) -> dict[str, Any]:
+        """The columns of the result, for all rows. The `chosen` ones are those that are `usable`."""
+
+
+class _Classify(_Step):
+    def answer(self, model: Any, chosen: Any, usable: Any) -> dict[str, Any]:
         engine = engine_of(model)
         rows = engine.columns(
             {n: chosen[f"x{j}"].to_numpy() for j, n in enumerate(self.features)}, len(chosen)
         )
         labels = chosen["label"].astype(object).where(chosen["has_label"])
-        predictions, confidences = np.full(len(frame), NOBODY), np.zeros(len(frame))
+        predictions, confidences = np.full(len(usable), NOBODY), np.zeros(len(usable))
         targets = read_targets(labels, len(chosen), allow_missing=True)
         predictions[usable], confidences[usable] = engine.test_then_train(rows, targets)[:2]
-        answers = {name: frame[name].array for name in (_KEY, "has_key", "order", "has_order")}
-        answers["prediction"] = _pandas.array(model.labels or [None]).take(predictions, allow_fill=True)
-        answers["confidence"] = np.where(predictions == NOBODY, np.nan, confidences)
-        return _pandas.DataFrame(answers, copy=False)
+        return {
+            "prediction": _pandas.array(model.labels or [None]).take(predictions, allow_fill=True),
+            "confidence": np.where(predictions == NOBODY, np.nan, confidences),
+        }
+
+
+@dataclass(frozen=True)
+class _Watch(_Step):
+    in_microseconds: bool
+
+    def answer(self, model: Any, chosen: Any, usable: Any) -> dict[str, Any]:
+        scores, sentences = np.full(len(usable), np.nan), np.full(len(usable), None)
+        columns = [chosen[f"x{j}"].tolist() for j in range(len(self.features))]
+        for row, order, *values in zip(
+            np.flatnonzero(usable), chosen["order"].tolist(), *columns, strict=True
+        ):
+            x, is_ready = dict(zip(self.features, values, strict=True)), model.ready
+            score = model.observe_one(x, self._time(order))
+            scores[row] = score if is_ready else np.nan
+            if score > 1:
+                sentences[row] = next(iter(engine_of(model).findings(x, 1)[1].values())).sentence
+        return {"score": scores, "sentence": sentences}
+
+    def _time(self, order: Any) -> Any:
+        if not isinstance(order, int | float):
+            return order if isinstance(order, datetime) else None
+        unit = MICROSECONDS if self.in_microseconds else date_unit(NUMBER, order)
+        return unit and order / unit
 
 
 class _Processor(_streaming.StatefulProcessor):  # type: ignore[name-defined]

@@ -1,25 +1,40 @@
 """The engine of `LVQDetector`, for whatever a single compiled call cannot manage alone."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
-from online_lvq._detector.explaining import AnomalyExplanation, deviations, explain
+from online_lvq._detector import format2, wording
+from online_lvq._detector.explaining import AnomalyExplanation, deviations, explain, findings
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
 from online_lvq._inputs import checks
 from online_lvq._inputs.categories import code_of, new_codes
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import in_canonical_order
 from online_lvq._inputs.schema import Reader
-from online_lvq._kernels.detection import WARM_UP
+from online_lvq._kernels.habituation import WARM_UP
+from online_lvq._kernels.records import NONE
 from online_lvq._model.guard import exclusive, new_lock
+from online_lvq._signals import times
+from online_lvq._signals.clock import MICROSECONDS
 from online_lvq._storage.part import Part
 
 KIND = "LVQDetector"
 
 
+def in_seconds(t: Any) -> float:
+    """NaN stands for no time."""
+    if t is None:
+        return math.nan
+    kind, number = times.as_number(t)
+    return float(number) if kind == times.NUMBER else number / MICROSECONDS
+
+
 class DetectorEngine:
     def __init__(self, sensitivity: Any, nominal_attributes: Any, part: Part | None = None) -> None:
         self.named = checks.optional(checks.name_list)("nominal_attributes", nominal_attributes)
+        if part is not None and "n_ranked" in part.values:
+            part = format2.converted(part, self.named or ())
         self.state, self.lock = (
             Profile() if part is None else Profile().resumed(part, self.named or ()),
             new_lock(),
@@ -51,21 +66,33 @@ class DetectorEngine:
             state.absent_value,
         )
 
-    def observe_one(self, x: Any) -> float:
+    def observe_one(self, x: Any, t: Any = None) -> float:
         """For a detector that no other thread uses, as is `learn_one`."""
-        return self._run(x, OBSERVE)
+        return self._run(x, in_seconds(t), OBSERVE)
 
     def learn_one(self, x: Any) -> float:
-        return self._run(x, LEARN)
+        return self._run(x, math.nan, LEARN)
+
+    def forget_alarms(self) -> None:
+        """They were faults, so they excuse nothing, and the next one counts as the first of its kind."""
+        pasts, self.state.measured = self.state.pasts, False
+        pasts["excuse"][pasts["once"] > NONE] = NONE
+        pasts["alarm_peak"] = pasts["once"] = NONE
+        self.state.category_visits.fill(0)
+
+    def concerns(self) -> dict[str, dict[Any, wording.Finding]]:
+        return wording.concerns(self.state)
 
     @exclusive
-    def explain(self, x: Any) -> AnomalyExplanation:
-        self.run(x, SCORE)
+    def explain(self, x: Any, time: float) -> AnomalyExplanation:
+        self.run(x, time, SCORE)
         return explain(self.state, self.reader().readings(x, only_known=True))
 
-    def explain_latest(self, x: dict[Hashable, Any], most: int) -> AnomalyExplanation:
+    def findings(
+        self, x: dict[Hashable, Any], most: int
+    ) -> tuple[dict[Any, float], dict[Any, wording.Finding]]:
         """For the checked reading that was just observed, in a detector that no other thread uses."""
-        return explain(self.state, x, most)
+        return findings(self.state, x, most)
 
     def deviations(self) -> tuple[list[Any], Any, Any, Any]:
         return deviations(self.state)
@@ -75,12 +102,12 @@ class DetectorEngine:
         return self.state.sensitivity
 
     @exclusive
-    def run(self, x: Any, action: int) -> float:
-        return self._run(x, action)
+    def run(self, x: Any, time: float, action: int) -> float:
+        return self._run(x, time, action)
 
-    def _run(self, x: Any, action: int) -> float:
+    def _run(self, x: Any, time: float, action: int) -> float:
         state = self.state
-        if (score := detect.call(state.address, x, action, LOCKED)) != UNREAD:
+        if (score := detect.call(state.address, x, time, action, LOCKED)) != UNREAD:
             return score
         reader = self.reader()
         readings = reader.readings(x, only_known=action == SCORE)
@@ -92,5 +119,5 @@ class DetectorEngine:
             codes = new_codes(state.vocabularies, len(state.categories), categories)
             state = state.grown(readings, codes, self.named or ())
         coded = readings | {each[0]: code_of(state.vocabularies, each, {}) for each in categories}
-        score, self.state = detect.call(state.address, coded, action, CODED), state
+        score, self.state = detect.call(state.address, coded, time, action, CODED), state
         return score

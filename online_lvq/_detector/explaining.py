@@ -1,17 +1,18 @@
 """Which channels lie behind a detector's score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from online_lvq._detector import wording
 from online_lvq._detector.profile import Profile
-from online_lvq._kernels.detection import STEEPNESS, WARM_UP
-from online_lvq._kernels.forecast import BIAS, LEAP, NOISE
-from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.habituation import WARM_UP
+from online_lvq._kernels.records import JOINT
+from online_lvq._kernels.views import LEVEL
+from online_lvq._kernels.wear import SCALE
 from online_lvq._text import aligned, printable, shown
 
-_FAR, _ODD = LEAP + 1, LEAP + 2
 _MOST_IN_A_TABLE = 10
 
 
@@ -28,9 +29,14 @@ class AnomalyExplanation:
     shares
         Each feature's part of the score, the largest first. They add up to it.
     x, expected
-        Each of those features' value, and the value that would have been normal.
+        Each of those features' value, and the value that would have been normal. Where a mean is "high" or
+        "low", they are that mean and a normal one.
     reasons
         For the features behind an alarm: "high", "low", "noisy", "stuck" or "unusual".
+    sentence
+        The alarm in plain words, or "" if there is none.
+    drift, silent
+        A sentence for each feature that is slowly wearing, and for each that has stopped coming.
 
     Examples
     --------
@@ -50,6 +56,9 @@ class AnomalyExplanation:
     x: dict[Any, Any]
     expected: dict[Any, Any]
     reasons: dict[Any, str]
+    sentence: str = ""
+    drift: dict[Any, str] = field(default_factory=dict)
+    silent: dict[Any, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         if not self.ready:
@@ -58,63 +67,74 @@ class AnomalyExplanation:
         for name, share in list(self.shares.items())[:_MOST_IN_A_TABLE]:
             values = shown(self.x[name]), shown(self.expected[name])
             table.append([printable(name), *values, f"{share:.2f}", self.reasons.get(name, "")])
-        return "\n".join(
-            [f"{'Alarm' if self.score > 1 else 'Normal'}: the score is {self.score:.2f}.", *aligned(table)]
-        )
+        verdict = f"{'Alarm' if self.score > 1 else 'Normal'}: the score is {self.score:.2f}."
+        sentences = filter(None, [self.sentence, *self.drift.values(), *self.silent.values()])
+        return "\n".join([verdict, *sentences, *aligned(table)])
 
 
 AnomalyExplanation.__module__ = "online_lvq.detector"
 
 
-def explain(state: Profile, readings: dict[Any, Any], most: int | None = None) -> AnomalyExplanation:
-    """For the reading that was just scored, with the `most` important features."""
-    score = state.latest_score
-    if not (ready := state.n_learned >= WARM_UP) or not np.isfinite(state.reading).any():
-        return AnomalyExplanation(score=score, ready=ready, shares={}, x={}, expected={}, reasons={})
-    own = state.channel_scores
-    if by_channel := own.max() > 1 or own.max() ** STEEPNESS > state.sensitivity * state.remoteness:
-        weights = np.where(own > 1, own, own.clip(max=1) ** STEEPNESS)
+def explain(state: Profile, readings: dict[Any, Any]) -> AnomalyExplanation:
+    """For the reading that was just scored."""
+    (shares, found), concerns = findings(state, readings, None), wording.concerns(state)
+    x, normal = {name: readings[name] for name in shares}, _normal_values(state)
+    expected = {name: _as_given(state, state.columns[name], normal) for name in shares}
+    return AnomalyExplanation(
+        score=state.latest_score,
+        ready=state.n_learned >= WARM_UP,
+        shares=shares,
+        x=x | {name: finding.value for name, finding in found.items()},
+        expected=expected | {name: finding.expected for name, finding in found.items()},
+        reasons={name: finding.reason for name, finding in found.items()},
+        sentence=next((finding.sentence for finding in found.values()), ""),
+        drift={name: finding.sentence for name, finding in concerns[wording.DRIFT].items()},
+        silent={name: finding.sentence for name, finding in concerns[wording.SILENT].items()},
+    )
+
+
+def findings(
+    state: Profile, readings: dict[Any, Any], most: int | None
+) -> tuple[dict[Any, float], dict[Any, wording.Finding]]:
+    """The `most` largest shares of the score, and what is wrong with those behind an alarm."""
+    score, own = state.latest_score, state.channel_scores
+    is_wear = score > state.alarm_score
+    is_joint = state.findings[JOINT]["score"] > np.linalg.norm(own)
+    if is_wear:
+        weights = state.wear_scores[1:] * (state.wear_scores[1:] > 1)
     else:
-        weights = state.gaps / state.unit
-    weights = score * weights / (weights.sum() or 1.0)
-    shares, expected, reasons = {}, {}, {}
-    for j in [
-        j for j in np.argsort(-weights, kind="stable").tolist() if state.reading[j] == state.reading[j]
-    ][:most]:
+        weights = own**2 if score > 1 and not is_joint else state.gaps / state.unit
+    weights, normal = score * weights / (weights.sum() or 1.0), _normal_values(state)
+    is_present = np.isfinite(state.reading) & (state.n_learned >= WARM_UP)
+    shares, found = {}, {}
+    for j in [j for j in np.argsort(-weights, kind="stable").tolist() if is_present[j]][:most]:
         name = state.names[j]
-        shares[name], (expected[name], reason) = weights[j].item(), _verdict(state, j, bool(by_channel))
-        if score > 1 and (own[j] > 1 if by_channel else weights[j] >= weights.max() / 2):
-            reasons[name] = reason
-    x = {name: readings[name] for name in shares}
-    return AnomalyExplanation(score=score, ready=True, shares=shares, x=x, expected=expected, reasons=reasons)
+        shares[name] = weights[j].item()
+        if score <= 1 or (weights[j] < weights.max() / 2 and own[j] <= 1):
+            continue
+        if is_wear:
+            found[name] = wording.of_wear(state, j, state.next_means[j + 1, LEVEL, SCALE].item())
+        else:
+            words = wording.beside_the_others if is_joint and own[j] <= 1 else wording.of_channel
+            found[name] = words(state, j, readings[name], _as_given(state, j, normal))
+    return shares, found
+
+
+def _as_given(state: Profile, j: int, values: Any) -> Any:
+    return wording.category(state, values[j]) if state.is_nominal[j] else values[j].item()
 
 
 def deviations(state: Profile) -> tuple[list[Any], Any, Any, Any]:
     """The features, their nearest normal values, their units, and the reading's gaps from those in units."""
-    with np.errstate(invalid="ignore"):
-        positions, votes = (
-            state.positions[:, state.neighbours[: state.n_neighbours]],
-            state.votes[: state.n_neighbours],
-        )
-        normal = np.nan_to_num(positions) @ votes / (np.isfinite(positions) @ votes)
-    normal[state.is_nominal != 0] = np.nan
+    normal = np.where(state.is_nominal != 0, np.nan, _normal_values(state))
     return state.names, normal, state.unit, (state.reading - normal) / state.unit
 
 
-def _verdict(state: Profile, j: int, by_channel: bool) -> tuple[Any, str]:
-    """What was expected of the channel, and what is wrong with it."""
-    positions = state.positions[j, state.neighbours[: state.n_neighbours]]
-    known = np.isfinite(positions)
-    if state.is_nominal[j]:
-        code = int(positions[known][0]) - FIRST_CATEGORY if known.any() else -1
-        return state.categories[code][1] if 0 <= code < len(state.categories) else None, "unusual"
-    parts = [*state.surprises[j], state.farness[j], state.sensitivity * state.oddity[j]]
-    cause, value = int(np.argmax(parts)) if by_channel else _FAR, state.reading[j]
-    if cause == NOISE and parts[BIAS] > 0.5:  # an offset enlarges the errors too
-        cause = BIAS
-    if (cause == _FAR or parts[_FAR] > 1) and known.any():
-        usual = np.average(positions[known], weights=state.votes[: state.n_neighbours][known]).item()
-        return usual, "stuck" if parts[_ODD] > 1 else "high" if value > usual else "low"
-    forecast = state.forecast[j].item()
-    high = state.next_charts[j]["bias"] > 0 if cause == BIAS else value > forecast
-    return forecast, {NOISE: "noisy", _ODD: "stuck"}.get(cause, "high" if high else "low")
+def _normal_values(state: Profile) -> Any:
+    """The mean of the nearest prototypes, or for a category the code of the very nearest."""
+    n = state.n_neighbours
+    positions, votes = state.positions[:, state.neighbours[:n]], state.votes[:n]
+    with np.errstate(invalid="ignore"):
+        means = np.nan_to_num(positions) @ votes / (np.isfinite(positions) @ votes)
+    means = np.where(np.isnan(means), state.spreads["mean"], means)
+    return np.where(state.is_nominal != 0, positions[:, 0], means) if n else means

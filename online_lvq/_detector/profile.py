@@ -12,11 +12,11 @@ from online_lvq._inputs.categories import Category, Vocabularies
 from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
 from online_lvq._kernels.detection import Detection, advance, score
-from online_lvq._kernels.forecast import LEAP, ORDER
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.remoteness import BUDGET
+from online_lvq._kernels.views import N_SCALES, N_SLOTS, N_VIEWS
 from online_lvq._native.access import opener
-from online_lvq._native.cache import INT, OBJECT, entry
+from online_lvq._native.cache import FLOAT, INT, OBJECT, entry
 from online_lvq._storage.part import Part, require
 
 MOST_FEATURES = 4096
@@ -31,12 +31,12 @@ class _Fields(Detection, DictReader):
 _profile_at = opener(_Fields)
 
 
-@entry(INT, OBJECT, INT, INT)
-def detect(address: int, x: Any, action: int, access: int) -> float:
+@entry(INT, OBJECT, FLOAT, INT, INT)
+def detect(address: int, x: Any, time: float, action: int, access: int) -> float:
     m = _profile_at(address)
     if not read_dict(m, x, action != SCORE, access):
         return UNREAD
-    result = score(m, action == LEARN)
+    result = score(m, time)
     if action != SCORE:
         advance(m, action == LEARN)
     return result
@@ -101,10 +101,13 @@ class Profile(_Fields):
             kind, settings, values | {name: getattr(self, name) for name in self.stored_numbers}, arrays
         )
 
-    def resumed(self, part: Part, named: Collection[Any]) -> Self:
-        """For a blank one."""
+    def with_features_of(self, part: Part, named: Collection[Any]) -> Self:
+        """For a blank one, as is `resumed`."""
         codes = dict(zip(part.values["categories"], itertools.count(FIRST_CATEGORY)))
-        profile = self.grown(part.values["features"], codes, named, sort=False)
+        return self.grown(part.values["features"], codes, named, sort=False)
+
+    def resumed(self, part: Part, named: Collection[Any]) -> Self:
+        profile = self.with_features_of(part, named)
         require(len(profile.columns) == len(profile.names), "a name repeats")
         for name, number in self.stored_numbers.items():
             value = part.values[name]
@@ -120,5 +123,6 @@ class Profile(_Fields):
         return profile
 
     def _resize(self) -> None:
-        fixed = {"prototype": BUDGET, "lag": ORDER + 1, "surprise": LEAP + 1}
-        self.allocate(fixed | {"feature": len(self.names), "category": FIRST_CATEGORY + len(self.categories)})
+        fixed = {"prototype": BUDGET, "view": N_VIEWS, "scale": N_SCALES, "side": 2, "slot": N_SLOTS}
+        n, n_codes = len(self.names), FIRST_CATEGORY + len(self.categories)
+        self.allocate(fixed | {"feature": n, "track": n + 1, "category": n_codes})

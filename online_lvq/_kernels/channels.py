@@ -1,6 +1,7 @@
-"""What a detector knows of each channel by itself: how widely it varies, and whether it is stuck or new."""
+"""How widely each of a detector's channels varies, and whether it is stuck, silent or new."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,37 +13,42 @@ from online_lvq._kernels.model import (
     STREAM,
     Sample,
 )
-from online_lvq._native.fields import Number, Table
+from online_lvq._native.fields import Table
 from online_lvq._native.jit import inlined, kernel
 
 MEMORY = 2000  # readings
 GREATEST = 1e100  # readings are clipped here, so that their squares are finite
 SMALLEST_UNIT = 1e-12
-STEADY_SHARE = 0.01  # of its value: the unit of a channel that has hardly ever changed
+STEADY_SHARE = 0.1  # of its value: the unit of a channel that has hardly ever changed
 OPENING_STEPS = 6  # a spike makes only two steps, so the least of these is a sound first unit
 # A value is learned as at most REACH units from the mean. Each one further out widens that for a while.
 REACH, WIDENING, NARROWING = 5.0, 3.0, 0.98
 RATCHET = 256  # readings, after each run of which a yardstick can no longer shrink
 CATEGORY_UNIT = 0.5
-LIVELY, STUCK = 10, 20.0  # a channel whose runs of one value are this short is stuck after so many times one
+# A run of one value, or of none, is too long at OVERDUE times the longest so far. The first matters only in a
+# channel whose runs are shorter than LIVELY, and the second in one that has come that often.
+LIVELY, OVERDUE = 10, 20.0
 CATEGORY_PATIENCE = 100.0  # readings for each known category, after which a new one is an alarm
-YOUTH = 10.0  # an estimate from n readings is allowed to be wrong by YOUTH / n of itself
+N_VISITS = 2  # of a new category, after which it is expected
 
 SPREAD = np.dtype(
     [
-        *((name, "<i8") for name in ("n_seen", "n_steps", "n_measured", "longest_run")),
+        *((name, "<i8") for name in ("n_seen", "n_steps", "n_measured")),
         *((name, "<f8") for name in ("latest", "resolution", "mean", "variance", "least_variance", "reach")),
     ]
 )
-RUN = np.dtype([("value", "<f8"), ("length", "<i8")])
+RUN = np.dtype([(name, "<i8") for name in ("length", "longest", "once")])  # `once` is the longest of all
 
 
 class Channels(Sample):
     spreads = Table(SPREAD, LEARNED, "feature")  # for a nominal feature, `n_steps` counts its categories
     category_counts = Table("<i8", LEARNED, "category")
-    runs = Table(RUN, STREAM, "feature")  # of equal values
+    category_visits = Table("<i8", LEARNED, "category")  # alarms that it has raised
+    latest_values = Table("<f8", STREAM, "feature")
+    repeats = Table(RUN, STREAM, "feature")
+    absences = Table(RUN, STREAM, "feature")
+    silent = Table("<i8", STREAM, "feature")
 
-    leeway = Number(float, SCRATCH)  # by which every channel's limits are widened
     reading = Table(np.float64, SCRATCH, "feature")  # NaN where missing
     grain = Table(np.float64, SCRATCH, "feature")  # no yardstick is finer than this
     unit = Table(np.float64, SCRATCH, "feature")  # its standard deviation, or its grain
@@ -55,15 +61,23 @@ def clipped(value: float, bound: float) -> float:
 
 
 @inlined
-def allowance(n_readings: int) -> float:
-    return 1.0 + YOUTH / max(n_readings, 1)
+def _stuckness(m: Channels, j: int) -> float:
+    run = m.repeats[j]
+    is_lively = run.longest < LIVELY and m.spreads[j].n_steps > LIVELY
+    return (run.length + 2) / (OVERDUE * (run.longest + 2)) if is_lively else 0.0
 
 
 @inlined
-def _stuckness(m: Channels, j: int, length: int) -> float:
-    spread = m.spreads[j]
-    lively = spread.longest_run <= LIVELY and spread.n_steps > LIVELY
-    return length / (STUCK * (spread.longest_run + 1)) if lively else 0.0
+def _is_new(m: Channels, j: int, code: int) -> bool:
+    """Its second visit goes on being an alarm to its end."""
+    is_expected = m.category_visits[code] >= N_VISITS and m.latest_values[j] != code
+    return not (m.category_counts[code] or is_expected)
+
+
+@inlined
+def record_grain(m: Channels, j: int) -> float:
+    """The least span of its records: two of its steps, or a share of a value that has hardly changed."""
+    return max(2.0 * m.spreads[j].resolution, m.grain[j])
 
 
 @kernel
@@ -74,28 +88,25 @@ def measure_channels(m: Channels) -> None:
         m.reading[j] = value = clipped(value, GREATEST) if math.isfinite(value) else np.nan
         if m.is_nominal[j]:
             grain = CATEGORY_UNIT
-            if value == value and not m.category_counts[int(value)] and 0 < spread.n_steps < MOST_CATEGORIES:
+            if value == value and _is_new(m, j, int(value)) and 0 < spread.n_steps < MOST_CATEGORIES:
                 oddity = spread.n_seen / (CATEGORY_PATIENCE * spread.n_steps)
         else:
             least = max(STEADY_SHARE * abs(spread.mean), SMALLEST_UNIT)
             grain = max(spread.resolution / 2, least if spread.n_steps < OPENING_STEPS else 1.0 / GREATEST)
-            oddity = _stuckness(m, j, m.runs[j].length + 1) if value == m.runs[j].value else 0.0
+            oddity = _stuckness(m, j) if value == m.latest_values[j] else 0.0
         m.grain[j], m.oddity[j] = grain, oddity
         m.unit[j] = max(math.sqrt(max(spread.variance, spread.least_variance)), grain)
 
 
 @kernel
-def learn_channel(m: Channels, j: int, taught: bool) -> None:
-    spread, run, value = m.spreads[j], m.runs[j], m.reading[j]
+def learn_channel(m: Channels, j: int) -> None:
+    spread, value = m.spreads[j], m.reading[j]
     spread.n_seen += 1
     spread.reach = max(NARROWING * spread.reach, REACH * m.unit[j])
     if m.is_nominal[j]:
         spread.n_steps += m.category_counts[int(value)] == 0
         m.category_counts[int(value)] += value >= FIRST_CATEGORY
         return
-    # A run that nobody vouches for counts only once it has ended, or it would excuse itself.
-    if taught or (value != run.value and _stuckness(m, j, run.length) <= 1.0):
-        spread.longest_run = max(spread.longest_run, run.length + (value == run.value))
     step, spread.latest = abs(value - spread.latest) * (spread.n_seen > 1), value
     if spread.n_steps == 0 or 0 < step < spread.resolution:
         spread.resolution = step
@@ -113,7 +124,22 @@ def learn_channel(m: Channels, j: int, taught: bool) -> None:
 
 
 @inlined
-def extend_run(m: Channels, j: int) -> None:
-    run = m.runs[j]
-    run.length = run.length + 1 if m.reading[j] == run.value else 1
-    run.value = m.reading[j]
+def _move_run(run: Any, goes_on: bool, is_vouched: bool) -> None:
+    """A run counts only at its end, or it would excuse itself. One that was too long must come twice."""
+    if goes_on:
+        run.length += 1
+        run.longest = max(run.longest, run.length) if is_vouched else run.longest
+    elif run.length:
+        was_overdue = run.length + 1 > OVERDUE * (run.longest + 2)
+        run.longest = max(run.longest, min(run.length, run.once) if was_overdue else run.length)
+        run.once, run.length = max(run.once, run.length), 0
+
+
+@inlined
+def move_runs(m: Channels, j: int, is_vouched: bool) -> None:
+    value, absence, n_seen = m.reading[j], m.absences[j], m.spreads[j].n_seen
+    _move_run(absence, value != value and n_seen > 0, is_vouched)
+    m.silent[j] = n_seen > LIVELY and absence.length > OVERDUE * (absence.longest + 2)
+    if value == value:
+        _move_run(m.repeats[j], value == m.latest_values[j], is_vouched)
+        m.latest_values[j] = value

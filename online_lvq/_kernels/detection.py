@@ -4,97 +4,149 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.channels import MEMORY, extend_run, learn_channel, measure_channels
-from online_lvq._kernels.forecast import (
-    BIAS,
-    LEAP,
-    TRUSTED,
-    Forecasts,
-    advance_forecast,
-    is_forecast,
-    measure_surprises,
+from online_lvq._kernels.channels import (
+    learn_channel,
+    measure_channels,
+    move_runs,
+    record_grain,
 )
-from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING
+from online_lvq._kernels.habituation import QUIET, WARM_UP, learn_track, loses_patience
+from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, STREAM
+from online_lvq._kernels.records import CROWD, HIGH, JOINT, LEVEL_CELLS, clear_finding, judge
 from online_lvq._kernels.remoteness import learn_gap, learn_prototypes, measure_remoteness
+from online_lvq._kernels.views import LEVEL, advance_clock
+from online_lvq._kernels.wear import Wear, learn_wear, measure_wear
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import kernel
+from online_lvq._native.jit import inlined, kernel
 
-WARM_UP = 100  # readings, which are taken as normal
 STEEPNESS = 16
-# Among many channels, or unruly ones, some come near their limits by chance. So the limits are widened until
-# the worst channel's score is usually this, as the fourth root of the mean of its fourth power.
-USUAL_WORST = 0.5
 HIGHEST_SCORE = 1e6
+HALFWAY = 3.0  # the remoteness that scores a half
+REST = 16  # readings in which the prototypes learn a state that the channels allow, before it is judged
 
 
-class Detection(Forecasts):
-    sensitivity = Number(float, SETTING)
+class Detection(Wear):
     n_learned = Number(int, LEARNED)
-    n_ranked = Number(int, LEARNED)
-    worst_power = Number(float, LEARNED)  # the mean behind USUAL_WORST, before any widening
-    measured = Number(int, SCRATCH)  # nothing has changed since `reading` was measured
+    n_resting = Number(int, STREAM)
+
+    measured = Number(int, SCRATCH)  # nothing has changed since `reading` was scored
+    is_joint = Number(int, SCRATCH)  # the distance from the prototypes was judged
     latest_score = Number(float, SCRATCH)
+    alarm_score = Number(float, SCRATCH)  # the same, but for wear
+    n_concerns = Number(int, SCRATCH)  # channels that drift or are silent, after `advance`
     channel_scores = Table(np.float64, SCRATCH, "feature")
     accepted = Table(np.float64, SCRATCH, "feature")  # the values that are learned, and NaN for the rest
 
 
+@inlined
+def _same(a: float, b: float) -> bool:
+    return a == b or (a != a and b != b)
+
+
 @kernel
-def _is_measured(m: Detection) -> bool:
-    """River scores a reading and then learns it, which should not cost two searches."""
+def _is_measured(m: Detection, time: float) -> bool:
+    """River scores a reading and then learns it, which should not cost twice."""
     for j in range(m.n_features):
-        if m.incoming[j] != m.reading[j] and (m.incoming[j] == m.incoming[j] or m.reading[j] == m.reading[j]):
+        if not _same(m.incoming[j], m.reading[j]):
             return False
-    return m.measured != 0
+    return m.measured != 0 and _same(time, m.time)
+
+
+@inlined
+def _score_channel(m: Detection, j: int) -> float:
+    track = j + 1
+    finding = m.findings[track]
+    clear_finding(m, track)
+    m.wear_scores[track] = 0.0
+    if m.reading[j] != m.reading[j]:
+        return 0.0
+    if not m.is_nominal[j]:
+        judge(m, track, m.reading[j], record_grain(m, j))
+        m.wear_scores[track] = measure_wear(m, track)
+    oddity = m.sensitivity * m.oddity[j]
+    if oddity > 1.0:
+        finding.loudness = max(finding.loudness, 1.0 if m.is_nominal[j] else oddity)
+        return min(max(finding.score, oddity), HIGHEST_SCORE)
+    return min(finding.score, HIGHEST_SCORE) if m.clocks[track].n >= WARM_UP else 0.0
 
 
 @kernel
-def score(m: Detection, taught: bool) -> float:
-    """The remoteness of the whole reading, or the score of its worst channel. Above 1 is an alarm."""
-    m.leeway = max(math.sqrt(math.sqrt(m.worst_power)) / USUAL_WORST, 1.0) / m.sensitivity
-    if not _is_measured(m):
-        measure_channels(m)
-        measure_remoteness(m)
-        m.measured = True
-    measure_surprises(m, taught or m.n_learned < WARM_UP)
-    worst = 0.0
+def score(m: Detection, time: float) -> float:
+    """Above 1 is an alarm. Below that it ranks readings by their remoteness. Nothing stored changes."""
+    if _is_measured(m, time):
+        return m.latest_score
+    m.time, m.crowd, m.measured = time, 1.0 + CROWD * math.log(max(m.n_features, 1)), True
+    measure_channels(m)
+    measure_remoteness(m)
+    total, wear, is_familiar = 0.0, 0.0, True
     for j in range(m.n_features):
-        own = max(m.farness[j], m.sensitivity * m.oddity[j])
-        for kind in range(LEAP + 1):
-            own = max(own, m.surprises[j, kind])
-        m.channel_scores[j] = min(own, HIGHEST_SCORE)
-        worst = max(worst, m.channel_scores[j])
-    # Below its limit a channel's score is mostly chance, which would blur the ranking by remoteness.
-    worst = worst if worst > 1.0 else worst**STEEPNESS
-    m.latest_score = min(max(worst, m.sensitivity * m.remoteness), HIGHEST_SCORE) * (m.n_learned >= WARM_UP)
+        m.channel_scores[j] = own = _score_channel(m, j)
+        total, wear = total + own * own, max(wear, m.wear_scores[j + 1])
+        finding = m.findings[j + 1]
+        is_familiar = is_familiar and not (
+            finding.stretched or finding.broken & LEVEL_CELLS or m.oddity[j] > 1.0
+        )
+    clear_finding(m, JOINT)
+    m.is_joint = -1 if not is_familiar else m.distance > 0 and not m.n_resting and m.n_features > 1
+    if m.is_joint > 0:
+        unit = 1.0 / (m.usual_distance + 1.0)
+        judge(m, JOINT, m.distance * unit, unit)
+    worst = max(math.sqrt(total), m.findings[JOINT].score if m.clocks[JOINT].n >= WARM_UP else 0.0)
+    # Inside its margin a record's score is mostly chance, which would blur the ranking.
+    worst = min(worst, HIGHEST_SCORE) if worst > 1.0 else worst**STEEPNESS
+    remoteness, is_ready = m.sensitivity * m.remoteness, m.n_learned >= WARM_UP
+    m.alarm_score = max(worst, remoteness / (remoteness + HALFWAY)) if is_ready else 0.0
+    m.latest_score = min(wear, HIGHEST_SCORE) if wear > 1.0 >= m.alarm_score else m.alarm_score
     return m.latest_score
+
+
+@inlined
+def _learn_category(m: Detection, j: int, taught: bool) -> bool:
+    """Returns whether it is taken as normal."""
+    track, code = j + 1, int(m.reading[j])
+    standing, is_odd = m.standings[track], not taught and m.channel_scores[j] > 1.0
+    if loses_patience(m, track, is_odd, advance_clock(m, track)):
+        is_odd = False
+    if is_odd and standing.n_calm >= QUIET and code >= FIRST_CATEGORY:
+        m.category_visits[code] += 1
+    standing.n_calm = 0 if is_odd else standing.n_calm + 1
+    return not is_odd
+
+
+@inlined
+def _learn_distance(m: Detection, taught: bool) -> bool:
+    """Returns whether the prototypes may learn. They are quick, and would hide a fault before it alarmed."""
+    is_rising = (
+        m.next_means[JOINT, LEVEL, 1] > m.records[JOINT, LEVEL, 1, HIGH] and m.clocks[JOINT].n >= WARM_UP
+    )
+    is_normal = learn_track(m, JOINT, m.distance / (m.usual_distance + 1.0), taught)
+    return taught or (is_normal and not is_rising)
 
 
 @kernel
 def advance(m: Detection, taught: bool) -> None:
     """Move past the reading just scored. Unless it is `taught`, learn only the channels that look normal."""
-    taught = taught or m.n_learned < WARM_UP
-    near, n_accepted, whole = taught or m.sensitivity * m.remoteness <= 1.0, 0, True
-    worst, m.measured = 0.0, False
+    taught, m.measured = taught or m.n_learned < WARM_UP, False
+    is_near = m.is_joint <= 0 or _learn_distance(m, taught)
+    m.n_resting = REST if m.is_joint < 0 else max(m.n_resting - 1, 0)
+    n_accepted, whole, m.n_concerns = 0, True, 0
     for j in range(m.n_features):
-        present = m.reading[j] == m.reading[j]
-        normal = present and (taught or (near and m.channel_scores[j] <= 1.0))
-        # At a low sensitivity, the prototypes would learn a step as a known state before it became an alarm.
-        steady = normal and (taught or m.surprises[j, BIAS] <= m.sensitivity)
-        m.accepted[j] = m.reading[j] if steady else np.nan
-        n_accepted, whole = n_accepted + steady, whole and steady == present
-        if steady:
-            learn_channel(m, j, taught)
+        is_present, is_normal = m.reading[j] == m.reading[j], False
+        if is_present and m.is_nominal[j]:
+            is_normal = _learn_category(m, j, taught)
+        elif is_present:
+            is_normal = learn_track(m, j + 1, m.reading[j], taught)
+            learn_wear(m, j + 1, taught)
+        # An oddity that is taken as normal has outlasted the patience.
+        move_runs(m, j, taught or (is_normal and m.channel_scores[j] > 1.0))
+        m.n_concerns += (m.wears[j + 1].direction != 0) + m.silent[j]
+        m.accepted[j] = m.reading[j] if is_normal and is_near else np.nan
+        if is_normal:
+            learn_channel(m, j)
+        if is_normal and is_near:
             learn_gap(m, j)
-            worst = max(worst, min(m.channel_scores[j], 1.0) * (m.oddity[j] < USUAL_WORST))
-        if is_forecast(m, j):
-            advance_forecast(m, j, normal)
-        if present:
-            extend_run(m, j)
-            m.in_alarm[j] = not taught and m.channel_scores[j] > 1.0
+            n_accepted += 1
+        whole = whole and is_present == (is_normal and is_near)
     if n_accepted:
         learn_prototypes(m, m.accepted, whole)
         m.n_learned += 1
-    if whole and n_accepted and m.n_learned > TRUSTED:
-        m.n_ranked += 1
-        worst = min(worst, m.sensitivity)  # or at a low one, a fault's onset would widen its own limit
-        m.worst_power += ((worst * m.leeway) ** 4 - m.worst_power) / min(m.n_ranked, MEMORY)

@@ -7,20 +7,16 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.channels import MEMORY, OPENING_STEPS, RATCHET, Channels, allowance
-from online_lvq._kernels.model import LEARNED, SCRATCH, STREAM
+from online_lvq._kernels.channels import OPENING_STEPS, RATCHET, Channels
+from online_lvq._kernels.model import LEARNED, SCRATCH
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 
 BUDGET = 128
 QUORUM = 10.0  # wins that the nearest prototypes must hold together, so that no stray vouches for the next
 MOST_WINS = 50.0  # so that a prototype can still follow a drift
-GAP_LIMIT = 8.0  # times a channel's usual gap
-GAP_REACH = 5.0  # a gap is learned as no more times that, or a new normal state would hide all faults
-HOLD = 1.5  # a channel in alarm must come this much closer before it is normal again
-MINORITY = 2.0  # limits at which one neighbour's gap is cut, so that about half must be far
-FINEST_GAP = 0.02  # in units
-LEAST_LIMIT, LIMIT_DEVIATIONS = 2.0, 6.0  # of a distance over the usual one
+GAP_REACH = 5.0  # a gap is learned as no more times the usual, or a new normal state would hide all faults
+FINEST_GAP = 0.02  # in grains
 SHORTEST_USUAL = 0.05
 RATCHET_SHARE = 0.64  # of a squared gap. The first prototypes fit less well than later ones.
 INSERTION = 1.5  # usual distances from its nearest prototype, at which a reading becomes one
@@ -32,14 +28,11 @@ GAP = np.dtype([("n", "<i8"), ("square", "<f8"), ("least_square", "<f8")])
 
 class Prototypes(Channels):
     n_inserted = Number(int, LEARNED)
-    n_ratios = Number(int, LEARNED)
-    ratio_variance = Number(float, LEARNED)  # of the distance over the usual one, about 1
     positions = Table("<f8", LEARNED, "feature", "prototype")  # NaN until it has won with that feature
     wins = Table("<f8", LEARNED, "prototype")
     spacing = Table("<f8", LEARNED, "prototype")  # to the nearest other one, when that was last measured
     born = Table("<i8", LEARNED, "prototype")
     usual_gaps = Table(GAP, LEARNED, "feature")
-    in_alarm = Table("<i8", STREAM, "feature")
 
     distances = Table(np.float64, SCRATCH, "prototype")
     neighbours = Table(np.int64, SCRATCH, "prototype")  # the nearest first
@@ -47,10 +40,9 @@ class Prototypes(Channels):
     n_neighbours = Number(int, SCRATCH)
     nearest_distance = Number(float, SCRATCH)
     usual_distance = Number(float, SCRATCH)
-    ratio = Number(float, SCRATCH)
-    remoteness = Number(float, SCRATCH)
+    distance = Number(float, SCRATCH)  # from the neighbours
+    remoteness = Number(float, SCRATCH)  # that over the usual one
     gaps = Table(np.float64, SCRATCH, "feature")  # from the neighbours
-    farness = Table(np.float64, SCRATCH, "feature")  # the gap over its limit
     point = Table(np.float64, SCRATCH, "feature")
 
 
@@ -99,38 +91,22 @@ def _find_neighbours(m: Prototypes) -> None:
         m.votes[i] /= held
 
 
-@inlined
-def _mean_gap(m: Prototypes, j: int, widest: float) -> float:
-    total = 0.0
-    for i in range(m.n_neighbours):
-        gap = _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
-        total += m.votes[i] * min(gap, widest)
-    return total
-
-
 @kernel
 def measure_remoteness(m: Prototypes) -> None:
-    """Of the whole reading, and as `farness` of each channel. Above 1 is an alarm."""
     _find_neighbours(m)
     distance = usual_distance = 0.0
     for j in range(m.n_features):
-        gap, n_seen, usual = _mean_gap(m, j, np.inf), m.spreads[j].n_seen, m.usual_gaps[j]
-        m.gaps[j], m.farness[j] = gap, 0.0
-        if n_seen >= MATURE and m.reading[j] == m.reading[j]:
+        gap, usual = 0.0, m.usual_gaps[j]
+        for i in range(m.n_neighbours):
+            gap += m.votes[i] * _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
+        m.gaps[j] = gap
+        if m.spreads[j].n_seen >= MATURE and m.reading[j] == m.reading[j]:
             usual_gap = math.sqrt(max(usual.square, usual.least_square))
-            leeway = m.leeway * allowance(n_seen)
-            limit = GAP_LIMIT * max(usual_gap, max(m.grain[j], FINEST_GAP * m.unit[j])) * leeway
-            limit /= HOLD if m.in_alarm[j] else 1.0
-            # A few neighbours from another normal state must not make an alarm by themselves.
-            bounded = _mean_gap(m, j, MINORITY * limit) if gap > limit else gap
-            m.farness[j] = (gap if bounded > limit else bounded) / limit
             distance += gap / m.unit[j]
             usual_distance += max(usual_gap, FINEST_GAP * m.grain[j]) / m.unit[j]
     # Channels that rarely change must not make their least change remote.
     m.usual_distance = max(usual_distance, 1.0 if usual_distance < SHORTEST_USUAL else 0.0)
-    m.ratio = distance / m.usual_distance
-    limit = max(LEAST_LIMIT, 1.0 + LIMIT_DEVIATIONS * math.sqrt(m.ratio_variance))
-    m.remoteness = m.ratio / (limit * allowance(m.n_ratios))
+    m.distance, m.remoteness = distance, distance / m.usual_distance
 
 
 @inlined
@@ -171,10 +147,6 @@ def _retire_prototype(m: Prototypes) -> int:
 @kernel
 def learn_prototypes(m: Prototypes, values: np.ndarray, whole: bool) -> None:
     """`values` is NaN where nothing is to be learned. Only a `whole` reading counts as a win."""
-    if m.ratio:
-        m.n_ratios += 1
-        excess = min(m.ratio - 1.0, max(4.0 * math.sqrt(m.ratio_variance), 1.0))
-        m.ratio_variance += (excess * excess - m.ratio_variance) / min(m.n_ratios, MEMORY)
     has_room = m.n_inserted < BUDGET
     if whole and (not m.n_inserted or m.nearest_distance > (not has_room) * INSERTION * m.usual_distance):
         k = m.n_inserted if has_room else _retire_prototype(m)

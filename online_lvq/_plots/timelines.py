@@ -48,9 +48,9 @@ def events(
     records = list(records)
     if len({event.key for event in records}) > 1:
         raise ValueError("these events are of several keys; draw each key's by themselves")
-    bands = {
+    bands: dict[str, list[Any]] = {
         kind: [(e.start, e.end, e.prediction) for e in records if e.kind == kind]
-        for kind in ("class", "anomaly")
+        for kind in dict.fromkeys(["class", "anomaly", *(e.kind for e in records)])
     }
     bands["label"] = (
         [(e.start, e.end, e.label) for e in records if e.label is not None]
@@ -66,7 +66,7 @@ def events(
         for start, end, y in spans:
             style: dict[str, Any] = {"edgecolor": _ALARM if kind == "anomaly" else "white", "alpha": 0.45}
             bar = ax.fill_between([start, end], bottom, bottom + 0.8 * _BAND, facecolor=colours[y], **style)
-            name = "?" if y is None else text(y)
+            name = text(y) if y is not None else "?" if kind == "anomaly" else ""
             note = ax.text(
                 start + (end - start) / 2, bottom + 0.4 * _BAND, name, ha="center", va="center", size="small"
             )

@@ -10,7 +10,7 @@ from typing import IO, Any
 from online_lvq._storage import format1, format2
 from online_lvq._storage.part import CheckpointError, Part, refusing, require
 
-FORMAT, VERSION = "online_lvq", 2
+FORMAT, VERSION = "online_lvq", 3
 _MANIFEST, _TABLES, _SUMS = "model.json", "tables.bin", "SHA256SUMS"
 
 
@@ -39,7 +39,9 @@ def unpack(file: IO[bytes], objects: list[Any] | None = None) -> Part:
         require(members.pop(_SUMS) == _checksums(members), "its checksum does not match")
         if manifest["version"] == 1:
             return format1.read(manifest, members[_TABLES], objects)
-        require(manifest["version"] == VERSION, "its version is unknown")
+        require(
+            manifest["version"] in (2, VERSION), "its version is unknown"
+        )  # only a detector's tables differ
         return format2.read(manifest["model"], members[_TABLES], objects)
 
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
-from online_lvq._ingest.batch import Batch, joined
+from online_lvq._ingest.batch import TIME, Batch, joined
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
 from online_lvq._ingest.tables.formats import open_table
 from online_lvq._ingest.times.log import Log
 from online_lvq._json import to_json
-from online_lvq._kernels.detection import WARM_UP
+from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
 from online_lvq._signals.clock import date_unit
 from online_lvq._signals.times import NUMBER
-from online_lvq._text import printable, shown
+from online_lvq._text import printable
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._output import announce_compilation, percent, print_table
 from online_lvq.cli._stretches import Stretches, observed
@@ -42,19 +42,25 @@ def detect(options: Namespace) -> None:
         log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
         detector = LVQDetector(sensitivity=options.sensitivity, nominal_attributes=columns.codes)
         watch = Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
+        per_second = log.clock and log.clock.unit
         samples = _windows(options, log.sampling_rate) if options.window else _rows
         announce_compilation()
         for batch in log:
             kept += [batch] * bool(options.plot)
             for part in batch.unbroken():
-                watch.see(part, samples(part, watch.n_rows), keep=bool(options.plot))
+                seconds = (part.timing[TIME] / per_second).tolist() if per_second else [None] * part.n
+                watch.see(part, samples(part, watch.n_rows), seconds, keep=bool(options.plot))
     unit = "windows" if options.window else "rows"
     if watch.n <= options.learn:
         raise ValueError(f"all {watch.n:,} {unit} went into learning; lower --learn, to as few as {WARM_UP}")
     report = {"learned": options.learn, "scored": watch.n - options.learn, "features": columns.features}
-    report |= {"time": log.clock.names if log.clock else [], "anomalies": watch.finish()} | (
-        _judge(watch, columns.labels, options.normal) if options.target else {}
+    report |= (
+        {"time": log.clock.names if log.clock else [], "anomalies": watch.finish()}
+        | watch.concerns
+        | (_judge(watch, columns.labels, options.normal) if options.target else {})
     )
+    for silence in report["silent"]:
+        notice(f"at row {silence['row']:,}, {silence['sentence'].removesuffix('.')}")
     if options.plot:
         _draw(watch, kept, options)
     print(to_json(report)) if options.json else _show(report, unit)
@@ -113,9 +119,10 @@ def _show(report: dict[str, Any], unit: str) -> None:
         times = " to ".join(_spoken(anomaly[end]) for end in ("start_time", "end_time") if end in anomaly)
         print(f"\nRows {anomaly['start']:,} to {anomaly['end']:,}{times and f', from {times}'}", end="")
         print(f", with a score of up to {anomaly['score']:.1f}")
-        for name, reason, value, expected in map(dict.values, anomaly["channels"]):
-            example = f"such as {shown(value, 4)} where {shown(expected, 4)} was expected"
-            print(f"  {printable(name)}: {reason}, {example}")
+        for channel in anomaly["channels"]:
+            print(f"  {channel['sentence']}")
+    for drift in report["drift"]:
+        print(f"\nSlow drift, as of row {drift['row']:,}\n  {drift['sentence']}")
     if "normal" in report:
         print(f"\nTaking {printable(' and '.join(map(repr, report['normal'])))} as normal:\n")
         rows = [

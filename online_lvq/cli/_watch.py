@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_lvq import LVQDetector
-from online_lvq._ingest.batch import Batch
+from online_lvq._ingest.batch import ROW, Batch
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._stretches import Found, Stretches
-from online_lvq.fleet._timeline import Interval
+from online_lvq.fleet._timeline import CONCERNS, Interval
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
@@ -19,6 +19,7 @@ Sample = tuple[Interval, dict[Any, Any], int]  # its first and last row from 0, 
 class Watch:
     def __init__(self, detector: LVQDetector, n_learned: int, stretches: Stretches) -> None:
         self._detector, self._n_learned, self._stretches = detector, n_learned, stretches
+        self._engine, self._concerns = engine_of(detector), {kind: dict[Any, Any]() for kind in CONCERNS}
         self.n = self.n_rows = 0
         self.spans: list[Interval] = []  # of the anomalies
         self._anomalies: list[dict[str, Any]] = []
@@ -26,31 +27,44 @@ class Watch:
         self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
         self.rows, self.scores = array("q"), array("d")
 
-    def see(self, part: Batch, samples: Iterable[Sample], *, keep: bool) -> None:
+    def see(self, part: Batch, samples: Iterable[Sample], seconds: list[Any], *, keep: bool) -> None:
+        """`seconds` has each row's time, or None."""
         self._close(self._stretches.take(part))
-        self.n_rows += part.n
-        for sample in samples:
-            self._score(*sample, keep)
+        first, self.n_rows = self.n_rows, self.n_rows + part.n
+        rows = part.timing[ROW].tolist()
+        for span, x, code in samples:
+            self._score(span, x, code, seconds[span[1] - first], keep)
+            if self._engine.state.n_concerns:
+                self._note_concerns(rows[span[1] - first])
 
-    def _score(self, span: Interval, x: dict[Any, Any], code: int, keep: bool) -> None:
+    def _score(self, span: Interval, x: dict[Any, Any], code: int, t: float | None, keep: bool) -> None:
         self.n += 1
         if self.n <= self._n_learned:
             self.learned_labels[code] += 1
-            return self._detector.learn_one(x)
-        score = self._detector.observe_one(x)
+            return self._detector.learn_one(x, t)
+        self._detector.observe_one(x, t)
+        score = self._engine.state.alarm_score  # wear is listed by itself
         self.outcomes[code, score > 1] += 1
         if keep:
             self.rows.append(span[1] + 1)
             self.scores.append(score)
         if score > 1:
-            found = engine_of(self._detector).explain_latest(x, N_CHANNELS)
-            for name, reason in found.reasons.items():
-                self._tally[name, reason] += 1
-                seen = found.shares[name], found.x[name], found.expected[name]
-                self._worst[name, reason] = max(
-                    self._worst.get((name, reason), seen), seen, key=lambda each: each[0]
-                )
+            shares, findings = self._engine.findings(x, N_CHANNELS)
+            for name, finding in findings.items():
+                cause, seen = (name, finding.reason), (shares[name], finding)
+                self._tally[cause] += 1
+                self._worst[cause] = max(self._worst.get(cause, seen), seen, key=lambda each: each[0])
         self._close(self._stretches.see_score(span, score))
+
+    def _note_concerns(self, row: int) -> None:
+        """The latest word on each feature."""
+        for kind, findings in self._engine.concerns().items():
+            for name, finding in findings.items():
+                self._concerns[kind][name] = {"name": name, "row": row, **finding._asdict()}
+
+    @property
+    def concerns(self) -> dict[str, list[dict[str, Any]]]:
+        return {kind: list(found.values()) for kind, found in self._concerns.items()}
 
     def finish(self) -> list[dict[str, Any]]:
         self._close(self._stretches.close())
@@ -61,10 +75,7 @@ class Watch:
             channels: dict[Any, Any] = {}
             for (name, reason), count in self._tally.most_common():
                 if len(channels) < N_CHANNELS and count >= MINOR * max(self._tally.values()):
-                    _, value, expected = self._worst[name, reason]
-                    channels.setdefault(
-                        name, {"name": name, "reason": reason, "value": value, "expected": expected}
-                    )
+                    channels.setdefault(name, {"name": name, **self._worst[name, reason][1]._asdict()})
             place = dict(zip(("start", "end", "start_time", "end_time"), found.place, strict=False))
             self._anomalies.append(place | {"score": found.stretch.total, "channels": [*channels.values()]})
             self.spans.append((found.stretch.start + 1, found.stretch.end + 1))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._detector.engine import DetectorEngine
+from online_lvq._detector.engine import DetectorEngine, in_seconds
 from online_lvq._detector.profile import SCORE
+from online_lvq._detector.wording import Finding
 from online_lvq._model.engine import Assessment
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq.fleet._changes import Change
@@ -53,6 +54,13 @@ class Alarms:
             rest = [*map(self._store.samples.features, alarms[-MOST_TAUGHT:])]
             for _ in range(MOST_PASSES):  # since few windows show the way into a new state
                 rest = [x for x in rest if (self._show(machine, Change("accept", x)) or 0.0) > 1]
+        elif alarms:
+            self.note_fault(machine)
+
+    def note_fault(self, machine: Machine) -> None:
+        """Or its detector would come to expect it."""
+        if self.are_on:
+            self._show(machine, Change("forget", {}))
 
     def are_all_faults(self, classes: Iterable[Any]) -> bool:
         """Whether the classes are only names for alarms, so that none describes a healthy machine."""
@@ -70,29 +78,31 @@ class Alarms:
             leaning = leanings.pop(old)
             self._put_leanings(leanings if merged else leanings | {new: leaning})
 
-    def observe(self, machine: Machine, x: Features, held: Collection[Any]) -> float | None:
+    def observe(self, machine: Machine, x: Features, held: Collection[Any], t: float | None) -> float | None:
         """The score, or None while the detector is young."""
         fresh = {name: value for name, value in x.items() if name not in held} if held else x
-        return self._show(machine, Change("detect", fresh))
+        return self._show(machine, Change("detect", fresh, t))
 
     def score(self, machine: Machine, x: Features) -> float | None:
         """It teaches the detector nothing."""
         if not self.are_on:
             return None
         detector = self._detector(machine)
-        return detector.run(x, SCORE) if detector.ready else None
+        return detector.run(x, in_seconds(None), SCORE) if detector.ready else None
 
-    def features_behind(self, machine: Machine, x: Features, most: int) -> tuple[Features, Features]:
-        """For the alarm just raised: their values, and what would have been normal."""
-        detector = self._detector(machine)
-        found, (names, levels, *_) = detector.explain_latest(x, most), detector.deviations()
-        values, usual = {name: found.x[name] for name in found.reasons}, {}
-        for name, value in values.items():
-            usual[name], level = found.expected[name], levels[names.index(name)].item()
-            # A forecast soon follows a fault that lasts. The normal level does not.
-            if level == level and abs(value - level) > abs(value - usual[name]):
-                usual[name] = level
-        return values, usual
+    def findings(self, machine: Machine, x: Features, most: int) -> dict[Any, Finding]:
+        """Of the features behind the alarm just raised, the weightiest first."""
+        return self._detector(machine).findings(x, most)[1]
+
+    def score_without_wear(self, machine: Machine) -> float:
+        """Of the reading just observed, as are the two below."""
+        return self._detector(machine).state.alarm_score
+
+    def n_concerns(self, machine: Machine) -> int:
+        return self._detector(machine).state.n_concerns if self.are_on else 0
+
+    def concerns(self, machine: Machine) -> dict[str, dict[Any, Finding]]:
+        return self._detector(machine).concerns() if self.are_on else {}
 
     def faults(self, answer: Assessment) -> dict[Any, float]:
         """The probabilities of the classes that might name an anomaly."""

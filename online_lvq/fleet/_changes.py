@@ -32,9 +32,11 @@ def apply(engine: Any, change: Change) -> Any:
             engine.teach(x, y, change.baseline)
             return engine
         case "detect":  # a detector
-            return engine.observe_one(x)
+            return engine.observe_one(x, y)
         case "accept":
             return engine.learn_one(x)
+        case "forget":
+            return engine.forget_alarms()
         case "sensitivity":
             return engine.set_sensitivity(y)
         case "observe":  # a signal's cutter

@@ -13,6 +13,7 @@ from online_lvq.fleet._store.samples import DATES, Span
 NEAR = 0.1  # of a stretch of time: so close to its start is a return to it
 LONGEST_LATE_COUNT = 100  # readings in a row, after which a lower count is believed
 MOST_ERAS = 100  # through which a stretch is looked for
+FASTEST_ARRIVAL = 0.1 * MICROSECONDS  # undated readings that come faster are a replay
 _UNSET = 366 * DAY * MICROSECONDS  # a date in 1970 is from a clock that was never set
 _OLD = 1e9 * MICROSECONDS  # and so is one before 2001, from a device that has sent later ones
 
@@ -57,6 +58,14 @@ class Clock:
         """Take in the time that a signal has reached, and say whether it is current."""
         unit = date_unit(kind, time) if self._is_date(kind, time, now) else None
         return self._admit(kind, unit, time, now, follows_break)
+
+    def in_seconds(self, time: Any, reading: Reading) -> float | None:
+        """For a detector. None for a count or a replay's arrival, which say nothing of the machine's time."""
+        if self.era != DATES or self.date_form is None:
+            return None
+        if reading.t is None and reading.form is None and self.pace < FASTEST_ARRIVAL:
+            return None
+        return time / self.date_form[1]
 
     def spans(self, start: Any, end: Any) -> list[Span]:
         """What the stretch may mean, the latest meaning first. One end may be None, and is then open."""

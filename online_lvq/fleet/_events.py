@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from online_lvq._detector.wording import Finding
 from online_lvq._model.engine import Assessment
 from online_lvq._signals import times
 from online_lvq.fleet._alarms import Alarms
@@ -12,10 +13,11 @@ from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.events import EventRow
 from online_lvq.fleet._store.samples import DATES
 from online_lvq.fleet._store.text import from_text, to_text
-from online_lvq.fleet._timeline import PATIENCE, Chances, Episode, Interval, Timeline
+from online_lvq.fleet._timeline import CONCERNS, PATIENCE, Chances, Episode, Interval, Timeline
 
 N_FEATURES = 5
 _TRIM_GAP = 20  # events
+_REWORDING_GAP = 32  # samples, after which a concern's figures are brought up to date
 LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # dated readings break off after an hour that is ten usual pauses
 
 
@@ -36,17 +38,17 @@ class Events:
                 longest_pause = (
                     max(LONG_SILENCE, SILENCE_RATIO * timeline.pause) if clock.era == DATES else pause
                 )
-            if (
-                span[0] < latest[0]
-                or span[1] < latest[1]
-                or pause > longest_pause
-                or clock.era != timeline.era
-            ):
+            starts_again = span[0] < latest[0] or span[1] < latest[1] or clock.era != timeline.era
+            if starts_again or pause > longest_pause:
                 found += self.break_off(machine)
+            for kind in CONCERNS if starts_again else ():
+                self._end_concern(machine, kind, found)
             timeline.pause = pause
         timeline.latest, timeline.era, timeline.time_kind = span, clock.era, clock.kind
         if timeline.anomaly or (answer.score or 0.0) > 1:
             self._see_score(machine, span, x, answer, found)
+        if (n_concerns := self._alarms.n_concerns(machine)) or timeline.drift or timeline.silent:
+            self._see_concerns(machine, span, n_concerns, found)
         if (ended := timeline.see_classes(span, self._chances(answer, timeline))) is not None:
             self._record(machine, "class", ended, False, found)
             if (began := timeline.current) and began.prediction is not None:
@@ -61,7 +63,8 @@ class Events:
         for kind, episode in machine.timeline.ongoing().items():
             if kind == "anomaly" and episode.id is None:
                 episode = self._record(machine, kind, episode, True, found)
-            self._record(machine, kind, episode, False, found)
+            if kind not in CONCERNS:
+                self._record(machine, kind, episode, False, found)
         machine.timeline.break_off()
         return found
 
@@ -75,22 +78,51 @@ class Events:
         self, machine: Machine, span: Interval, x: Any, answer: Assessment, found: list[EventRow]
     ) -> None:
         timeline, score = machine.timeline, answer.score or 0.0
+        if score > 1:  # wear has an event of its own
+            score = self._alarms.score_without_wear(machine)
         peak = timeline.anomaly.total if timeline.anomaly else 0.0
         if (ended := timeline.see_score(span, score)) is not None:
             self._record(machine, "anomaly", ended, False, found)
         if (anomaly := timeline.anomaly) is None:
             return
         if score > max(peak, 1.0):
-            features = self._alarms.features_behind(machine, x, N_FEATURES)
-            anomaly = anomaly._replace(features=to_text(features, "a feature name"))
+            anomaly = anomaly._replace(features=_described(self._alarms.findings(machine, x, N_FEATURES), 1))
         if anomaly.id is None:
             faults = self._alarms.faults(answer)
             if faults and score > 1:
                 name = self._alarms.name(machine, self._groups.classifier(machine), faults)
                 anomaly = anomaly._replace(prediction=name)
+                if name is not None:
+                    self._alarms.note_fault(machine)
             if anomaly.prediction is not None or not faults or anomaly.n >= PATIENCE:
                 anomaly = self._record(machine, "anomaly", anomaly, True, found)
         timeline.anomaly = anomaly
+
+    def _see_concerns(self, machine: Machine, span: Interval, n_concerns: int, found: list[EventRow]) -> None:
+        """A feature that joins one starts a new event, so that someone hears of it."""
+        timeline = machine.timeline
+        known = {kind: episode for kind in CONCERNS if (episode := getattr(timeline, kind))}
+        is_due = any(episode.n % _REWORDING_GAP == 0 for episode in known.values())
+        if is_due or n_concerns != sum(episode.total for episode in known.values()):
+            concerns = self._alarms.concerns(machine)
+            for kind in CONCERNS:
+                findings = concerns.get(kind, {})
+                if not findings or (kind in known and len(findings) > known[kind].total):
+                    self._end_concern(machine, kind, found)
+                if findings:
+                    episode = getattr(timeline, kind) or Episode(None, *span)
+                    episode = episode._replace(total=len(findings), features=_described(findings, N_FEATURES))
+                    if episode.id is None:
+                        episode = self._record(machine, kind, episode, True, found)
+                    setattr(timeline, kind, episode)
+        for kind in CONCERNS:
+            if episode := getattr(timeline, kind):
+                setattr(timeline, kind, episode._replace(end=span[1], n=episode.n + 1))
+
+    def _end_concern(self, machine: Machine, kind: str, found: list[EventRow]) -> None:
+        if episode := getattr(machine.timeline, kind):
+            self._record(machine, kind, episode, False, found)
+            setattr(machine.timeline, kind, None)
 
     def _record(
         self, machine: Machine, kind: str, episode: Episode, ongoing: bool, found: list[EventRow]
@@ -111,13 +143,19 @@ class Events:
         return episode
 
 
+def _described(findings: dict[Any, Finding], n_sentences: int) -> str:
+    first = list(findings.items())[:N_FEATURES]
+    values, usual = {name: each.value for name, each in first}, {name: each.expected for name, each in first}
+    return to_text((values, usual, *(each.sentence for _, each in first[:n_sentences])), "a feature name")
+
+
 def up_to_date(row: EventRow, machine: Machine) -> EventRow:
     episode = machine.timeline.ongoing().get(row.kind) if row.ongoing else None
     return _row(machine, row.kind, episode, True) if episode and episode.id == row.id else row
 
 
 def as_event(row: EventRow, label: Any = None) -> Event:
-    values, usual = from_text(row.features)
+    values, usual, *sentences = from_text(row.features)  # a class has none
     return Event(
         id=row.id,
         key=from_text(row.key),
@@ -130,6 +168,7 @@ def as_event(row: EventRow, label: Any = None) -> Event:
         features=values,
         usual=usual,
         label=label,
+        sentence=" ".join(sentences),
     )
 
 

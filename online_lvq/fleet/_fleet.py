@@ -253,7 +253,7 @@ class Fleet:
         self,
         key: Any = None,
         *,
-        kind: Literal["class", "anomaly"] | None = None,
+        kind: Literal["class", "anomaly", "drift", "silent"] | None = None,
         start: Any = None,
         end: Any = None,
         after: Event | None = None,
@@ -267,7 +267,7 @@ class Fleet:
         self._lvq_pipeline.history.require("events are recorded")
         if not isinstance(after, Event | None):
             raise TypeError(f"after must be an Event, not {after!r}")
-        checks.one_of("class", "anomaly", None)("kind", kind)
+        checks.one_of("class", "anomaly", "drift", "silent", None)("kind", kind)
         page = _optional_count("limit", limit), checks.flag("newest_first", newest_first)
         query = _reports.EventQuery(_optional_key(key), kind, start, end, after.id if after else None, *page)
         return self._lvq_run(_reports.events, self._lvq_pipeline, query)

@@ -193,7 +193,7 @@ class Pipeline:
         """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
         score, clock, tracker = None, machine.clock, machine.tracker
         if self.alarms.are_on and is_current:
-            score = self.alarms.observe(machine, x, reading.held)
+            score = self.alarms.observe(machine, x, reading.held, clock.in_seconds(sample.end, reading))
         elif self.alarms.are_on:
             score = self.alarms.score(machine, x)
 

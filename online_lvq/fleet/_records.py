@@ -47,14 +47,14 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """A stretch of one key's answers: of one class, or of alarms.
+    """A stretch of one key's answers: of one class, of alarms, of slow wear, or without a feature.
 
     Attributes
     ----------
     id
         A number that is its own within the fleet.
     key, kind
-        The kind is "class" or "anomaly".
+        The kind is "class", "anomaly", "drift" or "silent".
     start, end
         In the times of the key's signal. For plain readings they are dates in UTC, or the device's counts.
     ongoing
@@ -63,10 +63,13 @@ class Event:
         The class that was announced. For an anomaly that resembled no class, it is None.
     confidence
         For a class, the mean of its probability. For an anomaly, 1 less one over its highest score.
+        Otherwise 1.
     features, usual
         The values of the few features behind it, the weightiest first, and what is usual for each otherwise.
     label
         The commonest label that its samples have been given since, or None.
+    sentence
+        What the detector found, in plain words. For a class it is empty.
 
     Examples
     --------
@@ -85,7 +88,7 @@ class Event:
 
     id: int
     key: Any
-    kind: Literal["class", "anomaly"]
+    kind: Literal["class", "anomaly", "drift", "silent"]
     start: Any
     end: Any
     ongoing: bool
@@ -94,6 +97,7 @@ class Event:
     features: dict[Any, Any]
     usual: dict[Any, Any]
     label: Any = None
+    sentence: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

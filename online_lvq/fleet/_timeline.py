@@ -12,6 +12,7 @@ from online_lvq.fleet._store.text import from_text, to_text
 PATIENCE = 8  # windows, by the last of which an event is announced. So many quiet ones end an anomaly.
 # Another class takes over once its leads in probability add up to this. It takes five windows at least.
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
+CONCERNS = ("drift", "silent")  # kinds of event that a detector keeps open, through any break
 
 Interval = tuple[Any, Any]  # a window's first and last time, as numbers
 Chances = dict[Any, float]  # None stands for whatever has no class
@@ -24,11 +25,14 @@ class Episode(NamedTuple):
     start: Any
     end: Any
     n: int = 0  # windows
-    total: float = 0.0  # of their probabilities for the prediction; for an anomaly, its highest score
+    # Of their probabilities for the prediction. An anomaly has its top score, and a concern its features.
+    total: float = 0.0
     id: int | None = None  # until it is announced
     features: str = ""
 
     def confidence(self, kind: str) -> float:
+        if kind in CONCERNS:
+            return 1.0
         return self.total / self.n if kind == "class" else 1.0 - 1.0 / self.total
 
 
@@ -45,6 +49,8 @@ class Timeline:
     doubtful: tuple[tuple[Interval, Chances], ...] = ()  # the windows since, which may begin another class
     anomaly: Episode | None = None
     n_quiet: int = 0
+    drift: Episode | None = None
+    silent: Episode | None = None
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -58,9 +64,9 @@ class Timeline:
     @classmethod
     def from_text(cls, text: str | None) -> Self:
         timeline = cls(*from_text(text)) if text else cls()
-        timeline.current, timeline.anomaly = (
-            each and Episode(*each) for each in (timeline.current, timeline.anomaly)
-        )
+        for name in ("current", "anomaly", *CONCERNS):
+            if (fields := getattr(timeline, name)) is not None:
+                setattr(timeline, name, Episode(*fields))
         return timeline
 
     def see_classes(self, span: Interval, chances: Chances) -> Episode | None:
@@ -101,7 +107,8 @@ class Timeline:
         """By kind. The class has all the windows that no other has won yet."""
         twin = self.copy()
         twin._settle(self.doubtful)
-        return {kind: each for kind, each in (("class", twin.current), ("anomaly", self.anomaly)) if each}
+        kinds = {"class": twin.current, "anomaly": self.anomaly, "drift": self.drift, "silent": self.silent}
+        return {kind: each for kind, each in kinds.items() if each}
 
     def break_off(self) -> None:
         self.settled, self.current, self.doubtful, self.anomaly, self.n_quiet = None, None, (), None, 0

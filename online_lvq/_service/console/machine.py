@@ -39,7 +39,7 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         records = fleet.history(key, **padded, thin_to=MOST_SAMPLES)
         lanes = {
             kind: fleet.events(key, kind=kind, **view, limit=MOST_MARKS, newest_first=True)  # type: ignore[arg-type]
-            for kind in ("class", "anomaly")
+            for kind in ("class", "anomaly", "drift", "silent")
         }
         labels, normal = fleet.labelled_stretches(key, **padded, limit=MOST_MARKS), fleet.normal_classes
     return page | {

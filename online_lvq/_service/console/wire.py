@@ -93,7 +93,7 @@ def event(found: Event) -> dict[str, Any]:
         {"feature": tag(name), "value": measurement(value), "usual": measurement(found.usual.get(name))}
         for name, value in found.features.items()
     ]
-    plain = {name: getattr(found, name) for name in ("id", "kind", "ongoing", "confidence")}
+    plain = {name: getattr(found, name) for name in ("id", "kind", "ongoing", "confidence", "sentence")}
     return (
         plain
         | span(found)

@@ -4,7 +4,7 @@ import { button, el, fill } from "./dom.js";
 import { amount, count, named } from "./names.js";
 import { Picker } from "./picker.js";
 import { change } from "./service.js";
-import { titleOf } from "./timeline.js";
+import { CONCERNS, titleOf } from "./timeline.js";
 
 const HELP = {
   "Wheel, + −": "zoom",
@@ -105,14 +105,17 @@ export class SelectionPanel {
   }
 
   describe(chosen) {
-    const { kind, label, samples, ongoing, confidence } = chosen;
-    const what = { anomaly: "Alarm", class: "Answer" }[kind] ?? (samples ? "Label" : "Selection");
+    const { kind, label, samples, ongoing, confidence, sentence } = chosen;
+    const kinds = { anomaly: "Alarm", class: "Answer", drift: "Warning", silent: "Warning" };
+    const what = kinds[kind] ?? (samples ? "Label" : "Selection");
     return [
       el("p.eyebrow", {}, what, ongoing && " · going on"),
       el("h2", {}, kind || samples ? el("bdi", {}, titleOf(chosen)) : "What happened here?"),
       el("p.muted", {}, this.timeline.clock.stretch(chosen)),
       samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
+      sentence ? el("p", {}, el("bdi", {}, sentence)) : null,
       kind &&
+        !(kind in CONCERNS) &&
         el(
           "p",
           {},
@@ -136,7 +139,7 @@ export class SelectionPanel {
         [name, was, amount(usual)].map((cell) => el("td", {}, cell)),
       );
     };
-    const headings = ["Why", "Was", kind === "anomaly" ? "Usual" : "Otherwise"];
+    const headings = ["Why", "Was", kind === "class" ? "Otherwise" : "Usual"];
     const head = el(
       "tr",
       {},

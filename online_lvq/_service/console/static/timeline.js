@@ -5,10 +5,12 @@ import { clockOf } from "./clock.js";
 import { button, el, fill } from "./dom.js";
 import { colourOf, nameOf } from "./names.js";
 
-const LANES = { anomaly: "Alarms", class: "Answers", labels: "Labels" };
+export const CONCERNS = { drift: "Slow drift", silent: "Feature missing" }; // their lanes show only when in use
+const LANES = { anomaly: "Alarms", drift: "Drift", silent: "Silent", class: "Answers", labels: "Labels" };
 const [TICK_GAP, LETTER] = [95, 7.5]; // pixels
 
 export const titleOf = (mark) => {
+  if (mark.kind in CONCERNS) return CONCERNS[mark.kind];
   const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.prediction);
   return name === null ? "Unknown anomaly" : nameOf(name);
 };
@@ -39,7 +41,7 @@ export class Timeline {
     );
     this.surface = el("div.surface", {}, this.band, this.cursor);
     const lanes = Object.entries(LANES).map(([lane, name]) =>
-      el("div.row", {}, el("span", { "aria-hidden": "true" }, name), this.lanes[lane]),
+      el("div.row", { hidden: lane in CONCERNS }, el("span", { "aria-hidden": "true" }, name), this.lanes[lane]),
     );
     this.element = el("div.timeline", {}, this.ruler, lanes, this.chart.element, this.surface);
     this.element.addEventListener("pointermove", (event) => this.point(this.timeAt(event.clientX)));
@@ -84,6 +86,7 @@ export class Timeline {
           .filter(fits)
           .map(({ t, text }) => el("span", { style: { left: `${100 * this.place(t)}%` } }, text)),
       );
+      for (const lane in CONCERNS) this.lanes[lane].parentElement.hidden = !this.data[lane].length;
       for (const lane in LANES)
         fill(
           this.lanes[lane],
@@ -113,7 +116,8 @@ export class Timeline {
   mark(mark) {
     if (mark.end < this.view.start || mark.start > this.view.end) return null;
     const [isAlarm, title] = [mark.kind === "anomaly", titleOf(mark)];
-    const colour = isAlarm ? "#c0262d" : colourOf(mark.kind ? mark.prediction : mark.label, this.data.normal);
+    const own = isAlarm ? "#c0262d" : mark.kind in CONCERNS && "#a15c00";
+    const colour = own || colourOf(mark.kind ? mark.prediction : mark.label, this.data.normal);
     return button(el("bdi", {}, isAlarm && "▲ ", title), () => this.onMark(mark), {
       class: `mark ${mark.kind ?? "label"}`,
       title: `${title}\n${this.clock.stretch(mark)}`,

@@ -1,0 +1,141 @@
+"""What a detector has found, as plain sentences in the user's units."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from online_lvq._detector.profile import Profile
+from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.records import HIGH, JOINT
+from online_lvq._kernels.views import DAILY, LEVEL, ROUGHNESS, SLOWEST
+from online_lvq._kernels.wear import SCALE
+from online_lvq._signals.clock import EARLIEST, LATEST
+from online_lvq._text import printable, shown
+
+DRIFT, SILENT = "drift", "silent"
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 17
+
+
+class Finding(NamedTuple):
+    """A "high" value always lies above the expected one, and a "low" one below it."""
+
+    reason: str
+    value: Any
+    expected: Any
+    sentence: str
+
+
+def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
+    """The feature's own alarm, in the reading that was just scored. `usual` is its nearest normal value."""
+    name, track = printable(state.names[j]), j + 1
+    if state.is_nominal[j]:
+        return Finding("unusual", given, usual, f"{name} is {shown(given)}, which is new for it.")
+    finding, value = state.findings[track], state.reading[j].item()
+    if state.sensitivity * state.oddity[j] > 1:
+        stretch = _stretch(state, track, state.repeats[j]["length"] + 1)
+        sentence = f"{name} has stood at {shown(value)} for {stretch}, where it usually keeps changing."
+        return Finding("stuck", given, usual, sentence)
+    view, scale, is_high = finding["cause_view"], finding["cause_scale"], finding["cause_side"] == HIGH
+    seen, lowest, highest = (finding[field].item() for field in ("seen", "lowest", "highest"))
+    stretch = _stretch(state, track, state.lengths[track, scale])
+    if view in (LEVEL, DAILY):
+        level = finding["level"].item() if scale else value
+        if view == LEVEL:
+            usual = min(max(usual, lowest), highest)
+            now, low, high = _apart(level, lowest, highest)
+            contrast = f"{low if low == high else f'{low} to {high}'} was usual"
+        else:
+            usual = level - seen
+            now, expected = _apart(level, usual)
+            contrast = f"{expected} is usual at this time of day"
+        state_now = f"has averaged {now} over {stretch}" if scale else f"is {now}"
+        reason = "high" if level > usual else "low"
+        return Finding(reason, level, usual, f"{name} {state_now}, where {contrast}.")
+    now, record = _apart(seen, highest if is_high else lowest)
+    if view != ROUGHNESS:
+        movement = f"has stayed about {now} from its mean over {stretch}"
+    elif scale:
+        movement = f"has moved by {now} from reading to reading over {stretch}"
+    else:
+        movement = f"has moved by {now} in one reading"
+    sentence = f"{name} {movement}, where {'at most' if is_high else 'at least'} {record} was usual."
+    return Finding("noisy" if is_high else "stuck", given, usual, sentence)
+
+
+def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding:
+    """For a reading whose features are each normal, but do not go together."""
+    name = printable(state.names[j])
+    if state.is_nominal[j]:
+        reason, now, expected = "unusual", shown(given), shown(usual)
+    else:
+        value = state.reading[j].item()
+        reason, (now, expected) = "high" if value > usual else "low", _apart(value, usual)
+    scale = state.findings[JOINT]["cause_scale"]
+    lately = f", and they have been at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
+    sentence = f"{name} is {now}, where {expected} goes with the other features{lately if scale else ''}."
+    return Finding(reason, given, usual, sentence)
+
+
+def concerns(state: Profile) -> dict[str, dict[Any, Finding]]:
+    """By kind and feature, what lasts without being an alarm."""
+    found: dict[str, dict[Any, Finding]] = {DRIFT: {}, SILENT: {}}
+    for j, name in enumerate(state.names):
+        if state.wears[j + 1]["direction"]:
+            found[DRIFT][name] = _drift(state, j)
+        if state.silent[j]:
+            found[SILENT][name] = _silence(state, j)
+    return found
+
+
+def category(state: Profile, code: float) -> Any:
+    place = int(code) - FIRST_CATEGORY if code == code else -1
+    return state.categories[place][1] if 0 <= place < len(state.categories) else None
+
+
+def _drift(state: Profile, j: int) -> Finding:
+    """The slowest mean is the steadiest, but it may lag behind the one that reported the drift."""
+    wear, level = state.wears[j + 1], state.means[j + 1, LEVEL, SLOWEST].item()
+    lags = wear["direction"] * (level - wear["origin"]) < wear["onset"] / 2
+    return of_wear(state, j, state.means[j + 1, LEVEL, SCALE].item() if lags else level)
+
+
+def of_wear(state: Profile, j: int, level: float) -> Finding:
+    wear = state.wears[j + 1]
+    is_high = level > (origin := wear["origin"].item())
+    now, before = _apart(level, origin)
+    left_at, time = wear["left_at"].item(), state.clocks[j + 1]["time"].item()
+    stretch = _duration(time - left_at) if time > left_at else _stretch(state, j + 1, wear["n_away"])
+    since = f", since {datetime.fromtimestamp(left_at, UTC):%Y-%m-%d}" if EARLIEST <= left_at < LATEST else ""
+    movement = f"{'risen' if is_high else 'fallen'} from {before} to {now} over {stretch}{since}"
+    return Finding(
+        "high" if is_high else "low", level, origin, f"{printable(state.names[j])} has {movement}."
+    )
+
+
+def _silence(state: Profile, j: int) -> Finding:
+    last = state.latest_values[j].item()
+    last = category(state, last) if state.is_nominal[j] else last
+    missed = f"has been missing from the last {state.absences[j]['length']:,} readings"
+    return Finding(SILENT, None, last, f"{printable(state.names[j])} {missed}, and was last {shown(last)}.")
+
+
+def _stretch(state: Profile, track: int, n_readings: float) -> str:
+    pace = state.clocks[track]["pace"]
+    return _duration(n_readings * pace) if pace else f"{n_readings:,.0f} readings"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.2g} seconds"
+
+
+def _apart(value: float, *others: float) -> list[str]:
+    """With as many digits as show that the first differs from the rest."""
+    whole_digits = len(f"{min(abs(value), 1e6):.0f}")
+    for digits in range(max(_FEWEST_DIGITS, whole_digits), _MOST_DIGITS + 1):
+        texts = [shown(each + 0.0, digits) for each in (value, *others)]
+        if texts[0] not in texts[1:]:
+            break
+    return texts

@@ -1,0 +1,207 @@
+"""An alarm is a record broken by a margin (docs/anomalies.md).
+
+Each view of a track, at each scale, remembers its highest and its lowest quiet value. Lows are kept negated,
+so that one rule serves both sides. A *cell* is one track, view, scale and side.
+"""
+
+import math
+
+import numpy as np
+
+from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING, STREAM
+from online_lvq._kernels.views import (
+    DAILY,
+    LEVEL,
+    N_SCALES,
+    N_VIEWS,
+    ROUGHNESS,
+    SWING,
+    Views,
+    take_views,
+    wander,
+)
+from online_lvq._native.fields import Number, Table
+from online_lvq._native.jit import inlined, kernel
+
+Cell = tuple[int, int, int, int]
+HIGH, LOW = range(2)
+JOINT, JOINT_SCALES = 0, 3  # the track of the distance from the prototypes, which soon learn anything slower
+NONE = -np.inf
+
+# A margin is a share of the record's span: MARGIN, and YOUTH over the root of the means that it has seen.
+MARGIN, YOUTH = 0.1, 1.8
+CROWD = 0.6  # it widens by this for each e-fold of channels, since some come near their limits by chance
+LONE = 2.0  # and by this for single readings, whose tails are the longest
+FIRST_DAYS, HALF_DAY = 2.0, 0.5  # and by this at first, for a channel that wanders and has seen no whole day
+SCATTER = 0.35  # to it is added this much of the scatter of past peaks
+READY = 8  # lengths of its scale, after which a cell is judged
+DAILY_READY = 2.0  # days
+SWING_FLOOR = 0.5  # of the level's span
+# A value this many spans beyond its record is wild. It may be excused, but it widens no record and no mean,
+# unless this share of the latest readings are wild.
+WILD, COMMON = 20.0, 0.1
+STILL_BROKEN = 1.001  # the least score of a record that was broken, until the value is back inside it
+
+# A set of a track's cells is a number, with one byte for each scale.
+BYTE, LEVEL_CELLS = 8, 0x03_03_03_03_03
+N_FAST = 2  # scales, whose score is an alarm's loudness
+
+_PAST = ("ripe", "era_peak", "usual_peak", "scatter", "alarm_peak", "once", "excuse")
+PAST = np.dtype([(name, "<f8") for name in _PAST])
+STANDING = np.dtype(
+    [
+        *((name, "<i8") for name in ("broken", "n_calm", "vouched", "n_vouched", "era_length")),
+        *((name, "<f8") for name in ("wild_share", "endured", "era_start", "least_step")),
+    ]
+)
+FINDING = np.dtype(
+    [
+        *((name, "<i8") for name in ("broken", "wild", "stretched")),
+        *((name, "<f8") for name in ("score", "loudness", "grain")),
+        # The cell that explains it: the first that is broken, or else the nearest to that.
+        *((name, "<i8") for name in ("cause_view", "cause_scale", "cause_side")),
+        *((name, "<f8") for name in ("seen", "level", "lowest", "highest")),
+    ]
+)
+
+
+class Records(Views):
+    sensitivity = Number(float, SETTING)
+    records = Table("<f8", LEARNED, "track", "view", "scale", "side")
+    fresh = Table("<f8", LEARNED, "track", "view", "scale", "side")  # peaks that are to join the records
+    pasts = Table(PAST, LEARNED, "track", "view", "scale", "side")
+    standings = Table(STANDING, STREAM, "track")
+
+    crowd = Number(float, SCRATCH)
+    findings = Table(FINDING, SCRATCH, "track")
+
+
+@inlined
+def bit(view: int, scale: int, side: int) -> int:
+    return 1 << (BYTE * scale + 2 * view + side)
+
+
+@inlined
+def signed(value: float, side: int) -> float:
+    return -value if side == LOW else value
+
+
+@inlined
+def limit(m: Records, cell: Cell) -> float:
+    return max(m.records[cell], m.pasts[cell].excuse)
+
+
+@inlined
+def _span(m: Records, cell: Cell, reach: float) -> float:
+    """From `reach` to the other side's record. An excuse on one side must not dull the other."""
+    track, view, scale, side = cell
+    floor = m.findings[track].grain
+    if view == ROUGHNESS:
+        floor /= math.sqrt(m.lengths[track, scale])
+    elif view != LEVEL:  # these views speak only of what is large beside the level's own range
+        level = m.records[track, LEVEL, scale, HIGH] + m.records[track, LEVEL, scale, LOW]
+        floor = max(floor, SWING_FLOOR * level if view == SWING else level)
+    return max(reach + m.records[track, view, scale, 1 - side], floor)
+
+
+@kernel
+def margin(m: Records, cell: Cell, reach: float) -> float:
+    track, _, scale, _ = cell
+    clock = m.clocks[track]
+    share = (MARGIN + YOUTH * math.sqrt(m.lengths[track, scale] / (clock.n + 1))) * (1.0 if scale else LONE)
+    if track != JOINT:
+        share *= m.crowd
+        share *= 1.0 + FIRST_DAYS * wander(m, track) / (1.0 + clock.days / HALF_DAY) if clock.pace else 1.0
+    return (share * _span(m, cell, reach) + SCATTER * m.pasts[cell].scatter) / m.sensitivity
+
+
+@inlined
+def _is_judged(m: Records, cell: Cell) -> bool:
+    track, view, scale, side = cell
+    clock = m.clocks[track]
+    if track == JOINT and (side == LOW or scale >= JOINT_SCALES):
+        return False
+    if (view == SWING and side == HIGH) or (view == DAILY and clock.timed_days < DAILY_READY):
+        return False
+    return clock.n + 1 >= READY * m.lengths[track, scale]
+
+
+@kernel
+def _judge_cell(m: Records, cell: Cell, value: float) -> float:
+    """For a signed value beyond its record. Returns what it is to be taken as."""
+    track, view, scale, side = cell
+    finding, own, reach = m.findings[track], bit(view, scale, side), limit(m, cell)
+    if m.records[cell] == NONE:
+        return value
+    if scale == 0:
+        if value > m.records[cell] + WILD * _span(m, cell, m.records[cell]):
+            finding.wild |= own
+        if view == LEVEL and value > m.records[cell] + margin(m, cell, m.records[cell]):
+            finding.stretched = True
+    if value <= reach or not _is_judged(m, cell):
+        return value
+    excess = (value - reach) / margin(m, cell, reach)
+    if m.standings[track].broken & own:
+        # A slow mean would stay out for long after its cause has gone. The next faster one shows that, and
+        # a swing that had stopped is back with its first few readings.
+        faster = min(scale - 1, N_FAST - 1) if view == SWING else scale - 1
+        if scale and signed(m.next_means[track, view, faster], side) < reach:
+            return reach
+        excess = max(excess, STILL_BROKEN)
+    if m.standings[track].vouched & own and excess > 1.0:
+        finding.broken |= own
+        return value
+    if finding.score <= 1.0 and excess > finding.score:
+        finding.cause_view, finding.cause_scale, finding.cause_side = view, scale, side
+        finding.seen = signed(value, side)
+        finding.level = m.next_means[track, LEVEL, scale] if view != LEVEL else finding.seen
+        finding.lowest = -limit(m, (track, view, scale, LOW))
+        finding.highest = limit(m, (track, view, scale, HIGH))
+    finding.score = max(finding.score, excess)
+    finding.broken |= own if excess > 1.0 else 0
+    if scale < N_FAST:
+        finding.loudness = max(finding.loudness, excess)
+    return value
+
+
+@inlined
+def _judged(m: Records, track: int, view: int, scale: int, mean: float) -> float:
+    if mean > m.records[track, view, scale, HIGH]:
+        return _judge_cell(m, (track, view, scale, HIGH), mean)
+    if -mean > m.records[track, view, scale, LOW]:
+        return -_judge_cell(m, (track, view, scale, LOW), -mean)
+    return mean
+
+
+@inlined
+def n_views(track: int) -> int:
+    return 1 if track == JOINT else N_VIEWS
+
+
+@inlined
+def clear_finding(m: Records, track: int) -> None:
+    finding = m.findings[track]
+    finding.broken = finding.wild = finding.stretched = 0
+    finding.score = finding.loudness = 0.0
+
+
+@kernel
+def judge(m: Records, track: int, value: float, grain: float) -> None:
+    """Fill the track's finding and its `next_means`. No span is taken as less than `grain`."""
+    finding = m.findings[track]
+    finding.grain = grain
+    if not m.clocks[track].n:
+        return
+    take_views(m, track, value)
+    for view in range(n_views(track)):
+        seen, weight = m.values[view], 1.0
+        m.next_means[track, view, 0] = _judged(m, track, view, 0, seen)
+        for side in range(2 if finding.wild else 0):
+            if finding.wild & bit(view, 0, side):
+                cell = track, view, 0, side
+                seen = signed(m.records[cell] + WILD * _span(m, cell, m.records[cell]), side)
+                weight = 1.0 if m.standings[track].wild_share >= COMMON else 0.0
+        for scale in range(1, N_SCALES):
+            mean = m.means[track, view, scale]
+            mean += weight * m.shares[scale] * (seen - mean)
+            m.next_means[track, view, scale] = _judged(m, track, view, scale, mean)
