@@ -9,7 +9,7 @@ from online_lvq._detector import wording
 from online_lvq._detector.profile import Profile
 from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.records import JOINT
-from online_lvq._kernels.views import LEVEL
+from online_lvq._kernels.views import LEVEL, N_VIEWS
 from online_lvq._kernels.wear import SCALE
 from online_lvq._text import aligned, printable, shown
 
@@ -113,7 +113,7 @@ def findings(
         if score <= 1 or (weights[j] < weights.max() / 2 and own[j] <= 1):
             continue
         if is_wear:
-            found[name] = wording.of_wear(state, j, state.next_means[j + 1, LEVEL, SCALE].item())
+            found[name] = wording.of_wear(state, j, state.next_means[j + 1, N_VIEWS * SCALE + LEVEL].item())
         else:
             words = wording.beside_the_others if is_joint and own[j] <= 1 else wording.of_channel
             found[name] = words(state, j, readings[name], _as_given(state, j, normal))

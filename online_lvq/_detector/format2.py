@@ -12,8 +12,8 @@ import numpy as np
 
 from online_lvq._detector.profile import Profile
 from online_lvq._kernels.habituation import QUIET, WARM_UP
-from online_lvq._kernels.records import HIGH, LOW, NONE, PAST
-from online_lvq._kernels.views import LEVEL, N_SCALES, RATIO, ROUGHNESS, SWING
+from online_lvq._kernels.records import HIGH, LOW, NONE
+from online_lvq._kernels.views import LEVEL, N_SCALES, N_VIEWS, RATIO, ROUGHNESS, SWING
 from online_lvq._storage.part import Part
 
 _KEPT_NUMBERS = ("n_learned", "n_inserted")
@@ -46,16 +46,17 @@ def _seed(
     arrays["clocks"][track]["n"], arrays["clocks"][track]["time"] = min(spread["n_seen"], WARM_UP), np.nan
     arrays["trends"][track]["latest"], arrays["trends"][track]["mean"] = latest, spread["mean"]
     arrays["standings"][track]["n_calm"] = QUIET
-    arrays["means"][track, LEVEL], arrays["means"][track, ROUGHNESS] = latest, noise
-    arrays["records"][track] = arrays["fresh"][track] = NONE
-    for field in set(PAST.names or ()) - {"scatter"}:
+    means = arrays["means"][track].reshape(N_SCALES, N_VIEWS)
+    means[:, LEVEL], means[:, ROUGHNESS] = latest, noise
+    for name in ("records", "fresh", "ripe", "era_peaks"):
+        arrays[name][track] = NONE
+    for field in ("usual_peak", "alarm_peak", "once"):
         arrays["pasts"][field][track] = NONE
-    arrays["records"][track, LEVEL, 0] = highest + noise, noise - lowest
+    arrays["records"][track].reshape(N_SCALES, N_VIEWS, 2)[0, LEVEL] = highest + noise, noise - lowest
     # A mean lies further inside the prototypes' range than a single reading does.
-    excuses, inset = (
-        arrays["pasts"]["excuse"][track],
-        np.minimum(_REACH * noise, span / 2) * (1 - lengths**-0.5),
-    )
-    excuses[LEVEL, :, HIGH], excuses[LEVEL, :, LOW] = highest - inset, -lowest - inset
-    excuses[ROUGHNESS, :, HIGH] = span / lengths + 2 * noise
-    excuses[ROUGHNESS, :, LOW] = excuses[SWING, :, LOW] = 0.0
+    inset = np.minimum(_REACH * noise, span / 2) * (1 - lengths**-0.5)
+    excuses = np.full((N_SCALES, N_VIEWS, 2), NONE)
+    excuses[:, LEVEL, HIGH], excuses[:, LEVEL, LOW] = highest - inset, -lowest - inset
+    excuses[:, ROUGHNESS, HIGH] = span / lengths + 2 * noise
+    excuses[:, ROUGHNESS, LOW] = excuses[:, SWING, LOW] = 0.0
+    arrays["pasts"]["excuse"][track] = excuses.ravel()

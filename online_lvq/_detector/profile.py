@@ -13,8 +13,9 @@ from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
 from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.records import N_CELLS
 from online_lvq._kernels.remoteness import BUDGET
-from online_lvq._kernels.views import N_SCALES, N_SLOTS, N_VIEWS
+from online_lvq._kernels.views import N_MEANS, N_SCALES, N_SLOTS, N_VIEWS
 from online_lvq._native.access import opener
 from online_lvq._native.cache import FLOAT, INT, OBJECT, entry
 from online_lvq._storage.part import Part, require
@@ -124,5 +125,6 @@ class Profile(_Fields):
 
     def _resize(self) -> None:
         fixed = {"prototype": BUDGET, "view": N_VIEWS, "scale": N_SCALES, "side": 2, "slot": N_SLOTS}
+        fixed |= {"mean": N_MEANS, "cell": N_CELLS}
         n, n_codes = len(self.names), FIRST_CATEGORY + len(self.categories)
         self.allocate(fixed | {"feature": n, "track": n + 1, "category": n_codes})

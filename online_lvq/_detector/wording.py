@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from online_lvq._detector.profile import Profile
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._kernels.records import HIGH, JOINT
-from online_lvq._kernels.views import DAILY, LEVEL, ROUGHNESS, SLOWEST
+from online_lvq._kernels.records import CELLS_PER_SCALE, HIGH, JOINT
+from online_lvq._kernels.views import DAILY, LEVEL, N_VIEWS, ROUGHNESS, SLOWEST
 from online_lvq._kernels.wear import SCALE
 from online_lvq._signals.clock import EARLIEST, LATEST
 from online_lvq._text import printable, shown
@@ -35,7 +35,7 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
         stretch = _stretch(state, track, state.repeats[j]["length"] + 1)
         sentence = f"{name} has stood at {shown(value)} for {stretch}, where it usually keeps changing."
         return Finding("stuck", given, usual, sentence)
-    view, scale, is_high = finding["cause_view"], finding["cause_scale"], finding["cause_side"] == HIGH
+    (scale, view), is_high = divmod(finding["cause"] // 2, N_VIEWS), finding["cause"] % 2 == HIGH
     seen, lowest, highest = (finding[field].item() for field in ("seen", "lowest", "highest"))
     stretch = _stretch(state, track, state.lengths[track, scale])
     if view in (LEVEL, DAILY):
@@ -70,7 +70,7 @@ def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding
     else:
         value = state.reading[j].item()
         reason, (now, expected) = "high" if value > usual else "low", _apart(value, usual)
-    scale = state.findings[JOINT]["cause_scale"]
+    scale = state.findings[JOINT]["cause"] // CELLS_PER_SCALE
     lately = f", and they have been at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
     sentence = f"{name} is {now}, where {expected} goes with the other features{lately if scale else ''}."
     return Finding(reason, given, usual, sentence)
@@ -94,9 +94,9 @@ def category(state: Profile, code: float) -> Any:
 
 def _drift(state: Profile, j: int) -> Finding:
     """The slowest mean is the steadiest, but it may lag behind the one that reported the drift."""
-    wear, level = state.wears[j + 1], state.means[j + 1, LEVEL, SLOWEST].item()
+    wear, level = state.wears[j + 1], state.means[j + 1, N_VIEWS * SLOWEST + LEVEL].item()
     lags = wear["direction"] * (level - wear["origin"]) < wear["onset"] / 2
-    return of_wear(state, j, state.means[j + 1, LEVEL, SCALE].item() if lags else level)
+    return of_wear(state, j, state.means[j + 1, N_VIEWS * SCALE + LEVEL].item() if lags else level)
 
 
 def of_wear(state: Profile, j: int, level: float) -> Finding:
@@ -104,7 +104,11 @@ def of_wear(state: Profile, j: int, level: float) -> Finding:
     is_high = level > (origin := wear["origin"].item())
     now, before = _apart(level, origin)
     left_at, time = wear["left_at"].item(), state.clocks[j + 1]["time"].item()
-    stretch = _duration(time - left_at) if time > left_at else _stretch(state, j + 1, wear["n_away"])
+    stretch = (
+        _duration(time - left_at)
+        if time > left_at
+        else _stretch(state, j + 1, state.clocks[j + 1]["n"] - wear["n_left"])
+    )
     since = f", since {datetime.fromtimestamp(left_at, UTC):%Y-%m-%d}" if EARLIEST <= left_at < LATEST else ""
     movement = f"{'risen' if is_high else 'fallen'} from {before} to {now} over {stretch}{since}"
     return Finding(

@@ -12,9 +12,9 @@ from online_lvq._kernels.channels import (
 )
 from online_lvq._kernels.habituation import QUIET, WARM_UP, learn_track, loses_patience
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, STREAM
-from online_lvq._kernels.records import CROWD, HIGH, JOINT, LEVEL_CELLS, clear_finding, judge
+from online_lvq._kernels.records import CROWD, HIGH, JOINT, LEVEL_CELLS, cell_of, clear_finding, judge
 from online_lvq._kernels.remoteness import learn_gap, learn_prototypes, measure_remoteness
-from online_lvq._kernels.views import LEVEL, advance_clock
+from online_lvq._kernels.views import LEVEL, advance_clock, place, set_time
 from online_lvq._kernels.wear import Wear, learn_wear, measure_wear
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
@@ -22,6 +22,7 @@ from online_lvq._native.jit import inlined, kernel
 STEEPNESS = 16
 HIGHEST_SCORE = 1e6
 HALFWAY = 3.0  # the remoteness that scores a half
+MISMATCH_GRAIN = 4.0  # usual gaps of one channel
 REST = 16  # readings in which the prototypes learn a state that the channels allow, before it is judged
 
 
@@ -30,6 +31,7 @@ class Detection(Wear):
     n_resting = Number(int, STREAM)
 
     measured = Number(int, SCRATCH)  # nothing has changed since `reading` was scored
+    is_familiar = Number(int, SCRATCH)  # no channel is at a new level
     is_joint = Number(int, SCRATCH)  # the distance from the prototypes was judged
     latest_score = Number(float, SCRATCH)
     alarm_score = Number(float, SCRATCH)  # the same, but for wear
@@ -75,7 +77,8 @@ def score(m: Detection, time: float) -> float:
     """Above 1 is an alarm. Below that it ranks readings by their remoteness. Nothing stored changes."""
     if _is_measured(m, time):
         return m.latest_score
-    m.time, m.crowd, m.measured = time, 1.0 + CROWD * math.log(max(m.n_features, 1)), True
+    set_time(m, time)
+    m.crowd, m.measured = 1.0 + CROWD * math.log(max(m.n_features, 1)), True
     measure_channels(m)
     measure_remoteness(m)
     total, wear, is_familiar = 0.0, 0.0, True
@@ -87,10 +90,9 @@ def score(m: Detection, time: float) -> float:
             finding.stretched or finding.broken & LEVEL_CELLS or m.oddity[j] > 1.0
         )
     clear_finding(m, JOINT)
-    m.is_joint = -1 if not is_familiar else m.distance > 0 and not m.n_resting and m.n_features > 1
-    if m.is_joint > 0:
-        unit = 1.0 / (m.usual_distance + 1.0)
-        judge(m, JOINT, m.distance * unit, unit)
+    m.is_familiar, m.is_joint = is_familiar, is_familiar and not m.n_resting and m.n_compared > 1
+    if m.is_joint:
+        judge(m, JOINT, m.mismatch, MISMATCH_GRAIN / m.n_compared)
     worst = max(math.sqrt(total), m.findings[JOINT].score if m.clocks[JOINT].n >= WARM_UP else 0.0)
     # Inside its margin a record's score is mostly chance, which would blur the ranking.
     worst = min(worst, HIGHEST_SCORE) if worst > 1.0 else worst**STEEPNESS
@@ -117,9 +119,10 @@ def _learn_category(m: Detection, j: int, taught: bool) -> bool:
 def _learn_distance(m: Detection, taught: bool) -> bool:
     """Returns whether the prototypes may learn. They are quick, and would hide a fault before it alarmed."""
     is_rising = (
-        m.next_means[JOINT, LEVEL, 1] > m.records[JOINT, LEVEL, 1, HIGH] and m.clocks[JOINT].n >= WARM_UP
+        m.next_means[JOINT, place(LEVEL, 1)] > m.records[JOINT, cell_of(LEVEL, 1, HIGH)]
+        and m.clocks[JOINT].n >= WARM_UP
     )
-    is_normal = learn_track(m, JOINT, m.distance / (m.usual_distance + 1.0), taught)
+    is_normal = learn_track(m, JOINT, m.mismatch, taught)
     return taught or (is_normal and not is_rising)
 
 
@@ -127,8 +130,8 @@ def _learn_distance(m: Detection, taught: bool) -> bool:
 def advance(m: Detection, taught: bool) -> None:
     """Move past the reading just scored. Unless it is `taught`, learn only the channels that look normal."""
     taught, m.measured = taught or m.n_learned < WARM_UP, False
-    is_near = m.is_joint <= 0 or _learn_distance(m, taught)
-    m.n_resting = REST if m.is_joint < 0 else max(m.n_resting - 1, 0)
+    is_near = not m.is_joint or _learn_distance(m, taught)
+    m.n_resting = max(m.n_resting - 1, 0) if m.is_familiar else REST
     n_accepted, whole, m.n_concerns = 0, True, 0
     for j in range(m.n_features):
         is_present, is_normal = m.reading[j] == m.reading[j], False

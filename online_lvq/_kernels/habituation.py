@@ -4,24 +4,23 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.model import STREAM
+from online_lvq._kernels.model import LEARNED, STREAM
 from online_lvq._kernels.records import (
-    BYTE,
+    CELLS_PER_SCALE,
     COMMON,
-    HIGH,
+    FADE,
     JOINT,
-    LOW,
+    LEVEL_CELLS,
+    N_CELLS,
     N_FAST,
     NONE,
     Records,
-    bit,
     limit,
     margin,
-    n_views,
     signed,
 )
 from online_lvq._kernels.views import (
-    LEVEL,
+    N_MEANS,
     N_SCALES,
     N_VIEWS,
     SLOWEST,
@@ -40,30 +39,29 @@ LEAST_DELAY = 4  # readings, by which a quiet value waits to join its record, or
 CREEP, GENTLE = 0.5, 2.0  # margins for each length by which a wandering level yields, up to this loudness
 MOST_PATIENCE = 30.0  # days. An alarm is normal after one day for each margin of its loudness.
 RECOVERY = 4.0  # quiet time undoes so many times as much time in alarm
-FADE = 32.0  # days
 SHORTEST_ERA, ERAS = (
     16,
     8,
 )  # an era is a day, or one in ERAS of the readings so far. So many make what is usual.
 WILD_MEMORY = 1024
 FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
+_ONE_SCALE = (1 << CELLS_PER_SCALE) - 1
 
 
 class Habits(Records):
-    calm_means = Table("<f8", STREAM, "track", "view", "scale")  # as they were before an alarm
+    fresh = Table("<f8", LEARNED, "track", "cell")  # quiet peaks, which become ripe and then join the records
+    ripe = Table("<f8", LEARNED, "track", "cell")
+    era_peaks = Table("<f8", LEARNED, "track", "cell")
+    calm_means = Table("<f8", STREAM, "track", "mean")  # as they were before an alarm
 
 
 @kernel
 def _restart(m: Habits, track: int, value: float) -> None:
     restart_views(m, track, value)
-    for view in range(N_VIEWS):
-        for scale in range(N_SCALES):
-            for side in range(2):
-                cell = track, view, scale, side
-                past = m.pasts[cell]
-                m.records[cell] = m.fresh[cell] = NONE
-                past.ripe = past.era_peak = past.usual_peak = past.excuse = NONE
-                past.alarm_peak = past.once = NONE
+    for cell in range(N_CELLS):
+        past = m.pasts[track, cell]
+        m.records[track, cell] = m.fresh[track, cell] = m.ripe[track, cell] = m.era_peaks[track, cell] = NONE
+        past.usual_peak = past.alarm_peak = past.once = past.excuse = NONE
 
 
 @inlined
@@ -78,40 +76,29 @@ def _opens(m: Habits, track: int, value: float) -> bool:
 
 
 @kernel
-def _note_outliers(m: Habits, track: int, excused: int) -> None:
-    """Like `_note_quiet`, where some cells are broken or wild. Those that are `excused` are so for good."""
-    finding, is_rare = m.findings[track], m.standings[track].wild_share < COMMON
+def _note_outliers(m: Habits, track: int, alarmed: int) -> int:
+    """Broken cells that are not `alarmed` are excused. Returns the cells whose values are no quiet ones."""
+    finding = m.findings[track]
+    outliers = alarmed | (finding.wild if m.standings[track].wild_share < COMMON else 0)
     creep = CREEP * wander(m, track) if track != JOINT and finding.loudness < GENTLE else 0.0
-    for view in range(n_views(track)):
-        for scale in range(N_SCALES):
-            for side in range(2):
-                cell, own = (track, view, scale, side), bit(view, scale, side)
-                past, value = m.pasts[cell], signed(m.next_means[track, view, scale], side)
-                is_alarm, is_glitch = (
-                    finding.broken & ~excused & own != 0,
-                    finding.wild & own != 0 and is_rare,
-                )
-                if is_alarm or is_glitch:
-                    past.alarm_peak = max(past.alarm_peak, value)
-                elif m.clocks[track].n >= m.lengths[track, scale]:
-                    m.fresh[cell] = max(m.fresh[cell], value)
-                if excused & own:
-                    past.excuse = max(past.excuse, value)
-                elif is_alarm and view == LEVEL and creep:
-                    reach = limit(m, cell)
-                    past.excuse = reach + creep * margin(m, cell, reach) / max(
-                        m.lengths[track, scale], LEAST_DELAY
-                    )
+    for cell in range(N_CELLS):
+        past, own, value = m.pasts[track, cell], 1 << cell, signed(m.next_means[track, cell // 2], cell % 2)
+        if outliers & own:
+            past.alarm_peak = max(past.alarm_peak, value)
+        if finding.broken & ~alarmed & own:
+            past.excuse = max(past.excuse, value)
+        elif alarmed & LEVEL_CELLS & own and creep:
+            reach, length = limit(m, track, cell), max(m.lengths[track, cell // CELLS_PER_SCALE], LEAST_DELAY)
+            past.excuse = reach + creep * margin(m, track, cell, reach) / length
+    return outliers
 
 
 @inlined
-def _note_quiet(m: Habits, track: int) -> None:
-    for scale in range(N_SCALES):
-        if m.clocks[track].n >= m.lengths[track, scale]:
-            for view in range(n_views(track)):
-                mean = m.next_means[track, view, scale]
-                m.fresh[track, view, scale, HIGH] = max(m.fresh[track, view, scale, HIGH], mean)
-                m.fresh[track, view, scale, LOW] = max(m.fresh[track, view, scale, LOW], -mean)
+def _note_peaks(m: Habits, track: int, left_out: int) -> None:
+    for each in range(N_MEANS):
+        mean, high, low = m.next_means[track, each], 2 * each, 2 * each + 1
+        m.fresh[track, high] = max(m.fresh[track, high], NONE if left_out & 1 << high else mean)
+        m.fresh[track, low] = max(m.fresh[track, low], NONE if left_out & 1 << low else -mean)
 
 
 @kernel
@@ -119,29 +106,22 @@ def _ripen(m: Habits, track: int) -> None:
     """What stayed inside the margin joins the record, between one and two lengths of its scale later."""
     turn = m.clocks[track].n // LEAST_DELAY
     for scale in range(N_SCALES):
-        if turn % max(int(m.lengths[track, scale] / LEAST_DELAY), 1) == 0:
-            for view in range(n_views(track)):
-                for side in range(2):
-                    cell = track, view, scale, side
-                    past = m.pasts[cell]
-                    past.era_peak, m.records[cell] = (
-                        max(past.era_peak, past.ripe),
-                        max(m.records[cell], past.ripe),
-                    )
-                    past.ripe, m.fresh[cell] = m.fresh[cell], NONE
+        turns = max(int(m.lengths[track, scale] / LEAST_DELAY), 1)
+        if turns == 1 or turn % turns == 0:
+            is_full = turn > turns or scale == 0  # until then its mean was one of too few readings
+            for cell in range(CELLS_PER_SCALE * scale, CELLS_PER_SCALE * (scale + 1)):
+                m.era_peaks[track, cell] = max(m.era_peaks[track, cell], m.ripe[track, cell])
+                m.records[track, cell] = max(m.records[track, cell], m.ripe[track, cell])
+                m.ripe[track, cell], m.fresh[track, cell] = m.fresh[track, cell] if is_full else NONE, NONE
 
 
 @kernel
 def _end_alarm(m: Habits, track: int, is_accepted: bool) -> None:
     """What has come twice is excused, as far as it went both times."""
-    for view in range(n_views(track)):
-        for scale in range(N_SCALES):
-            for side in range(2):
-                past = m.pasts[track, view, scale, side]
-                past.excuse = max(
-                    past.excuse, past.alarm_peak if is_accepted else min(past.alarm_peak, past.once)
-                )
-                past.once, past.alarm_peak = max(past.once, past.alarm_peak), NONE
+    for cell in range(N_CELLS):
+        past = m.pasts[track, cell]
+        past.excuse = max(past.excuse, past.alarm_peak if is_accepted else min(past.alarm_peak, past.once))
+        past.once, past.alarm_peak = max(past.once, past.alarm_peak), NONE
 
 
 @inlined
@@ -152,46 +132,38 @@ def faded(value: float, usual: float, days: float) -> float:
 @kernel
 def _end_era(m: Habits, track: int, days: float) -> None:
     """Records and excuses fade towards an era's usual peak, by `days`."""
-    for view in range(n_views(track)):
-        for scale in range(N_SCALES):
-            for side in range(2):
-                cell = track, view, scale, side
-                past = m.pasts[cell]
-                if past.era_peak == NONE:
-                    continue
-                if past.usual_peak == NONE:
-                    past.usual_peak = past.era_peak
-                past.scatter += (abs(past.era_peak - past.usual_peak) - past.scatter) / ERAS
-                past.usual_peak += (past.era_peak - past.usual_peak) / ERAS
-                m.records[cell] = max(faded(m.records[cell], past.usual_peak, days), past.era_peak)
-                past.excuse, past.era_peak = faded(past.excuse, past.usual_peak, days), NONE
+    for cell in range(N_CELLS):
+        past, peak = m.pasts[track, cell], m.era_peaks[track, cell]
+        if peak == NONE:
+            continue
+        if past.usual_peak == NONE:
+            past.usual_peak = peak
+        past.scatter += (abs(peak - past.usual_peak) - past.scatter) / ERAS
+        past.usual_peak += (peak - past.usual_peak) / ERAS
+        m.records[track, cell] = max(faded(m.records[track, cell], past.usual_peak, days), peak)
+        past.excuse, m.era_peaks[track, cell] = faded(past.excuse, past.usual_peak, days), NONE
 
 
 @inlined
-def _vouch(m: Habits, track: int, cells: int) -> None:
-    """The slow means of these views have yet to catch up with a new normal, which must not alarm again."""
+def vouch(m: Habits, track: int, cells: int) -> None:
+    """The slow means beside these cells have yet to catch up with a change, which must not alarm again."""
     standing, sides = m.standings[track], 0
     for scale in range(N_SCALES):
-        sides |= (cells >> (BYTE * scale)) & 0xFF
+        sides |= cells >> CELLS_PER_SCALE * scale & _ONE_SCALE
     for scale in range(FIRST_SLOW, N_SCALES):
-        standing.vouched |= sides << (BYTE * scale)
+        standing.vouched |= sides << CELLS_PER_SCALE * scale
     standing.n_vouched = math.ceil(2 * m.lengths[track, SLOWEST])
 
 
-@inlined
-def _move_means(m: Habits, track: int, broken: int) -> None:
+@kernel
+def _shield_slow_means(m: Habits, track: int, was_alarmed: int, alarmed: int) -> None:
     """An alarm leaves no trace in the means that are slower than it, which would ring for long after."""
-    for scale in range(N_FAST, N_SCALES if broken or m.standings[track].broken else 0):
-        faster = (1 << (BYTE * scale)) - 1
-        was_broken, is_broken = m.standings[track].broken & faster != 0, broken & faster != 0
-        for view in range(n_views(track) if was_broken != is_broken else 0):
-            if is_broken:
-                m.calm_means[track, view, scale] = m.means[track, view, scale]
-            else:
-                m.next_means[track, view, scale] = m.calm_means[track, view, scale]
-    for view in range(N_VIEWS):
-        for scale in range(N_SCALES):
-            m.means[track, view, scale] = m.next_means[track, view, scale]
+    for each in range(N_VIEWS * N_FAST, N_MEANS):
+        faster = (1 << CELLS_PER_SCALE * (each // N_VIEWS)) - 1
+        if alarmed & faster and not was_alarmed & faster:
+            m.calm_means[track, each] = m.means[track, each]
+        elif was_alarmed & faster and not alarmed & faster:
+            m.next_means[track, each] = m.calm_means[track, each]
 
 
 @inlined
@@ -214,29 +186,29 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
         return True
     finding, standing, clock = m.findings[track], m.standings[track], m.clocks[track]
     days = advance_clock(m, track)
-    is_young = clock.n <= WARM_UP
-    is_alarm = not (taught or is_young) and finding.broken & ~standing.vouched != 0
-    is_odd = not (taught or is_young) and finding.loudness > 1.0
-    if loses_patience(m, track, is_alarm or is_odd, days):
+    is_judged = not taught and clock.n > WARM_UP
+    alarmed = finding.broken & ~standing.vouched if is_judged else 0
+    is_normal = not (alarmed or (is_judged and finding.loudness > 1.0))
+    if loses_patience(m, track, not is_normal, days):
         _end_alarm(m, track, True)
-        taught, is_alarm, is_odd = True, False, False
-    broken = finding.broken if is_alarm else 0
+        taught, is_normal, alarmed = True, True, 0
     if finding.broken or finding.wild:
-        _note_outliers(m, track, finding.broken & ~broken)
+        _note_peaks(m, track, _note_outliers(m, track, alarmed))
     else:
-        _note_quiet(m, track)
-    if taught and finding.broken and not is_young:
-        _vouch(m, track, finding.broken)
+        _note_peaks(m, track, 0)  # the constant spares it a test for each cell
+    if taught and finding.broken and clock.n > WARM_UP:
+        vouch(m, track, finding.broken)
     standing.n_vouched = max(standing.n_vouched - 1, 0)
     standing.vouched = standing.vouched if standing.n_vouched else 0
-    if taught:  # or the slow means would be put back to the old normal
-        standing.broken = 0
-    _move_means(m, track, broken)
-    standing.broken = broken
+    if alarmed != standing.broken and not taught:
+        _shield_slow_means(m, track, standing.broken, alarmed)
+    for each in range(N_MEANS):
+        m.means[track, each] = m.next_means[track, each]
+    standing.broken = alarmed
 
-    is_wild = finding.wild & (bit(LEVEL, 0, HIGH) | bit(LEVEL, 0, LOW)) != 0
+    is_wild = finding.wild & LEVEL_CELLS != 0
     standing.wild_share += (is_wild - standing.wild_share) / min(max(clock.n, WARM_UP), WILD_MEMORY)
-    is_calm = not (broken or finding.wild)
+    is_calm = not (alarmed or finding.wild)
     if is_calm and standing.n_calm:
         learn_habits(m, track, value)
     m.trends[track].latest, standing.n_calm = value, standing.n_calm + 1 if is_calm else 0
@@ -247,6 +219,6 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
     standing.era_length += 1
     days = clock.days - standing.era_start
     if days >= 1.0 or standing.era_length >= max(clock.n // ERAS, SHORTEST_ERA):
-        _end_era(m, track, 0.0 if broken else days)
+        _end_era(m, track, 0.0 if alarmed else days)
         standing.era_length, standing.era_start = 0, clock.days
-    return not (is_alarm or is_odd)
+    return is_normal

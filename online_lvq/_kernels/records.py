@@ -1,7 +1,8 @@
 """An alarm is a record broken by a margin (docs/anomalies.md).
 
 Each view of a track, at each scale, remembers its highest and its lowest quiet value. Lows are kept negated,
-so that one rule serves both sides. A *cell* is one track, view, scale and side.
+so that one rule serves both sides. A *cell* is one side of one mean, and a set of cells is a number with a
+bit for each.
 """
 
 import math
@@ -10,20 +11,24 @@ import numpy as np
 
 from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING, STREAM
 from online_lvq._kernels.views import (
+    COUNTED_DAY,
     DAILY,
+    DAY,
     LEVEL,
+    N_MEANS,
     N_SCALES,
     N_VIEWS,
     ROUGHNESS,
+    SHORTEST_DAY,
     SWING,
     Views,
+    place,
     take_views,
     wander,
 )
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 
-Cell = tuple[int, int, int, int]
 HIGH, LOW = range(2)
 JOINT, JOINT_SCALES = 0, 3  # the track of the distance from the prototypes, which soon learn anything slower
 NONE = -np.inf
@@ -42,11 +47,12 @@ SWING_FLOOR = 0.5  # of the level's span
 WILD, COMMON = 20.0, 0.1
 STILL_BROKEN = 1.001  # the least score of a record that was broken, until the value is back inside it
 
-# A set of a track's cells is a number, with one byte for each scale.
-BYTE, LEVEL_CELLS = 8, 0x03_03_03_03_03
+N_CELLS, CELLS_PER_SCALE = 2 * N_MEANS, 2 * N_VIEWS
+LEVEL_CELLS = 0x03_03_03_03_03
+FADE = 32.0  # days, for which it remembers
 N_FAST = 2  # scales, whose score is an alarm's loudness
 
-_PAST = ("ripe", "era_peak", "usual_peak", "scatter", "alarm_peak", "once", "excuse")
+_PAST = ("usual_peak", "scatter", "alarm_peak", "once", "excuse")
 PAST = np.dtype([(name, "<f8") for name in _PAST])
 STANDING = np.dtype(
     [
@@ -59,7 +65,7 @@ FINDING = np.dtype(
         *((name, "<i8") for name in ("broken", "wild", "stretched")),
         *((name, "<f8") for name in ("score", "loudness", "grain")),
         # The cell that explains it: the first that is broken, or else the nearest to that.
-        *((name, "<i8") for name in ("cause_view", "cause_scale", "cause_side")),
+        ("cause", "<i8"),
         *((name, "<f8") for name in ("seen", "level", "lowest", "highest")),
     ]
 )
@@ -67,9 +73,8 @@ FINDING = np.dtype(
 
 class Records(Views):
     sensitivity = Number(float, SETTING)
-    records = Table("<f8", LEARNED, "track", "view", "scale", "side")
-    fresh = Table("<f8", LEARNED, "track", "view", "scale", "side")  # peaks that are to join the records
-    pasts = Table(PAST, LEARNED, "track", "view", "scale", "side")
+    records = Table("<f8", LEARNED, "track", "cell")
+    pasts = Table(PAST, LEARNED, "track", "cell")
     standings = Table(STANDING, STREAM, "track")
 
     crowd = Number(float, SCRATCH)
@@ -77,8 +82,8 @@ class Records(Views):
 
 
 @inlined
-def bit(view: int, scale: int, side: int) -> int:
-    return 1 << (BYTE * scale + 2 * view + side)
+def cell_of(view: int, scale: int, side: int) -> int:
+    return 2 * place(view, scale) + side
 
 
 @inlined
@@ -87,37 +92,43 @@ def signed(value: float, side: int) -> float:
 
 
 @inlined
-def limit(m: Records, cell: Cell) -> float:
-    return max(m.records[cell], m.pasts[cell].excuse)
+def limit(m: Records, track: int, cell: int) -> float:
+    return max(m.records[track, cell], m.pasts[track, cell].excuse)
 
 
 @inlined
-def _span(m: Records, cell: Cell, reach: float) -> float:
+def _span(m: Records, track: int, cell: int, reach: float) -> float:
     """From `reach` to the other side's record. An excuse on one side must not dull the other."""
-    track, view, scale, side = cell
-    floor = m.findings[track].grain
+    view, scale, floor = cell // 2 % N_VIEWS, cell // CELLS_PER_SCALE, m.findings[track].grain
     if view == ROUGHNESS:
         floor /= math.sqrt(m.lengths[track, scale])
     elif view != LEVEL:  # these views speak only of what is large beside the level's own range
-        level = m.records[track, LEVEL, scale, HIGH] + m.records[track, LEVEL, scale, LOW]
+        level = m.records[track, cell_of(LEVEL, scale, HIGH)] + m.records[track, cell_of(LEVEL, scale, LOW)]
         floor = max(floor, SWING_FLOOR * level if view == SWING else level)
-    return max(reach + m.records[track, view, scale, 1 - side], floor)
-
-
-@kernel
-def margin(m: Records, cell: Cell, reach: float) -> float:
-    track, _, scale, _ = cell
-    clock = m.clocks[track]
-    share = (MARGIN + YOUTH * math.sqrt(m.lengths[track, scale] / (clock.n + 1))) * (1.0 if scale else LONE)
-    if track != JOINT:
-        share *= m.crowd
-        share *= 1.0 + FIRST_DAYS * wander(m, track) / (1.0 + clock.days / HALF_DAY) if clock.pace else 1.0
-    return (share * _span(m, cell, reach) + SCATTER * m.pasts[cell].scatter) / m.sensitivity
+    return max(reach + m.records[track, cell ^ 1], floor)
 
 
 @inlined
-def _is_judged(m: Records, cell: Cell) -> bool:
-    track, view, scale, side = cell
+def _wild_bound(m: Records, track: int, cell: int) -> float:
+    return m.records[track, cell] + WILD * _span(m, track, cell, m.records[track, cell])
+
+
+@kernel
+def margin(m: Records, track: int, cell: int, reach: float) -> float:
+    clock, scale = m.clocks[track], cell // CELLS_PER_SCALE
+    day = max(DAY / clock.pace, SHORTEST_DAY) if clock.pace else COUNTED_DAY
+    share = MARGIN + YOUTH * math.sqrt(m.lengths[track, scale] / min(clock.n + 1.0, FADE * day))
+    if scale == 0:
+        share *= LONE
+    if track != JOINT:
+        share *= m.crowd
+    if track != JOINT and clock.pace:
+        share *= 1.0 + FIRST_DAYS * wander(m, track) / (1.0 + clock.days / HALF_DAY)
+    return (share * _span(m, track, cell, reach) + SCATTER * m.pasts[track, cell].scatter) / m.sensitivity
+
+
+@inlined
+def _is_judged(m: Records, track: int, view: int, scale: int, side: int) -> bool:
     clock = m.clocks[track]
     if track == JOINT and (side == LOW or scale >= JOINT_SCALES):
         return False
@@ -127,38 +138,34 @@ def _is_judged(m: Records, cell: Cell) -> bool:
 
 
 @kernel
-def _judge_cell(m: Records, cell: Cell, value: float) -> float:
+def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value: float) -> float:
     """For a signed value beyond its record. Returns what it is to be taken as."""
-    track, view, scale, side = cell
-    finding, own, reach = m.findings[track], bit(view, scale, side), limit(m, cell)
-    if m.records[cell] == NONE:
+    finding, standing, cell = m.findings[track], m.standings[track], cell_of(view, scale, side)
+    own, record, reach = 1 << cell, m.records[track, cell], limit(m, track, cell)
+    if scale == 0 and value > _wild_bound(m, track, cell):
+        finding.wild |= own
+    if scale == 0 and view == LEVEL and value > record + margin(m, track, cell, record):
+        finding.stretched = True
+    if value <= reach or not _is_judged(m, track, view, scale, side):
         return value
-    if scale == 0:
-        if value > m.records[cell] + WILD * _span(m, cell, m.records[cell]):
-            finding.wild |= own
-        if view == LEVEL and value > m.records[cell] + margin(m, cell, m.records[cell]):
-            finding.stretched = True
-    if value <= reach or not _is_judged(m, cell):
-        return value
-    excess = (value - reach) / margin(m, cell, reach)
-    if m.standings[track].broken & own:
+    excess = (value - reach) / margin(m, track, cell, reach)
+    if standing.broken & own:
         # A slow mean would stay out for long after its cause has gone. The next faster one shows that, and
         # a swing that had stopped is back with its first few readings.
         faster = min(scale - 1, N_FAST - 1) if view == SWING else scale - 1
-        if scale and signed(m.next_means[track, view, faster], side) < reach:
+        if scale and signed(m.next_means[track, place(view, faster)], side) < reach:
             return reach
         excess = max(excess, STILL_BROKEN)
-    if m.standings[track].vouched & own and excess > 1.0:
+    if excess > 1.0:
         finding.broken |= own
+    if standing.vouched & own:
         return value
     if finding.score <= 1.0 and excess > finding.score:
-        finding.cause_view, finding.cause_scale, finding.cause_side = view, scale, side
-        finding.seen = signed(value, side)
-        finding.level = m.next_means[track, LEVEL, scale] if view != LEVEL else finding.seen
-        finding.lowest = -limit(m, (track, view, scale, LOW))
-        finding.highest = limit(m, (track, view, scale, HIGH))
+        finding.cause, finding.seen = cell, signed(value, side)
+        finding.level = finding.seen if view == LEVEL else m.next_means[track, place(LEVEL, scale)]
+        finding.lowest = -limit(m, track, cell_of(view, scale, LOW))
+        finding.highest = limit(m, track, cell_of(view, scale, HIGH))
     finding.score = max(finding.score, excess)
-    finding.broken |= own if excess > 1.0 else 0
     if scale < N_FAST:
         finding.loudness = max(finding.loudness, excess)
     return value
@@ -166,16 +173,11 @@ def _judge_cell(m: Records, cell: Cell, value: float) -> float:
 
 @inlined
 def _judged(m: Records, track: int, view: int, scale: int, mean: float) -> float:
-    if mean > m.records[track, view, scale, HIGH]:
-        return _judge_cell(m, (track, view, scale, HIGH), mean)
-    if -mean > m.records[track, view, scale, LOW]:
-        return -_judge_cell(m, (track, view, scale, LOW), -mean)
+    if mean > m.records[track, cell_of(view, scale, HIGH)] > NONE:
+        return _judge_cell(m, track, view, scale, HIGH, mean)
+    if -mean > m.records[track, cell_of(view, scale, LOW)] > NONE:
+        return -_judge_cell(m, track, view, scale, LOW, -mean)
     return mean
-
-
-@inlined
-def n_views(track: int) -> int:
-    return 1 if track == JOINT else N_VIEWS
 
 
 @inlined
@@ -193,15 +195,14 @@ def judge(m: Records, track: int, value: float, grain: float) -> None:
     if not m.clocks[track].n:
         return
     take_views(m, track, value)
-    for view in range(n_views(track)):
+    for view in range(1 if track == JOINT else N_VIEWS):
         seen, weight = m.values[view], 1.0
-        m.next_means[track, view, 0] = _judged(m, track, view, 0, seen)
+        m.next_means[track, view] = _judged(m, track, view, 0, seen)
         for side in range(2 if finding.wild else 0):
-            if finding.wild & bit(view, 0, side):
-                cell = track, view, 0, side
-                seen = signed(m.records[cell] + WILD * _span(m, cell, m.records[cell]), side)
+            if finding.wild & 1 << cell_of(view, 0, side):
+                seen = signed(_wild_bound(m, track, cell_of(view, 0, side)), side)
                 weight = 1.0 if m.standings[track].wild_share >= COMMON else 0.0
         for scale in range(1, N_SCALES):
-            mean = m.means[track, view, scale]
+            mean = m.means[track, place(view, scale)]
             mean += weight * m.shares[scale] * (seen - mean)
-            m.next_means[track, view, scale] = _judged(m, track, view, scale, mean)
+            m.next_means[track, place(view, scale)] = _judged(m, track, view, scale, mean)

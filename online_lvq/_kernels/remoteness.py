@@ -17,6 +17,7 @@ QUORUM = 10.0  # wins that the nearest prototypes must hold together, so that no
 MOST_WINS = 50.0  # so that a prototype can still follow a drift
 GAP_REACH = 5.0  # a gap is learned as no more times the usual, or a new normal state would hide all faults
 FINEST_GAP = 0.02  # in grains
+LEAST_GAP = 0.2  # in units: a channel that the prototypes fit more closely must not make a trifle an alarm
 SHORTEST_USUAL = 0.05
 RATCHET_SHARE = 0.64  # of a squared gap. The first prototypes fit less well than later ones.
 INSERTION = 1.5  # usual distances from its nearest prototype, at which a reading becomes one
@@ -40,8 +41,11 @@ class Prototypes(Channels):
     n_neighbours = Number(int, SCRATCH)
     nearest_distance = Number(float, SCRATCH)
     usual_distance = Number(float, SCRATCH)
-    distance = Number(float, SCRATCH)  # from the neighbours
-    remoteness = Number(float, SCRATCH)  # that over the usual one
+    remoteness = Number(float, SCRATCH)  # the distance from the neighbours, over the usual one
+    mismatch = Number(
+        float, SCRATCH
+    )  # the mean of each gap over its usual one, so that noisy channels hide none
+    n_compared = Number(int, SCRATCH)
     gaps = Table(np.float64, SCRATCH, "feature")  # from the neighbours
     point = Table(np.float64, SCRATCH, "feature")
 
@@ -94,7 +98,8 @@ def _find_neighbours(m: Prototypes) -> None:
 @kernel
 def measure_remoteness(m: Prototypes) -> None:
     _find_neighbours(m)
-    distance = usual_distance = 0.0
+    distance = usual_distance = mismatch = 0.0
+    m.n_compared = 0
     for j in range(m.n_features):
         gap, usual = 0.0, m.usual_gaps[j]
         for i in range(m.n_neighbours):
@@ -104,9 +109,11 @@ def measure_remoteness(m: Prototypes) -> None:
             usual_gap = math.sqrt(max(usual.square, usual.least_square))
             distance += gap / m.unit[j]
             usual_distance += max(usual_gap, FINEST_GAP * m.grain[j]) / m.unit[j]
+            mismatch += gap / max(max(usual_gap, m.grain[j]), LEAST_GAP * m.unit[j])
+            m.n_compared += 1
     # Channels that rarely change must not make their least change remote.
     m.usual_distance = max(usual_distance, 1.0 if usual_distance < SHORTEST_USUAL else 0.0)
-    m.distance, m.remoteness = distance, distance / m.usual_distance
+    m.remoteness, m.mismatch = distance / m.usual_distance, mismatch / max(m.n_compared, 1)
 
 
 @inlined

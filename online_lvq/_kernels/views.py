@@ -15,7 +15,7 @@ from online_lvq._native.jit import inlined, kernel
 # The value, its gap from what is usual at that hour, its latest step, and its gap from its slowest mean.
 LEVEL, DAILY, ROUGHNESS, SWING = range(4)
 N_VIEWS, N_SCALES = 4, 5
-SLOWEST = N_SCALES - 1
+N_MEANS, SLOWEST = N_VIEWS * N_SCALES, N_SCALES - 1
 RATIO = 4.0  # of one scale's length to the last, so they are 1, 4, 16, 64 and 256 readings
 # Where readings come fast, the scales spread until the slowest has these seconds, or this share of all.
 SLOWEST_SECONDS, SLOWEST_SHARE = 4 * 3600.0, 1 / 16
@@ -37,13 +37,25 @@ class Views(Prototypes):
     clocks = Table(CLOCK, STREAM, "track")
     trends = Table(TREND, LEARNED, "track")
     slots = Table(SLOT, LEARNED, "track", "slot")
-    means = Table("<f8", STREAM, "track", "view", "scale")
+    means = Table("<f8", STREAM, "track", "mean")
 
     time = Number(float, SCRATCH)  # in seconds, or NaN
+    hour = Number(float, SCRATCH)  # the time of day, in slots
     values = Table(np.float64, SCRATCH, "view")
     shares = Table(np.float64, SCRATCH, "scale")  # of the reading in each mean
     lengths = Table(np.float64, SCRATCH, "track", "scale")  # in readings at the usual pace
-    next_means = Table(np.float64, SCRATCH, "track", "view", "scale")
+    next_means = Table(np.float64, SCRATCH, "track", "mean")
+
+
+@inlined
+def place(view: int, scale: int) -> int:
+    """Among a track's means."""
+    return N_VIEWS * scale + view
+
+
+@inlined
+def set_time(m: Views, time: float) -> None:
+    m.time, m.hour = time, min(time % DAY * (N_SLOTS / DAY), N_SLOTS - 1e-9) if time == time else np.nan
 
 
 @inlined
@@ -59,9 +71,8 @@ def _pause(m: Views, track: int) -> float:
 @inlined
 def _usual_for_the_hour(m: Views, track: int) -> float:
     """NaN if that is unknown. It runs straight from the middle of one slot to the next."""
-    place = m.time % DAY * (N_SLOTS / DAY)
-    slot = min(int(place), N_SLOTS - 1)
-    offset = place - slot - 0.5
+    slot = int(m.hour)
+    offset = m.hour - slot - 0.5
     own, next_door = m.slots[track, slot], m.slots[track, (slot + (1 if offset > 0 else -1)) % N_SLOTS]
     if not own.n:
         return np.nan
@@ -83,7 +94,7 @@ def take_views(m: Views, track: int, value: float) -> None:
     gap = value - _usual_for_the_hour(m, track) if m.time == m.time and clock.timed_days >= 1 else 0.0
     m.values[LEVEL], m.values[DAILY] = value, gap if gap == gap else 0.0
     m.values[ROUGHNESS] = abs(value - m.trends[track].latest)
-    m.values[SWING] = abs(value - m.means[track, LEVEL, SLOWEST])
+    m.values[SWING] = abs(value - m.means[track, place(LEVEL, SLOWEST)])
 
 
 @inlined
@@ -103,7 +114,7 @@ def learn_habits(m: Views, track: int, value: float) -> None:
     trend.covariance += share * (before * now - trend.covariance)
     trend.mean += share * now
     if m.time == m.time and clock.pace:
-        slot = m.slots[track, min(int(m.time % DAY * (N_SLOTS / DAY)), N_SLOTS - 1)]
+        slot = m.slots[track, int(m.hour)]
         slot.n += 1
         slot.mean += (value - slot.mean) / min(slot.n, SLOT_DAYS * max(DAY / N_SLOTS / clock.pace, 1.0))
 
@@ -132,6 +143,5 @@ def restart_views(m: Views, track: int, value: float) -> None:
     clock.n, clock.time = clock.n + 1, m.time
     trend.latest = trend.mean = value
     trend.variance = trend.covariance = 0.0
-    for view in range(N_VIEWS):
-        for scale in range(N_SCALES):
-            m.means[track, view, scale] = value if view == LEVEL else 0.0
+    for each in range(N_MEANS):
+        m.means[track, each] = value if each % N_VIEWS == LEVEL else 0.0

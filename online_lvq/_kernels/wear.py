@@ -4,18 +4,20 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.habituation import FADE, QUIET, WARM_UP, Habits, faded
+from online_lvq._kernels.habituation import LEAST_DELAY, QUIET, WARM_UP, Habits, faded, vouch
 from online_lvq._kernels.model import LEARNED, SCRATCH
-from online_lvq._kernels.records import HIGH, LOW, NONE, YOUTH, signed
-from online_lvq._kernels.views import LEVEL, SLOWEST
+from online_lvq._kernels.records import FADE, HIGH, LOW, NONE, YOUTH, cell_of, signed
+from online_lvq._kernels.views import LEVEL, SLOWEST, place
 from online_lvq._native.fields import Table
 from online_lvq._native.jit import inlined
 
 SCALE = 2
+NEAR = 0.25  # of the anchor's span
+EVERY_CELL = -1
 
 _WEAR = (
     "origin",  # the slowest mean when the anchor was set
-    "left_at",  # when that mean was last on the other side of the origin
+    "left_at",  # when that mean was last near the origin
     "onset",  # how far from the origin the drift was first reported
     "furthest",
     "furthest_day",
@@ -23,7 +25,9 @@ _WEAR = (
 )
 WEAR = np.dtype(
     [
-        *((name, "<i8") for name in ("direction", "above", "n_away")),  # `direction` is 0 unless it drifts
+        *(
+            (name, "<i8") for name in ("is_anchored", "direction", "n_left")
+        ),  # `direction` is 0 unless it drifts
         *((name, "<f8") for name in _WEAR),
     ]
 )
@@ -40,12 +44,6 @@ class Wear(Habits):
 
 
 @inlined
-def _is_anchored(m: Wear, track: int) -> bool:
-    """Not before it has seen a day's rise and fall."""
-    return m.clocks[track].n >= WARM_UP and m.clocks[track].days >= 1.0
-
-
-@inlined
 def _reach(m: Wear, track: int, side: int) -> float:
     return max(m.anchors[track, side], m.reported[track, side])
 
@@ -53,12 +51,12 @@ def _reach(m: Wear, track: int, side: int) -> float:
 @inlined
 def measure_wear(m: Wear, track: int) -> float:
     """Above 1 if there is something to report. What comes with an alarm is no slow wear."""
-    level = m.next_means[track, LEVEL, SCALE]
+    level = m.next_means[track, place(LEVEL, SCALE)]
     side = HIGH if level > _reach(m, track, HIGH) else LOW
     gap = signed(level, side) - _reach(m, track, side)
     if (
         gap <= 0
-        or not _is_anchored(m, track)
+        or not m.wears[track].is_anchored
         or m.findings[track].broken
         or m.standings[track].n_calm < QUIET
     ):
@@ -71,34 +69,43 @@ def measure_wear(m: Wear, track: int) -> float:
 @inlined
 def _set_anchor(m: Wear, track: int) -> None:
     wear = m.wears[track]
-    wear.direction, wear.origin, wear.n_away, wear.left_at = 0, m.means[track, LEVEL, SLOWEST], 0, m.time
+    wear.direction, wear.origin = 0, m.means[track, place(LEVEL, SLOWEST)]
+    wear.n_left, wear.left_at = m.clocks[track].n, m.time
     for side in range(2):
-        m.anchors[track, side], m.reported[track, side] = m.records[track, LEVEL, SCALE, side], NONE
+        m.anchors[track, side], m.reported[track, side] = m.records[track, cell_of(LEVEL, SCALE, side)], NONE
 
 
 @inlined
 def learn_wear(m: Wear, track: int, taught: bool) -> None:
-    """After `learn_track`."""
+    """After `learn_track`. Wear is slow, so most readings are passed over."""
+    if m.clocks[track].n % LEAST_DELAY and m.wear_scores[track] <= 1.0:
+        return
     wear, day = m.wears[track], m.clocks[track].days
-    level, slowest = m.means[track, LEVEL, SCALE], m.means[track, LEVEL, SLOWEST]
+    level, slowest = m.means[track, place(LEVEL, SCALE)], m.means[track, place(LEVEL, SLOWEST)]
     days, wear.day = day - wear.day, day
-    if not _is_anchored(m, track) or day - days < 1.0 or m.clocks[track].n == WARM_UP:
+    if not wear.is_anchored:  # not before it has seen a day's rise and fall
+        wear.is_anchored = (
+            m.clocks[track].n >= WARM_UP
+            and day >= 1.0
+            and m.records[track, cell_of(LEVEL, SCALE, HIGH)] > NONE
+        )
         _set_anchor(m, track)
         return
-    if not wear.direction and (slowest > wear.origin) != wear.above:
-        wear.above, wear.n_away, wear.left_at = slowest > wear.origin, 0, m.time
-    wear.n_away += 1
+    is_near = abs(slowest - wear.origin) <= NEAR * (m.anchors[track, HIGH] + m.anchors[track, LOW])
+    if is_near and not wear.direction:
+        wear.n_left, wear.left_at = m.clocks[track].n, m.time
     for side in range(2):
-        past = m.pasts[track, LEVEL, SCALE, side]
-        known = max(past.excuse, m.records[track, LEVEL, SCALE, side]) if taught else past.excuse
+        past = m.pasts[track, cell_of(LEVEL, SCALE, side)]
+        known = max(past.excuse, m.records[track, cell_of(LEVEL, SCALE, side)]) if taught else past.excuse
         m.reported[track, side] = max(faded(m.reported[track, side], past.usual_peak, days), known)
 
     if m.wear_scores[track] > 1.0 and not taught:
         side = HIGH if level > wear.origin else LOW
-        m.reported[track, side] = max(signed(level, side), m.records[track, LEVEL, SCALE, side])
+        m.reported[track, side] = max(signed(level, side), m.records[track, cell_of(LEVEL, SCALE, side)])
         if wear.direction != 1 - 2 * side:
             wear.direction, wear.onset, wear.furthest = 1 - 2 * side, abs(level - wear.origin), NONE
     if wear.direction and not m.standings[track].broken:
+        vouch(m, track, EVERY_CELL)  # its slow means would only say the same again
         distance = wear.direction * (slowest - wear.origin)
         if distance > wear.furthest:
             wear.furthest, wear.furthest_day = distance, day
