@@ -130,7 +130,7 @@ def margin(m: Records, track: int, cell: int, reach: float) -> float:
 @inlined
 def _is_judged(m: Records, track: int, view: int, scale: int, side: int) -> bool:
     clock = m.clocks[track]
-    if track == JOINT and (side == LOW or scale >= JOINT_SCALES):
+    if track == JOINT and (view != LEVEL or side == LOW or scale >= JOINT_SCALES):
         return False
     if (view == SWING and side == HIGH) or (view == DAILY and clock.timed_days < DAILY_READY):
         return False
@@ -172,12 +172,22 @@ def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value:
 
 
 @inlined
-def _judged(m: Records, track: int, view: int, scale: int, mean: float) -> float:
-    if mean > m.records[track, cell_of(view, scale, HIGH)] > NONE:
-        return _judge_cell(m, track, view, scale, HIGH, mean)
-    if -mean > m.records[track, cell_of(view, scale, LOW)] > NONE:
-        return -_judge_cell(m, track, view, scale, LOW, -mean)
-    return mean
+def _judge_mean(m: Records, track: int, view: int, scale: int) -> None:
+    own = place(view, scale)
+    for side in range(2):
+        value = signed(m.next_means[track, own], side)
+        if value > m.records[track, 2 * own + side] > NONE:
+            m.next_means[track, own] = signed(_judge_cell(m, track, view, scale, side, value), side)
+
+
+@inlined
+def _breaks_a_record(m: Records, track: int, first: int, last: int) -> bool:
+    """Among these means. Most readings do not, and this loop takes vector instructions."""
+    n_over = 0
+    for each in range(first, last):
+        mean = m.next_means[track, each]
+        n_over += (mean > m.records[track, 2 * each]) | (-mean > m.records[track, 2 * each + 1])
+    return n_over > 0
 
 
 @inlined
@@ -195,14 +205,19 @@ def judge(m: Records, track: int, value: float, grain: float) -> None:
     if not m.clocks[track].n:
         return
     take_views(m, track, value)
-    for view in range(1 if track == JOINT else N_VIEWS):
-        seen, weight = m.values[view], 1.0
-        m.next_means[track, view] = _judged(m, track, view, 0, seen)
-        for side in range(2 if finding.wild else 0):
-            if finding.wild & 1 << cell_of(view, 0, side):
-                seen = signed(_wild_bound(m, track, cell_of(view, 0, side)), side)
-                weight = 1.0 if m.standings[track].wild_share >= COMMON else 0.0
-        for scale in range(1, N_SCALES):
+    for view in range(N_VIEWS):
+        m.next_means[track, view] = m.values[view]
+    for view in range(N_VIEWS if _breaks_a_record(m, track, 0, N_VIEWS) else 0):
+        _judge_mean(m, track, view, 0)
+    for cell in range(CELLS_PER_SCALE if finding.wild else 0):
+        if finding.wild & 1 << cell:
+            m.values[cell // 2] = signed(_wild_bound(m, track, cell), cell % 2)
+    for scale in range(1, N_SCALES):
+        for view in range(N_VIEWS):
             mean = m.means[track, place(view, scale)]
-            mean += weight * m.shares[scale] * (seen - mean)
-            m.next_means[track, place(view, scale)] = _judged(m, track, view, scale, mean)
+            m.next_means[track, place(view, scale)] = mean + m.shares[scale] * (m.values[view] - mean)
+    for view in range(N_VIEWS if finding.wild and m.standings[track].wild_share < COMMON else 0):
+        for scale in range(1, N_SCALES if finding.wild >> 2 * view & 3 else 0):
+            m.next_means[track, place(view, scale)] = m.means[track, place(view, scale)]
+    for each in range(N_VIEWS, N_MEANS if _breaks_a_record(m, track, N_VIEWS, N_MEANS) else 0):
+        _judge_mean(m, track, each % N_VIEWS, each // N_VIEWS)

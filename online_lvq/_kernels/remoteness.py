@@ -42,9 +42,7 @@ class Prototypes(Channels):
     nearest_distance = Number(float, SCRATCH)
     usual_distance = Number(float, SCRATCH)
     remoteness = Number(float, SCRATCH)  # the distance from the neighbours, over the usual one
-    mismatch = Number(
-        float, SCRATCH
-    )  # the mean of each gap over its usual one, so that noisy channels hide none
+    mismatch = Number(float, SCRATCH)  # the mean of each gap over its usual one, so that no noise hides it
     n_compared = Number(int, SCRATCH)
     gaps = Table(np.float64, SCRATCH, "feature")  # from the neighbours
     point = Table(np.float64, SCRATCH, "feature")

@@ -86,7 +86,9 @@ def take_views(m: Views, track: int, value: float) -> None:
     age, ratio, weight = clock.n + 1.0, RATIO, 1.0
     if clock.pace:
         slowest = min(SLOWEST_SECONDS / clock.pace, SLOWEST_SHARE * age)
-        ratio, weight = max(RATIO, math.sqrt(math.sqrt(slowest))), _pause(m, track) / clock.pace
+        weight = _pause(m, track) / clock.pace
+        if slowest > RATIO**SLOWEST:
+            ratio = math.sqrt(math.sqrt(slowest))
     length = 1.0
     for scale in range(N_SCALES):
         m.lengths[track, scale], m.shares[scale] = length, weight / (weight + min(length, age) - 1.0)
