@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels.channels import (
+    OPENING_STEPS,
     learn_channel,
     measure_channels,
     move_runs,
@@ -22,7 +23,7 @@ from online_lvq._native.jit import inlined, kernel
 STEEPNESS = 16
 HIGHEST_SCORE = 1e6
 HALFWAY = 3.0  # the remoteness that scores a half
-MISMATCH_GRAIN = 4.0  # usual gaps of one channel
+MISMATCH_GRAIN = 6.0  # usual gaps of one channel
 REST = 16  # readings in which the prototypes learn a state that the channels allow, before it is judged
 
 
@@ -65,6 +66,8 @@ def _score_channel(m: Detection, j: int) -> float:
     if not m.is_nominal[j]:
         judge(m, track, m.reading[j], record_grain(m, j))
         m.wear_scores[track] = measure_wear(m, track)
+    if m.spreads[j].n_steps < OPENING_STEPS:  # nothing says that a setting's change is a large one
+        finding.loudness = min(finding.loudness, 1.0)
     oddity = m.sensitivity * m.oddity[j]
     if oddity > 1.0:
         finding.loudness = max(finding.loudness, 1.0 if m.is_nominal[j] else oddity)

@@ -9,20 +9,25 @@ from online_lvq._kernels.records import (
     CELLS_PER_SCALE,
     COMMON,
     FADE,
+    HIGH,
     JOINT,
     LEVEL_CELLS,
+    LOW,
     N_CELLS,
     N_FAST,
     NONE,
     Records,
+    cell_of,
     limit,
     margin,
     signed,
 )
 from online_lvq._kernels.views import (
+    LEVEL,
     N_MEANS,
     N_SCALES,
     N_VIEWS,
+    ROUGHNESS,
     SLOWEST,
     advance_clock,
     learn_habits,
@@ -39,10 +44,11 @@ LEAST_DELAY = 4  # readings, by which a quiet value waits to join its record, or
 CREEP, GENTLE = 0.5, 2.0  # margins for each length by which a wandering level yields, up to this loudness
 MOST_PATIENCE = 30.0  # days. An alarm is normal after one day for each margin of its loudness.
 RECOVERY = 4.0  # quiet time undoes so many times as much time in alarm
-SHORTEST_ERA, ERAS = (
-    16,
-    8,
-)  # an era is a day, or one in ERAS of the readings so far. So many make what is usual.
+# An era is a day, or one in ERAS of the readings so far. So many of them make what is usual.
+SHORTEST_ERA, ERAS = 16, 8
+# An era that covers this share of the slowest mean's range, or less than one usual step, is a standstill.
+# The other states are then kept as excuses, which fade SEASON times more slowly.
+STANDSTILL, SEASON = 0.25, 100.0
 WILD_MEMORY = 1024
 FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
 _ONE_SCALE = (1 << CELLS_PER_SCALE) - 1
@@ -62,6 +68,8 @@ def _restart(m: Habits, track: int, value: float) -> None:
         past = m.pasts[track, cell]
         m.records[track, cell] = m.fresh[track, cell] = m.ripe[track, cell] = m.era_peaks[track, cell] = NONE
         past.usual_peak = past.alarm_peak = past.once = past.excuse = NONE
+    for cell in range(CELLS_PER_SCALE):  # so that a spike in the next readings is already wild
+        m.records[track, cell] = signed(m.means[track, cell // 2], cell % 2)
 
 
 @inlined
@@ -132,6 +140,10 @@ def faded(value: float, usual: float, days: float) -> float:
 @kernel
 def _end_era(m: Habits, track: int, days: float) -> None:
     """Records and excuses fade towards an era's usual peak, by `days`."""
+    high, low = cell_of(LEVEL, SLOWEST, HIGH), cell_of(LEVEL, SLOWEST, LOW)
+    era_span = m.era_peaks[track, cell_of(LEVEL, 0, HIGH)] + m.era_peaks[track, cell_of(LEVEL, 0, LOW)]
+    step = limit(m, track, cell_of(ROUGHNESS, SLOWEST, HIGH))
+    stands_still = era_span < max(STANDSTILL * (limit(m, track, high) + limit(m, track, low)), step)
     for cell in range(N_CELLS):
         past, peak = m.pasts[track, cell], m.era_peaks[track, cell]
         if peak == NONE:
@@ -140,17 +152,21 @@ def _end_era(m: Habits, track: int, days: float) -> None:
             past.usual_peak = peak
         past.scatter += (abs(peak - past.usual_peak) - past.scatter) / ERAS
         past.usual_peak += (peak - past.usual_peak) / ERAS
+        if stands_still:
+            past.excuse = faded(limit(m, track, cell), past.usual_peak, days / SEASON)
+        else:
+            past.excuse = faded(past.excuse, past.usual_peak, days)
         m.records[track, cell] = max(faded(m.records[track, cell], past.usual_peak, days), peak)
-        past.excuse, m.era_peaks[track, cell] = faded(past.excuse, past.usual_peak, days), NONE
+        m.era_peaks[track, cell] = NONE
 
 
 @inlined
-def vouch(m: Habits, track: int, cells: int) -> None:
-    """The slow means beside these cells have yet to catch up with a change, which must not alarm again."""
+def vouch(m: Habits, track: int, cells: int, first: int) -> None:
+    """From the `first` scale on, the means beside these cells may catch up with a change without an alarm."""
     standing, sides = m.standings[track], 0
     for scale in range(N_SCALES):
         sides |= cells >> CELLS_PER_SCALE * scale & _ONE_SCALE
-    for scale in range(FIRST_SLOW, N_SCALES):
+    for scale in range(first, N_SCALES):
         standing.vouched |= sides << CELLS_PER_SCALE * scale
     standing.n_vouched = math.ceil(2 * m.lengths[track, SLOWEST])
 
@@ -197,7 +213,9 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
     else:
         _note_peaks(m, track, 0)  # the constant spares it a test for each cell
     if taught and finding.broken and clock.n > WARM_UP:
-        vouch(m, track, finding.broken)
+        vouch(m, track, finding.broken, FIRST_SLOW)
+    if finding.wild & ~alarmed and standing.wild_share >= COMMON:  # the means have only seen it clipped
+        vouch(m, track, finding.wild & ~alarmed, 1)
     standing.n_vouched = max(standing.n_vouched - 1, 0)
     standing.vouched = standing.vouched if standing.n_vouched else 0
     if alarmed != standing.broken and not taught:

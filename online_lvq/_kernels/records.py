@@ -163,8 +163,8 @@ def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value:
     if finding.score <= 1.0 and excess > finding.score:
         finding.cause, finding.seen = cell, signed(value, side)
         finding.level = finding.seen if view == LEVEL else m.next_means[track, place(LEVEL, scale)]
-        finding.lowest = -limit(m, track, cell_of(view, scale, LOW))
-        finding.highest = limit(m, track, cell_of(view, scale, HIGH))
+        other = signed(m.records[track, cell ^ 1], 1 - side)
+        finding.lowest, finding.highest = (other, reach) if side == HIGH else (-reach, other)
     finding.score = max(finding.score, excess)
     if scale < N_FAST:
         finding.loudness = max(finding.loudness, excess)
@@ -212,6 +212,8 @@ def judge(m: Records, track: int, value: float, grain: float) -> None:
     for cell in range(CELLS_PER_SCALE if finding.wild else 0):
         if finding.wild & 1 << cell:
             m.values[cell // 2] = signed(_wild_bound(m, track, cell), cell % 2)
+    for view in range(N_VIEWS if m.held and m.standings[track].n_calm else 0):
+        m.values[view] += m.held * (m.means[track, view] - m.values[view])
     for scale in range(1, N_SCALES):
         for view in range(N_VIEWS):
             mean = m.means[track, place(view, scale)]

@@ -41,6 +41,7 @@ class Views(Prototypes):
 
     time = Number(float, SCRATCH)  # in seconds, or NaN
     hour = Number(float, SCRATCH)  # the time of day, in slots
+    held = Number(float, SCRATCH)  # the share of a long pause in which the value before it still stood
     values = Table(np.float64, SCRATCH, "view")
     shares = Table(np.float64, SCRATCH, "scale")  # of the reading in each mean
     lengths = Table(np.float64, SCRATCH, "track", "scale")  # in readings at the usual pace
@@ -89,7 +90,7 @@ def take_views(m: Views, track: int, value: float) -> None:
         weight = _pause(m, track) / clock.pace
         if slowest > RATIO**SLOWEST:
             ratio = math.sqrt(math.sqrt(slowest))
-    length = 1.0
+    length, m.held = 1.0, 1.0 - 1.0 / weight if weight > 1.0 else 0.0
     for scale in range(N_SCALES):
         m.lengths[track, scale], m.shares[scale] = length, weight / (weight + min(length, age) - 1.0)
         length *= ratio

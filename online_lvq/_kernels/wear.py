@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.habituation import LEAST_DELAY, QUIET, WARM_UP, Habits, faded, vouch
+from online_lvq._kernels.habituation import FIRST_SLOW, LEAST_DELAY, QUIET, WARM_UP, Habits, faded, vouch
 from online_lvq._kernels.model import LEARNED, SCRATCH
 from online_lvq._kernels.records import FADE, HIGH, LOW, NONE, YOUTH, cell_of, signed
 from online_lvq._kernels.views import LEVEL, SLOWEST, place
@@ -12,23 +12,20 @@ from online_lvq._native.fields import Table
 from online_lvq._native.jit import inlined
 
 SCALE = 2
-NEAR = 0.25  # of the anchor's span
+NEAR = 0.5  # of the anchor's span
 EVERY_CELL = -1
 
-_WEAR = (
-    "origin",  # the slowest mean when the anchor was set
-    "left_at",  # when that mean was last near the origin
-    "onset",  # how far from the origin the drift was first reported
-    "furthest",
-    "furthest_day",
-    "day",
-)
 WEAR = np.dtype(
     [
-        *(
-            (name, "<i8") for name in ("is_anchored", "direction", "n_left")
-        ),  # `direction` is 0 unless it drifts
-        *((name, "<f8") for name in _WEAR),
+        ("is_anchored", "<i8"),
+        ("origin", "<f8"),  # the slowest mean when the anchor was set
+        ("n_left", "<i8"),  # the count and the time at which that mean was last near the origin
+        ("left_at", "<f8"),
+        ("direction", "<i8"),  # 0 unless it drifts
+        ("onset", "<f8"),  # how far from the origin the drift was first reported
+        ("furthest", "<f8"),
+        ("furthest_day", "<f8"),
+        ("day", "<f8"),
     ]
 )
 
@@ -36,9 +33,7 @@ WEAR = np.dtype(
 class Wear(Habits):
     wears = Table(WEAR, LEARNED, "track")
     anchors = Table("<f8", LEARNED, "track", "side")
-    reported = Table(
-        "<f8", LEARNED, "track", "side"
-    )  # which must be passed by a margin before the next report
+    reported = Table("<f8", LEARNED, "track", "side")  # the next report must pass this by a margin
 
     wear_scores = Table(np.float64, SCRATCH, "track")
 
@@ -50,19 +45,17 @@ def _reach(m: Wear, track: int, side: int) -> float:
 
 @inlined
 def measure_wear(m: Wear, track: int) -> float:
-    """Above 1 if there is something to report. What comes with an alarm is no slow wear."""
+    """Above 1 if there is something to report. What comes suddenly, or with an alarm, is no slow wear."""
     level = m.next_means[track, place(LEVEL, SCALE)]
     side = HIGH if level > _reach(m, track, HIGH) else LOW
     gap = signed(level, side) - _reach(m, track, side)
-    if (
-        gap <= 0
-        or not m.wears[track].is_anchored
-        or m.findings[track].broken
-        or m.standings[track].n_calm < QUIET
-    ):
+    wear, n = m.wears[track], m.clocks[track].n
+    if gap <= 0 or not wear.is_anchored or n - wear.n_left < m.lengths[track, SCALE + 1]:
+        return 0.0
+    if m.findings[track].broken or m.standings[track].n_calm < QUIET:
         return 0.0
     span = max(_reach(m, track, HIGH) + _reach(m, track, LOW), m.findings[track].grain)
-    youth = 1.0 + 2.0 * YOUTH * math.sqrt(m.lengths[track, SCALE] / m.clocks[track].n)
+    youth = 1.0 + 2.0 * YOUTH * math.sqrt(m.lengths[track, SCALE] / n)
     return m.sensitivity * gap / (span * youth * m.crowd)
 
 
@@ -84,11 +77,8 @@ def learn_wear(m: Wear, track: int, taught: bool) -> None:
     level, slowest = m.means[track, place(LEVEL, SCALE)], m.means[track, place(LEVEL, SLOWEST)]
     days, wear.day = day - wear.day, day
     if not wear.is_anchored:  # not before it has seen a day's rise and fall
-        wear.is_anchored = (
-            m.clocks[track].n >= WARM_UP
-            and day >= 1.0
-            and m.records[track, cell_of(LEVEL, SCALE, HIGH)] > NONE
-        )
+        has_record = m.records[track, cell_of(LEVEL, SCALE, HIGH)] > NONE
+        wear.is_anchored = day >= 1.0 and m.clocks[track].n >= WARM_UP and has_record
         _set_anchor(m, track)
         return
     is_near = abs(slowest - wear.origin) <= NEAR * (m.anchors[track, HIGH] + m.anchors[track, LOW])
@@ -105,7 +95,7 @@ def learn_wear(m: Wear, track: int, taught: bool) -> None:
         if wear.direction != 1 - 2 * side:
             wear.direction, wear.onset, wear.furthest = 1 - 2 * side, abs(level - wear.origin), NONE
     if wear.direction and not m.standings[track].broken:
-        vouch(m, track, EVERY_CELL)  # its slow means would only say the same again
+        vouch(m, track, EVERY_CELL, FIRST_SLOW)  # its slow means would only say the same again
         distance = wear.direction * (slowest - wear.origin)
         if distance > wear.furthest:
             wear.furthest, wear.furthest_day = distance, day
