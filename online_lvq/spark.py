@@ -73,7 +73,7 @@ def classify(
     """
     is_detector = isinstance(model, LVQDetector)
     if is_detector:
-        known, nominal = engine_of(model).state.names, model.nominal_attributes or []
+        known, nominal = engine_of(model).features, model.nominal_attributes or []
     else:
         engine = storable_engine(model)
         known, nominal = engine.summary().features, engine.nominal_names()

@@ -80,6 +80,20 @@ class DetectorEngine:
         pasts["alarm_peak"] = pasts["once"] = NONE
         self.state.category_visits.fill(0)
 
+    @property
+    def features(self) -> list[Hashable]:
+        return self.state.names
+
+    @property
+    def alarm_score(self) -> float:
+        """The latest score, but for wear."""
+        return self.state.alarm_score
+
+    @property
+    def n_concerns(self) -> int:
+        """After the reading that was just observed."""
+        return self.state.n_concerns
+
     def concerns(self) -> dict[str, dict[Any, wording.Finding]]:
         return wording.concerns(self.state)
 

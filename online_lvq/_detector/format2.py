@@ -1,7 +1,7 @@
 """Opening a detector of checkpoint format 2, which had prototypes and forecasts, and no records.
 
-Its prototypes stay. What they span becomes the record of single readings. The other cells start blank, with
-excuses for the known states, and those fade as any do.
+Its prototypes stay. Their range, and the forecasts' errors, give the first records of the fast means. The slow
+means start blank, with excuses for the known states, which fade as any do.
 """
 
 import dataclasses
@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from online_lvq._detector.profile import Profile
-from online_lvq._kernels.habituation import QUIET, WARM_UP
-from online_lvq._kernels.records import HIGH, LOW, NONE
+from online_lvq._kernels.habituation import FIRST_SLOW, QUIET
+from online_lvq._kernels.records import CELLS_PER_SCALE, HIGH, LOW, NONE
 from online_lvq._kernels.views import LEVEL, N_SCALES, N_VIEWS, RATIO, ROUGHNESS, SWING
 from online_lvq._storage.part import Part
 
 _KEPT_NUMBERS = ("n_learned", "n_inserted")
 _KEPT_TABLES = ("category_counts", "positions", "wins", "spacing", "born", "usual_gaps")
+_OLDEST = 400  # readings: its margins are no narrower than after so many, since most of its records are new
 _REACH = 3.0  # deviations of the noise
 
 
@@ -31,32 +32,35 @@ def converted(old: Part, named: Collection[Any]) -> Part:
             arrays["spreads"][j][field] = spread[field]
         arrays["repeats"][j]["longest"] = max(spread["longest_run"] - 1, 0)
         arrays["latest_values"][j] = old.arrays["runs"][j]["value"]
-        positions = old.arrays["positions"][j][old.arrays["wins"] > 0]
-        positions, fit = positions[np.isfinite(positions)], old.arrays["fits"][j]
-        if len(positions) and fit["n"]:
-            noise = max(fit["deviation"], np.sqrt(old.arrays["usual_gaps"][j]["square"]))
-            _seed(arrays, j + 1, spread, positions.min(), positions.max(), noise)
+        positions = old.arrays["positions"][j, : old.values["n_inserted"]]
+        if spread["n_seen"] and np.isfinite(positions).any():
+            _seed(arrays, old, j, np.nanmin(positions), np.nanmax(positions))
     return dataclasses.replace(new, values=values, arrays=arrays)
 
 
-def _seed(
-    arrays: dict[str, Any], track: int, spread: Any, lowest: float, highest: float, noise: float
-) -> None:
-    latest, span, lengths = spread["latest"], highest - lowest, RATIO ** np.arange(N_SCALES)
-    arrays["clocks"][track]["n"], arrays["clocks"][track]["time"] = min(spread["n_seen"], WARM_UP), np.nan
-    arrays["trends"][track]["latest"], arrays["trends"][track]["mean"] = latest, spread["mean"]
+def _seed(arrays: dict[str, Any], old: Part, j: int, lowest: float, highest: float) -> None:
+    track, spread, error = j + 1, old.arrays["spreads"][j], old.arrays["fits"][j]["deviation"]
+    noise, lengths = max(error, np.sqrt(old.arrays["usual_gaps"][j]["square"])), RATIO ** np.arange(N_SCALES)
+
+    clock, trend = arrays["clocks"][track], arrays["trends"][track]
+    clock["n"], clock["time"] = min(spread["n_seen"], _OLDEST), np.nan
+    trend["latest"], trend["mean"], trend["variance"] = spread["latest"], spread["mean"], spread["variance"]
+    trend["covariance"] = np.sqrt(spread["variance"] * max(spread["variance"] - error**2, 0.0))
     arrays["standings"][track]["n_calm"] = QUIET
     means = arrays["means"][track].reshape(N_SCALES, N_VIEWS)
-    means[:, LEVEL], means[:, ROUGHNESS] = latest, noise
-    for name in ("records", "fresh", "ripe", "era_peaks"):
+    means[:, LEVEL], means[:, ROUGHNESS] = old.arrays["means"][j, 0], error  # of the state that it is in
+    means[0, LEVEL] = spread["latest"]
+
+    # A mean lies further inside the prototypes' range than a single reading does.
+    inset = np.minimum(_REACH * noise, (highest - lowest) / 2) * (1 - lengths**-0.5) - noise / lengths
+    known = np.full((N_SCALES, N_VIEWS, 2), NONE)
+    known[:, LEVEL, HIGH], known[:, LEVEL, LOW] = highest - inset, -lowest - inset
+    known[:, ROUGHNESS, HIGH] = (highest - lowest) / lengths**0.5 + 2 * noise
+    known[:, ROUGHNESS, LOW] = known[:, SWING, LOW] = 0.0
+    is_fast = np.arange(known.size) < FIRST_SLOW * CELLS_PER_SCALE
+    for name in ("fresh", "ripe", "era_peaks"):
         arrays[name][track] = NONE
     for field in ("usual_peak", "alarm_peak", "once"):
         arrays["pasts"][field][track] = NONE
-    arrays["records"][track].reshape(N_SCALES, N_VIEWS, 2)[0, LEVEL] = highest + noise, noise - lowest
-    # A mean lies further inside the prototypes' range than a single reading does.
-    inset = np.minimum(_REACH * noise, span / 2) * (1 - lengths**-0.5)
-    excuses = np.full((N_SCALES, N_VIEWS, 2), NONE)
-    excuses[:, LEVEL, HIGH], excuses[:, LEVEL, LOW] = highest - inset, -lowest - inset
-    excuses[:, ROUGHNESS, HIGH] = span / lengths + 2 * noise
-    excuses[:, ROUGHNESS, LOW] = excuses[:, SWING, LOW] = 0.0
-    arrays["pasts"]["excuse"][track] = excuses.ravel()
+    arrays["records"][track] = np.where(is_fast, known.ravel(), NONE)
+    arrays["pasts"]["excuse"][track] = np.where(is_fast, NONE, known.ravel())

@@ -16,6 +16,7 @@ from online_lvq._kernels.records import (
     N_CELLS,
     N_FAST,
     NONE,
+    ONE_SCALE,
     Records,
     cell_of,
     limit,
@@ -51,7 +52,6 @@ SHORTEST_ERA, ERAS = 16, 8
 STANDSTILL, SEASON = 0.25, 100.0
 WILD_MEMORY = 1024
 FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
-_ONE_SCALE = (1 << CELLS_PER_SCALE) - 1
 
 
 class Habits(Records):
@@ -165,7 +165,7 @@ def vouch(m: Habits, track: int, cells: int, first: int) -> None:
     """From the `first` scale on, the means beside these cells may catch up with a change without an alarm."""
     standing, sides = m.standings[track], 0
     for scale in range(N_SCALES):
-        sides |= cells >> CELLS_PER_SCALE * scale & _ONE_SCALE
+        sides |= cells >> CELLS_PER_SCALE * scale & ONE_SCALE
     for scale in range(first, N_SCALES):
         standing.vouched |= sides << CELLS_PER_SCALE * scale
     standing.n_vouched = math.ceil(2 * m.lengths[track, SLOWEST])

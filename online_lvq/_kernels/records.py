@@ -48,7 +48,7 @@ WILD, COMMON = 20.0, 0.1
 STILL_BROKEN = 1.001  # the least score of a record that was broken, until the value is back inside it
 
 N_CELLS, CELLS_PER_SCALE = 2 * N_MEANS, 2 * N_VIEWS
-LEVEL_CELLS = 0x03_03_03_03_03
+LEVEL_CELLS, ONE_SCALE = 0x03_03_03_03_03, 0xFF
 FADE = 32.0  # days, for which it remembers
 N_FAST = 2  # scales, whose score is an alarm's loudness
 
@@ -223,3 +223,6 @@ def judge(m: Records, track: int, value: float, grain: float) -> None:
             m.next_means[track, place(view, scale)] = m.means[track, place(view, scale)]
     for each in range(N_VIEWS, N_MEANS if _breaks_a_record(m, track, N_VIEWS, N_MEANS) else 0):
         _judge_mean(m, track, each % N_VIEWS, each // N_VIEWS)
+    was_out = m.standings[track].broken & LEVEL_CELLS & ONE_SCALE
+    if was_out and -m.records[track, LOW] <= value <= m.records[track, HIGH]:
+        finding.score = min(finding.score, STILL_BROKEN)  # the step back must not pass for the alarm's peak

@@ -21,7 +21,7 @@ def inspect(options: Namespace) -> None:
         _show_fleet(*survey(options.model), options.json)
     elif isinstance(model := load(options.model), LVQDetector):
         figures = {"detector": type(model).__name__, "ready": model.ready} | model._get_params()
-        figures["features"] = list(engine_of(model).reader().columns)
+        figures["features"] = engine_of(model).features
         print(to_json(figures)) if options.json else print_table(list(figures.items()))
     else:
         _show_model(model, options.json)

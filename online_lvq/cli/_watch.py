@@ -34,7 +34,7 @@ class Watch:
         rows = part.timing[ROW].tolist()
         for span, x, code in samples:
             self._score(span, x, code, seconds[span[1] - first], keep)
-            if self._engine.state.n_concerns:
+            if self._engine.n_concerns:
                 self._note_concerns(rows[span[1] - first])
 
     def _score(self, span: Interval, x: dict[Any, Any], code: int, t: float | None, keep: bool) -> None:
@@ -43,7 +43,7 @@ class Watch:
             self.learned_labels[code] += 1
             return self._detector.learn_one(x, t)
         self._detector.observe_one(x, t)
-        score = self._engine.state.alarm_score  # wear is listed by itself
+        score = self._engine.alarm_score  # wear is listed by itself
         self.outcomes[code, score > 1] += 1
         if keep:
             self.rows.append(span[1] + 1)

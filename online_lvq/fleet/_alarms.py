@@ -96,10 +96,10 @@ class Alarms:
 
     def score_without_wear(self, machine: Machine) -> float:
         """Of the reading just observed, as are the two below."""
-        return self._detector(machine).state.alarm_score
+        return self._detector(machine).alarm_score
 
     def n_concerns(self, machine: Machine) -> int:
-        return self._detector(machine).state.n_concerns if self.are_on else 0
+        return self._detector(machine).n_concerns if self.are_on else 0
 
     def concerns(self, machine: Machine) -> dict[str, dict[Any, Finding]]:
         return self._detector(machine).concerns() if self.are_on else {}

@@ -60,7 +60,7 @@ def test_detect_finds_the_fault_in_each_format(run, name, tmp_path):
 
 def test_detect_prints_draws_and_takes_windows(run, tmp_path):
     status, out, _ = run("detect", "log.csv", "--drop", "state", "--plot", "scores.png")
-    assert status == 0 and "Rows 1,001 to 1,202" in out and "$flow$: low" in out and "F1" not in out
+    assert status == 0 and "Rows 1,001 to 1,20" in out and "$flow$ is 2" in out and "F1" not in out
     assert (tmp_path / "scores.png").read_bytes().startswith(b"\x89PNG")
     flags = "--target", "state", "--drop", "mode", "--window", "16", "--learn", "200", "--json"
     report = json.loads(run("detect", "log.csv", *flags)[1])

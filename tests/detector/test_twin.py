@@ -68,7 +68,9 @@ def test_they_agree_where_readings_come_so_fast_that_the_scales_spread():
 
 def test_they_agree_on_wear_that_is_mended_and_on_wear_that_settles():
     i = np.arange(4000)
-    values = np.random.default_rng(0).normal(size=4000) + np.interp(i, [300, 900, 1000, 1600, 2200], [0, 8, 0, 0, -8])
+    values = np.random.default_rng(0).normal(size=4000) + np.interp(
+        i, [300, 900, 1000, 1600, 2200], [0, 8, 0, 0, -8]
+    )
     detector, twin = LVQDetector(), TwinDetector([False])
     scores = [detector.observe_one({0: value}, 3600 * t) for t, value in enumerate(values.tolist())]
     assert scores == pytest.approx([twin.step(values[[t]], 3600 * t, False) for t in i], rel=1e-6)

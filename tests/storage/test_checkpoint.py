@@ -182,7 +182,7 @@ def repacked(data, edit, *, seal=True, compression=zipfile.ZIP_STORED):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda m: m.update(version=3), "newer"),
+        (lambda m: m.update(version=4), "newer"),
         (lambda m: m["model"]["arrays"]["positions"][1].__setitem__(0, 10**15), "claims more"),
         (lambda m: m["model"]["arrays"]["labels"].__setitem__(0, "|O"), "unknown type"),
         (lambda m: m["model"]["arrays"]["labels"].__setitem__(0, "<f8"), "wrong type"),

@@ -131,6 +131,8 @@ class Track:
             self.broken[cell] = excess > 1
             if not self.vouched[cell]:
                 self.score, self.loudness = max(self.score, excess), max(self.loudness, excess * (scale < 2))
+        if self.alarmed[0, LEVEL].any() and (value * SIGNS <= self.record[0, LEVEL]).all():
+            self.score = min(self.score, 1.001)
 
     def learn(self, value, t, taught):
         """Returns whether the value is taken as normal."""

@@ -76,7 +76,7 @@ class _Choice:
         labelled = {row.id for row in rows if samples.first_label(row.key, row.span) is not None}
         known: list[tuple[str, set[Any]]] = []
         for row in sorted(rows, key=lambda row: (row.id not in labelled, -row.confidence)):
-            values, usual = from_text(row.features)
+            values, usual, *_ = from_text(row.features)
             signs = {
                 (name, value > usual[name] if type(value) is type(usual[name]) is float else value)
                 for name, value in values.items()
