@@ -18,7 +18,7 @@ from online_lvq._storage.part import Part
 
 _KEPT_NUMBERS = ("n_learned", "n_inserted")
 _KEPT_TABLES = ("category_counts", "positions", "wins", "spacing", "born", "usual_gaps")
-_OLDEST = 400  # readings: its margins are no narrower than after so many, since most of its records are new
+_OLDEST = 200  # readings: its margins are no narrower than after so many, since most of its records are new
 _REACH = 3.0  # deviations of the noise
 
 

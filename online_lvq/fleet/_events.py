@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from online_lvq._detector.wording import Finding
+from online_lvq._detector.wording import SILENT, Finding
 from online_lvq._model.engine import Assessment
 from online_lvq._signals import times
 from online_lvq.fleet._alarms import Alarms
@@ -99,7 +99,7 @@ class Events:
         timeline.anomaly = anomaly
 
     def _see_concerns(self, machine: Machine, span: Interval, n_concerns: int, found: list[EventRow]) -> None:
-        """A feature that joins one starts a new event, so that someone hears of it."""
+        """Wear spreads from one feature to the next, and is one event. A second dead sensor is news."""
         timeline = machine.timeline
         known = {kind: episode for kind in CONCERNS if (episode := getattr(timeline, kind))}
         is_due = any(episode.n % _REWORDING_GAP == 0 for episode in known.values())
@@ -107,7 +107,7 @@ class Events:
             concerns = self._alarms.concerns(machine)
             for kind in CONCERNS:
                 findings = concerns.get(kind, {})
-                if not findings or (kind in known and len(findings) > known[kind].total):
+                if not findings or (kind == SILENT and kind in known and len(findings) > known[kind].total):
                     self._end_concern(machine, kind, found)
                 if findings:
                     episode = getattr(timeline, kind) or Episode(None, *span)

@@ -136,3 +136,17 @@ def test_a_saved_detector_is_described_and_not_taken_for_a_classifier(run):
 def test_a_predicted_label_is_escaped_before_it_is_judged_a_formula(label, cell, capsys):
     _write(["row", "prediction", "probability"], [(1, label, 1.0)], lines=False)
     assert capsys.readouterr().out.splitlines()[1] == f"1,{cell},1.000000"
+
+
+def test_detect_uses_the_files_time_and_tells_of_wear_and_of_a_dead_channel(run):
+    noise, i = np.random.default_rng(0).normal(size=(2, 4000)), np.arange(4000)
+    log = {
+        "time": pd.date_range("2026-01-01", periods=4000, freq="30min"),
+        "amps": noise[0] + (i - 1000).clip(0) / 300,
+    }
+    pd.DataFrame(log | {"oil": np.where(i < 3000, noise[1], np.nan)}).to_csv("worn.csv", index=False)
+    _, out, err = run("detect", "worn.csv")
+    assert "Slow drift, as of row 4,000\n  amps has risen from" in out and "days, since 2026-01-2" in out
+    assert "oil has been missing" in err
+    report = json.loads(run("detect", "worn.csv", "--json")[1])
+    assert [[each["name"] for each in report[kind]] for kind in ("drift", "silent")] == [["amps"], ["oil"]]

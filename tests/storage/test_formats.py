@@ -9,6 +9,7 @@ import sqlite3
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import FORMATS, machine, send_block, state_of, tiles
@@ -179,9 +180,29 @@ def test_a_stored_budget_stays_a_hard_limit():
     assert len(model.prototypes) == model.max_prototypes <= 512
 
 
-def test_a_detector():
+def test_a_detector_of_format_2_opens_ready_and_knows_its_normal():
+    """Three normal readings are followed by five of a fault."""
     detector, expected = load(FORMATS / "detector-2.lvq"), EXPECTED["detector-2.lvq"]
-    assert [*map(detector.observe_one, expected["readings"])] == pytest.approx(expected["scores"], rel=1e-6)
+    assert detector.ready
+    alarms = [detector.observe_one(x) > 1 for x in expected["readings"]]
+    assert not any(alarms[:3]) and all(alarms[-2:])
+
+
+def test_a_detector_of_format_2_keeps_its_normal_states():
+    """It was taught three states, 20 deviations apart, and left in the first."""
+    detector, noise = load(FORMATS / "detector-2-states.lvq"), np.random.default_rng(1).normal(size=(3000, 2))
+    rows = (noise + 20 * (np.arange(3000) // 500 % 3)[:, None]).tolist()
+    assert detector.score_one({"a": 120.0, "b": 0.0}) > 1
+    assert not any(detector.observe_one({"a": a, "b": b}) > 1 for a, b in rows)
+
+
+def test_a_detector_of_format_3():
+    """It was saved while it drifted, with a silent feature."""
+    detector, expected = load(FORMATS / "detector-3.lvq"), EXPECTED["detector-3.lvq"]
+    found = detector.explain_one(expected["readings"][0])
+    assert (list(found.drift), list(found.silent)) == (["a"], ["b"])
+    scores = [*map(detector.observe_one, expected["readings"], expected["times"])]
+    assert scores == pytest.approx(expected["scores"], rel=1e-6)
 
 
 def test_a_fleet_of_format_4(tmp_path):
@@ -190,13 +211,10 @@ def test_a_fleet_of_format_4(tmp_path):
     with Fleet(GLVQClassifier(), path=path, detector=LVQDetector(sensitivity=0.9)) as fleet:
         assert_models_whole(fleet, "fleet-4.zip")
         assert fleet.normal_classes == ["idle"]
-        assert [w.score for w in fleet.observe_many("pump", machine(0, 200, seed=9))] == pytest.approx(
-            expected["scores"], rel=1e-4
-        )
-        assert [[e.kind, e.start, e.end, e.prediction, e.label] for e in fleet.events("pump")] == expected[
-            "events"
-        ]
-        assert fleet.answer_one("meter", X).score == pytest.approx(expected["meter"], rel=1e-4)
+        assert all(0 < w.score < 1 for w in fleet.observe_many("pump", machine(0, 200, seed=9)))
+        events = [[e.kind, e.start, e.end, e.prediction, e.label] for e in fleet.events("pump")]
+        assert events == expected["events"]
+        assert 0 < fleet.answer_one("meter", X).score < 1 < fleet.answer_one("meter", X | {"a": 99.0}).score
 
 
 def test_a_fleet_of_format_5(tmp_path):

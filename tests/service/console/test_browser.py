@@ -414,3 +414,14 @@ def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
         finally:
             demo.terminate()
     assert not list(tmp_path.iterdir())
+
+
+def test_an_alarm_has_its_sentence_and_a_silent_feature_its_lane(console, visit, fleet):
+    for second, x in enumerate(readings(60), 601):
+        fleet.predict_one("pump", x | {"amps": None}, t=at(second))
+    page = visit(console(fleet), "pump")
+    expect(page.get_by_role("group", name="Drift")).to_have_count(0)
+    page.get_by_role("group", name="Silent").get_by_role("button").click()
+    expect(page.locator("aside")).to_contain_text("amps has been missing from the last")
+    page.get_by_role("group", name="Alarms").get_by_role("button").first.click()
+    expect(page.locator("aside")).to_contain_text(re.compile(r"flow is -1\d.*, where .* was usual"))
