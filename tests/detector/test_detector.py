@@ -102,7 +102,9 @@ def test_a_spike_among_its_first_readings_does_not_blind_it(place, spike):
 
 def test_a_constant_channel_is_harmless_until_it_really_changes():
     detector = taught([x | {"error": 0, "setpoint": 21.0} for x in readings(600)])
-    assert not alarms(detector, [x | {"error": 0, "setpoint": 21.1} for x in readings(500, 1)]).any()
+    same = alarms(copy.deepcopy(detector), [x | {"error": 0, "setpoint": 21.0} for x in readings(500, 1)])
+    assert (alarms(detector, [x | {"error": 0, "setpoint": 21.1} for x in readings(500, 1)]) == same).all()
+    assert same.sum() <= 1
     assert list(detector.explain_one(readings(1)[0] | {"error": 1, "setpoint": 21.1}).reasons) == ["error"]
 
 

@@ -67,8 +67,8 @@ def test_they_agree_where_readings_come_so_fast_that_the_scales_spread():
 
 
 def test_they_agree_on_wear_that_is_mended_and_on_wear_that_settles():
-    i = np.arange(4000)
-    values = np.random.default_rng(0).normal(size=4000) + np.interp(
+    i = np.arange(6000)
+    values = np.random.default_rng(0).normal(size=6000) + np.interp(
         i, [300, 900, 1000, 1600, 2200], [0, 8, 0, 0, -8]
     )
     detector, twin = LVQDetector(), TwinDetector([False])
