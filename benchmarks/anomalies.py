@@ -1,4 +1,4 @@
-"""The detector: its alarms on machines, its ranking of strays, how slow a fault escapes it, and its cost."""
+"""The detector: its alarms on short recordings, its ranking of strays, slow faults, and its cost."""
 
 import argparse
 import resource
@@ -79,16 +79,20 @@ def strays(paths):
 
 
 def slow_faults():
-    """One of four noisy channels drifts by 20 deviations, after 2,000 healthy readings."""
+    """One of four noisy channels drifts, after 2,000 healthy readings."""
     table = []
-    for length in (100, 500, 1000, 2000, 4000, 8000, 16_000):
-        caught = []
+    for length in (5, 50, 500, 5000):
+        drifts = []
         for seed in range(N_SEEDS):
-            X = np.random.default_rng(seed).normal(size=(2000 + length + 500, 4))
-            X[2000:, 0] += np.minimum(20 * np.arange(length + 500) / length, 20)
-            caught.append(alarms(as_dicts(X), 0)[-500:].mean() > 0.5)
-        table.append([f"{length // 20:,}", f"{sum(caught)} of {N_SEEDS}"])
-    print_table(["Readings for each deviation of drift", "Still in alarm at the end"], table)
+            X = np.random.default_rng(seed).normal(size=(2000 + 20 * length, 4))
+            X[2000:, 0] += np.arange(20 * length) / length
+            detector = LVQDetector()
+            told = (i for i, x in enumerate(as_dicts(X), -2000) if detector.observe_one(x) > 1 and i > 0)
+            drifts.append(next(told, np.inf) / length)
+        table.append([f"{length:,}", f"{np.median(drifts):.1f}", f"{max(drifts):.1f}"])
+    print_table(
+        ["Readings for each deviation of drift", "Deviations at the first alarm, median", "worst"], table
+    )
 
 
 def chance_alarms(n=50_000):
@@ -115,10 +119,11 @@ def speed():
             "peer": lambda rows=rows: score_then_learn(half_space_trees(), rows),
             "both": lambda rows=rows: score_then_learn(LVQDetector(), rows),
             "observe": lambda rows=rows: list(map(LVQDetector().observe_one, rows)),
+            "timed": lambda rows=rows: list(map(LVQDetector().observe_one, rows, range(0, 10**9, 60))),
         }
         peer, *ours = best_times(jobs, 3).values()
-        table.append([n_features, *(f"{peer / each:.0f}" for each in ours)])
-    print_table(["Features", "score_one and learn_one, times the peer", "observe_one"], table)
+        table.append([n_features, *(f"{peer / each:.1f}" for each in ours)])
+    print_table(["Features", "score_one and learn_one, times the peer", "observe_one", "with t"], table)
 
 
 def memory():

@@ -211,6 +211,38 @@ class TestLocal:
             found = rows(answers.selectExpr("unix_seconds(tick) as tick", "prediction"))
         assert found == [(t.timestamp(), i - 1 if i else None) for i, t in enumerate(times)]
 
+    @pytest.mark.parametrize("is_streaming", [False, True])
+    def test_a_detector_scores_each_key_by_its_time(self, spark, tmp_path, is_streaming):
+        noise, ticks = np.random.default_rng(0).normal(size=(2, 600)), np.arange(600)
+        frame = pd.DataFrame(
+            {"sensor": ticks % 2, "flow": noise[0] - 20 * (ticks > 580), "c": noise[1], "mode": "load"}
+        )
+        frame["at"] = pd.to_datetime(1_700_000_000 + 300 * ticks, unit="s", utc=True)
+        frame.loc[frame.index % 13 == 12, ["c", "mode"]] = None
+        columns, folder = (
+            {"key": "sensor", "order": "at", "features": ["flow", "c", "mode"]},
+            str(tmp_path / "in"),
+        )
+        static, parts = spark.createDataFrame(frame), (frame[:250], frame[250:])
+        if is_streaming:
+            for part in parts:  # the second query resumes from the first one's state
+                spark.createDataFrame(part).coalesce(1).write.mode("append").parquet(folder)
+                answers = classify(
+                    spark.readStream.schema(static.schema).parquet(folder), LVQDetector(), **columns
+                )
+                writer = answers.writeStream.option("checkpointLocation", str(tmp_path / "state"))
+                writer.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+            answers = spark.read.parquet(str(tmp_path / "out"))
+            assert load_model(spark, tmp_path / "state", 1).ready
+        else:
+            answers = classify(static, LVQDetector(), **columns)
+        found, detector = answers.where("sensor = 1").orderBy("at").collect(), LVQDetector()
+        own = frame[frame.sensor == 1]
+        scores = [*map(detector.observe_one, own[columns["features"]].to_dict("records"), own["at"])]
+        assert answers.columns == ["sensor", "at", "score", "sentence"]
+        assert [row.score for row in found] == [None] * 100 + scores[100:]
+        assert found[-1].sentence.startswith("flow is -") and found[150].sentence is None
+
     def test_text_is_a_category(self, spark):
         data = [("s", i, ["7", "idle", None][i % 3], i % 3) for i in range(60)]
         frame = spark.createDataFrame(data, "sensor string, tick int, mode string, state int")
@@ -299,36 +331,3 @@ def test_the_example(tmp_path):
     printed = run_python(ROOT / "examples/spark_folder.py", tmp_path).stdout
     assert float(printed.split("accuracy ")[1].split("%")[0]) > 90
     assert "pump-0 relies on" in printed
-
-
-@pytest.mark.parametrize("is_streaming", [False, True])
-def test_a_detector_scores_each_key_by_its_time(spark, tmp_path, is_streaming):
-    noise, ticks = np.random.default_rng(0).normal(size=(2, 600)), np.arange(600)
-    frame = pd.DataFrame(
-        {"sensor": ticks % 2, "flow": noise[0] - 20 * (ticks > 580), "c": noise[1], "mode": "load"}
-    )
-    frame["at"] = pd.to_datetime(1_700_000_000 + 300 * ticks, unit="s", utc=True)
-    frame.loc[frame.index % 13 == 12, ["c", "mode"]] = None
-    columns, folder = (
-        {"key": "sensor", "order": "at", "features": ["flow", "c", "mode"]},
-        str(tmp_path / "in"),
-    )
-    static, parts = spark.createDataFrame(frame), (frame[:250], frame[250:])
-    if is_streaming:
-        for part in parts:  # the second query resumes from the first one's state
-            spark.createDataFrame(part).coalesce(1).write.mode("append").parquet(folder)
-            answers = classify(
-                spark.readStream.schema(static.schema).parquet(folder), LVQDetector(), **columns
-            )
-            writer = answers.writeStream.option("checkpointLocation", str(tmp_path / "state"))
-            writer.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
-        answers = spark.read.parquet(str(tmp_path / "out"))
-        assert load_model(spark, tmp_path / "state", 1).ready
-    else:
-        answers = classify(static, LVQDetector(), **columns)
-    found, detector = answers.where("sensor = 1").orderBy("at").collect(), LVQDetector()
-    own = frame[frame.sensor == 1]
-    scores = [*map(detector.observe_one, own[columns["features"]].to_dict("records"), own["at"])]
-    assert answers.columns == ["sensor", "at", "score", "sentence"]
-    assert [row.score for row in found] == [None] * 100 + scores[100:]
-    assert found[-1].sentence.startswith("flow is -") and found[150].sentence is None

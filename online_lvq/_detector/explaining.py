@@ -103,7 +103,7 @@ def findings(
     if is_wear:
         weights = state.wear_scores[1:] * (state.wear_scores[1:] > 1)
     else:
-        weights = own**2 if score > 1 and not is_joint else state.gaps / state.unit
+        weights = own**2 if score > 1 and not is_joint else state.mismatches
     weights, normal = score * weights / (weights.sum() or 1.0), _normal_values(state)
     is_present = np.isfinite(state.reading) & (state.n_learned >= WARM_UP)
     shares, found = {}, {}

@@ -1,7 +1,7 @@
 """Opening a detector of checkpoint format 2, which had prototypes and forecasts, and no records.
 
-Its prototypes stay. Their range, and the forecasts' errors, give the first records of the fast means. The slow
-means start blank, with excuses for the known states, which fade as any do.
+Its prototypes stay. Their range, and the forecasts' errors, give the first records of the fast means. The
+slow means start blank, with excuses for the known states, which fade as any do.
 """
 
 import dataclasses

@@ -64,15 +64,17 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
 
 def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     """For a reading whose features are each normal, but do not go together."""
-    name = printable(state.names[j])
+    name, scale = printable(state.names[j]), state.findings[JOINT]["cause"] // CELLS_PER_SCALE
+    lately = f"at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
+    value = given if state.is_nominal[j] else state.reading[j].item()
+    if value == usual:  # the readings before this one raised the alarm
+        return Finding("unusual", given, usual, f"{name} and the other features have been {lately}.")
     if state.is_nominal[j]:
         reason, now, expected = "unusual", shown(given), shown(usual)
     else:
-        value = state.reading[j].item()
         reason, (now, expected) = "high" if value > usual else "low", _apart(value, usual)
-    scale = state.findings[JOINT]["cause"] // CELLS_PER_SCALE
-    lately = f", and they have been at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
-    sentence = f"{name} is {now}, where {expected} goes with the other features{lately if scale else ''}."
+    sentence = f"{name} is {now}, where {expected} goes with the other features"
+    sentence += f", and they have been {lately}." if scale else "."
     return Finding(reason, given, usual, sentence)
 
 

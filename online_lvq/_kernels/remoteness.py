@@ -45,6 +45,7 @@ class Prototypes(Channels):
     mismatch = Number(float, SCRATCH)  # the mean of each gap over its usual one, so that no noise hides it
     n_compared = Number(int, SCRATCH)
     gaps = Table(np.float64, SCRATCH, "feature")  # from the neighbours
+    mismatches = Table(np.float64, SCRATCH, "feature")
     point = Table(np.float64, SCRATCH, "feature")
 
 
@@ -102,12 +103,13 @@ def measure_remoteness(m: Prototypes) -> None:
         gap, usual = 0.0, m.usual_gaps[j]
         for i in range(m.n_neighbours):
             gap += m.votes[i] * _gap(m.positions[j, m.neighbours[i]], m.reading[j], m.is_nominal[j] != 0)
-        m.gaps[j] = gap
+        m.gaps[j], m.mismatches[j] = gap, 0.0
         if m.spreads[j].n_seen >= MATURE and m.reading[j] == m.reading[j]:
             usual_gap = math.sqrt(max(usual.square, usual.least_square))
             distance += gap / m.unit[j]
             usual_distance += max(usual_gap, FINEST_GAP * m.grain[j]) / m.unit[j]
-            mismatch += gap / max(max(usual_gap, m.grain[j]), LEAST_GAP * m.unit[j])
+            m.mismatches[j] = gap / max(max(usual_gap, m.grain[j]), LEAST_GAP * m.unit[j])
+            mismatch += m.mismatches[j]
             m.n_compared += 1
     # Channels that rarely change must not make their least change remote.
     m.usual_distance = max(usual_distance, 1.0 if usual_distance < SHORTEST_USUAL else 0.0)

@@ -23,6 +23,7 @@ DAY = 86400.0
 COUNTED_DAY, SHORTEST_DAY = 1000, 24  # readings that make a day where there are no times, and at the least
 # The longest pause that counts in full follows about the 99th percentile. Anything longer is an outage.
 PAUSE_RISE, PAUSE_FALL, PACE_MEMORY = 0.1, 0.001, 256
+FIRST_PAUSES = 8  # of which the shortest sets the pace, since the very first is often an outage
 N_SLOTS, SLOT_DAYS = 48, 4.0  # parts of a day, and the days over which each is averaged
 INERTIA_MEMORY = 2000
 
@@ -128,13 +129,13 @@ def advance_clock(m: Views, track: int) -> float:
     clock, pause = m.clocks[track], _pause(m, track)
     clock.n += 1
     if m.time > clock.time:
-        if not clock.pace:
+        if not clock.pace or (clock.n <= FIRST_PAUSES and pause < clock.pace):
             clock.pace = clock.longest = pause
         rises = m.time - clock.time > clock.longest * (1.0 + PAUSE_FALL)
         clock.longest *= 1.0 + max(PAUSE_RISE, RATIO / clock.n) if rises else 1.0 - PAUSE_FALL
         clock.pace += (pause - clock.pace) / min(clock.n, PACE_MEMORY)
         clock.longest = max(clock.longest, clock.pace)
-        clock.timed_days += pause / DAY
+        clock.timed_days += min(pause / DAY, 1.0 / SHORTEST_DAY)
     days = min(pause / DAY, 1.0 / SHORTEST_DAY) if pause else 1.0 / COUNTED_DAY
     clock.time, clock.days = m.time, clock.days + days
     return days

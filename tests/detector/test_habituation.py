@@ -139,3 +139,9 @@ def test_a_bad_time_is_refused_and_changes_nothing(t):
     with pytest.raises((TypeError, ValueError), match="a time"):
         detector.observe_one(readings(1)[0], t)
     assert detector.to_bytes() == before
+
+
+def test_a_first_time_that_was_never_set_does_not_set_the_pace():
+    t = 1.7e9 + 60.0 * np.arange(1000)
+    t[0] = 0
+    assert watch(noise(1000) + 2.5 * (np.arange(1000) > 900), t)[940:].all()

@@ -19,11 +19,14 @@ class Clock:
     def advance(self, t):
         self.n, pause = self.n + 1, self.pause(t)
         if t > self.time:
-            if not self.pace:
+            if not self.pace or (self.n <= 8 and pause < self.pace):
                 self.pace = self.longest = pause
             self.longest *= 1 + max(0.1, 4 / self.n) if t - self.time > self.longest * 1.001 else 0.999
             self.pace += (pause - self.pace) / min(self.n, 256)
-            self.longest, self.timed_days = max(self.longest, self.pace), self.timed_days + pause / 86400
+            self.longest, self.timed_days = (
+                max(self.longest, self.pace),
+                self.timed_days + min(pause / 86400, 1 / 24),
+            )
         self.step = min(pause / 86400, 1 / 24) if pause else 1 / 1000
         self.time, self.days = t, self.days + self.step
 
