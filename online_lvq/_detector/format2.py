@@ -19,7 +19,7 @@ from online_lvq._storage.part import Part
 _KEPT_NUMBERS = ("n_learned", "n_inserted")
 _KEPT_TABLES = ("category_counts", "positions", "wins", "spacing", "born", "usual_gaps")
 _OLDEST = 200  # readings: its margins are no narrower than after so many, since most of its records are new
-_REACH = 3.0  # deviations of the noise
+_REACH, _STRAY = 3.0, 4.0  # deviations of the noise, and of the channel
 
 
 def converted(old: Part, named: Collection[Any]) -> Part:
@@ -34,6 +34,10 @@ def converted(old: Part, named: Collection[Any]) -> Part:
         arrays["latest_values"][j] = old.arrays["runs"][j]["value"]
         positions = old.arrays["positions"][j, : old.values["n_inserted"]]
         if spread["n_seen"] and np.isfinite(positions).any():
+            # A prototype that won only once may be a spike.
+            reach = _STRAY * np.sqrt(max(spread["variance"], spread["least_variance"]))
+            near = positions.clip(spread["mean"] - reach, spread["mean"] + reach)
+            positions = np.where(old.arrays["wins"][: len(positions)] > 1, positions, near)
             _seed(arrays, old, j, np.nanmin(positions), np.nanmax(positions))
     return dataclasses.replace(new, values=values, arrays=arrays)
 

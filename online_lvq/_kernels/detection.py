@@ -64,7 +64,7 @@ def _score_channel(m: Detection, j: int) -> float:
     if m.reading[j] != m.reading[j]:
         return 0.0
     if not m.is_nominal[j]:
-        judge(m, track, m.reading[j], record_grain(m, j))
+        judge(m, track, m.reading[j], record_grain(m, j), m.repeats[j].longest + 1.0)
         m.wear_scores[track] = measure_wear(m, track)
     if m.spreads[j].n_steps < OPENING_STEPS:  # nothing says that a setting's change is a large one
         finding.loudness = min(finding.loudness, 1.0)
@@ -95,7 +95,7 @@ def score(m: Detection, time: float) -> float:
     clear_finding(m, JOINT)
     m.is_familiar, m.is_joint = is_familiar, is_familiar and not m.n_resting and m.n_compared > 1
     if m.is_joint:
-        judge(m, JOINT, m.mismatch, MISMATCH_GRAIN / m.n_compared)
+        judge(m, JOINT, m.mismatch, MISMATCH_GRAIN / m.n_compared, np.inf)
     worst = max(math.sqrt(total), m.findings[JOINT].score if m.clocks[JOINT].n >= WARM_UP else 0.0)
     # Inside its margin a record's score is mostly chance, which would blur the ranking.
     worst = min(worst, HIGHEST_SCORE) if worst > 1.0 else worst**STEEPNESS

@@ -63,7 +63,7 @@ STANDING = np.dtype(
 FINDING = np.dtype(
     [
         *((name, "<i8") for name in ("broken", "wild", "stretched")),
-        *((name, "<f8") for name in ("score", "loudness", "grain")),
+        *((name, "<f8") for name in ("score", "loudness", "grain", "longest_run")),
         # The cell that explains it: the first that is broken, or else the nearest to that.
         ("cause", "<i8"),
         *((name, "<f8") for name in ("seen", "level", "lowest", "highest")),
@@ -102,7 +102,9 @@ def _span(m: Records, track: int, cell: int, reach: float) -> float:
     view, scale, floor = cell // 2 % N_VIEWS, cell // CELLS_PER_SCALE, m.findings[track].grain
     if view == ROUGHNESS:
         floor /= math.sqrt(m.lengths[track, scale])
-    elif view != LEVEL:  # these views speak only of what is large beside the level's own range
+    else:  # a mean over many runs of one value is finer than a step, as the duty of a switch is
+        floor *= min(m.findings[track].longest_run / m.lengths[track, scale], 1.0)
+    if view in (DAILY, SWING):  # these views speak only of what is large beside the level's own range
         level = m.records[track, cell_of(LEVEL, scale, HIGH)] + m.records[track, cell_of(LEVEL, scale, LOW)]
         floor = max(floor, SWING_FLOOR * level if view == SWING else level)
     return max(reach + m.records[track, cell ^ 1], floor)
@@ -198,10 +200,10 @@ def clear_finding(m: Records, track: int) -> None:
 
 
 @kernel
-def judge(m: Records, track: int, value: float, grain: float) -> None:
-    """Fill the track's finding and its `next_means`. No span is taken as less than `grain`."""
+def judge(m: Records, track: int, value: float, grain: float, longest_run: float) -> None:
+    """Fill the track's finding and its `next_means`. `grain` is the least span of its single values."""
     finding = m.findings[track]
-    finding.grain = grain
+    finding.grain, finding.longest_run = grain, longest_run
     if not m.clocks[track].n:
         return
     take_views(m, track, value)

@@ -9,7 +9,7 @@ from online_lvq import LVQDetector
 from online_lvq._ingest.batch import ROW, Batch
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._stretches import Found, Stretches
-from online_lvq.fleet._timeline import CONCERNS, Interval
+from online_lvq.fleet._timeline import CONCERNS, REWORDING_GAP, Interval
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
@@ -31,10 +31,10 @@ class Watch:
         """`seconds` has each row's time, or None."""
         self._close(self._stretches.take(part))
         first, self.n_rows = self.n_rows, self.n_rows + part.n
-        rows = part.timing[ROW].tolist()
+        rows, samples = part.timing[ROW].tolist(), list(samples)
         for span, x, code in samples:
             self._score(span, x, code, seconds[span[1] - first], keep)
-            if self._engine.n_concerns:
+            if self._engine.n_concerns and (self.n % REWORDING_GAP == 0 or span == samples[-1][0]):
                 self._note_concerns(rows[span[1] - first])
 
     def _score(self, span: Interval, x: dict[Any, Any], code: int, t: float | None, keep: bool) -> None:

@@ -13,11 +13,10 @@ from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.events import EventRow
 from online_lvq.fleet._store.samples import DATES
 from online_lvq.fleet._store.text import from_text, to_text
-from online_lvq.fleet._timeline import CONCERNS, PATIENCE, Chances, Episode, Interval, Timeline
+from online_lvq.fleet._timeline import CONCERNS, PATIENCE, REWORDING_GAP, Chances, Episode, Interval, Timeline
 
 N_FEATURES = 5
 _TRIM_GAP = 20  # events
-_REWORDING_GAP = 32  # samples, after which a concern's figures are brought up to date
 LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # dated readings break off after an hour that is ten usual pauses
 
 
@@ -102,7 +101,7 @@ class Events:
         """Wear spreads from one feature to the next, and is one event. A second dead sensor is news."""
         timeline = machine.timeline
         known = {kind: episode for kind in CONCERNS if (episode := getattr(timeline, kind))}
-        is_due = any(episode.n % _REWORDING_GAP == 0 for episode in known.values())
+        is_due = any(episode.n % REWORDING_GAP == 0 for episode in known.values())
         if is_due or n_concerns != sum(episode.total for episode in known.values()):
             concerns = self._alarms.concerns(machine)
             for kind in CONCERNS:

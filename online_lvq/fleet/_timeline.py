@@ -13,6 +13,7 @@ PATIENCE = 8  # windows, by the last of which an event is announced. So many qui
 # Another class takes over once its leads in probability add up to this. It takes five windows at least.
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
 CONCERNS = ("drift", "silent")  # kinds of event that a detector keeps open, through any break
+REWORDING_GAP = 32  # samples, after which their figures are brought up to date
 
 Interval = tuple[Any, Any]  # a window's first and last time, as numbers
 Chances = dict[Any, float]  # None stands for whatever has no class

@@ -72,6 +72,12 @@ def test_a_fridge_that_never_starts_or_never_stops(stuck_at):
     assert not found[1500:6000].any() and found[6000:].any()
 
 
+@pytest.mark.parametrize("stuck_at", [0.0, 1.0])
+def test_a_switch_that_stays_in_one_position(stuck_at):
+    found = watch(np.r_[fridge(6000) > 0, np.full(600, stuck_at)], 60)
+    assert not found[1500:6000].any() and found[6000:].any()
+
+
 def test_readings_count_by_their_time():
     """It reports every minute while it runs, and once when it stops."""
     watts = fridge(9000)

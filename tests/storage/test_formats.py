@@ -189,10 +189,10 @@ def test_a_detector_of_format_2_opens_ready_and_knows_its_normal():
 
 
 def test_a_detector_of_format_2_keeps_its_normal_states():
-    """It was taught three states, 20 deviations apart, and left in the first."""
+    """It was taught three states, 20 deviations apart, and one spike."""
     detector, noise = load(FORMATS / "detector-2-states.lvq"), np.random.default_rng(1).normal(size=(3000, 2))
     rows = (noise + 20 * (np.arange(3000) // 500 % 3)[:, None]).tolist()
-    assert detector.score_one({"a": 120.0, "b": 0.0}) > 1
+    assert detector.score_one({"a": 200.0, "b": 0.0}) > 1
     assert not any(detector.observe_one({"a": a, "b": b}) > 1 for a, b in rows)
 
 

@@ -148,7 +148,9 @@ class TwinDetector:
 
     def judge(self, channel, track, value, t, crowd):
         if not channel.nominal:
-            track.judge(value, t, max(2 * channel.resolution, channel.grain), crowd)
+            track.judge(
+                value, t, max(2 * channel.resolution, channel.grain), crowd, channel.repeats.longest + 1
+            )
             track.measure_wear()
         if channel.n_steps < 6:
             track.loudness = min(track.loudness, 1)

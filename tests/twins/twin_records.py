@@ -69,9 +69,8 @@ class Track:
 
     def spans(self, reach):
         level, grain = self.record[:, LEVEL].sum(axis=1), np.full(5, self.grain)
-        floors = np.c_[
-            grain, np.maximum(grain, level), grain / self.lengths**0.5, np.maximum(grain, level / 2)
-        ]
+        fine = grain * np.minimum(self.longest_run / self.lengths, 1)
+        floors = np.c_[fine, np.maximum(fine, level), grain / self.lengths**0.5, np.maximum(fine, level / 2)]
         return np.maximum(reach + self.record[:, :, ::-1], floors[:, :, None])
 
     def margins(self, reach):
@@ -90,8 +89,8 @@ class Track:
         lean = abs(offset) * bool(self.slot_counts[other])
         return value - (self.slots[slot] + lean * (self.slots[other] - self.slots[slot]))
 
-    def judge(self, value, t, grain, crowd):
-        clock, self.grain, self.crowd = self.clock, grain, crowd
+    def judge(self, value, t, grain, crowd, longest_run=np.inf):
+        clock, self.grain, self.crowd, self.longest_run = self.clock, grain, crowd, longest_run
         if not clock.n:
             return
         age, ratio, weight = clock.n + 1, 4.0, 1.0
