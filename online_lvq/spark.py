@@ -11,10 +11,10 @@ import numpy as np
 
 from online_lvq._extras import require
 from online_lvq._inputs.frames import read_targets
+from online_lvq._inputs.times import MICROSECONDS, NUMBER
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of, storable_engine, with_nominal
-from online_lvq._signals.clock import MICROSECONDS, date_unit
-from online_lvq._signals.times import NUMBER
+from online_lvq._signals.clock import date_unit
 from online_lvq._spark_checks import check_columns, check_labels, choose_features
 from online_lvq._storage import archive
 from online_lvq.checkpoint import from_bytes

@@ -7,7 +7,7 @@ from typing import Any
 from online_lvq._detector import format2, wording
 from online_lvq._detector.explaining import AnomalyExplanation, deviations, explain, findings
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
-from online_lvq._inputs import checks
+from online_lvq._inputs import checks, times
 from online_lvq._inputs.categories import code_of, new_codes
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import in_canonical_order
@@ -15,8 +15,6 @@ from online_lvq._inputs.schema import Reader
 from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.records import NONE
 from online_lvq._model.guard import exclusive, new_lock
-from online_lvq._signals import times
-from online_lvq._signals.clock import MICROSECONDS
 from online_lvq._storage.part import Part
 
 KIND = "LVQDetector"
@@ -27,7 +25,7 @@ def in_seconds(t: Any) -> float:
     if t is None:
         return math.nan
     kind, number = times.as_number(t)
-    return float(number) if kind == times.NUMBER else number / MICROSECONDS
+    return float(number) if kind == times.NUMBER else number / times.MICROSECONDS
 
 
 class DetectorEngine:

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from online_lvq._detector.profile import Profile
+from online_lvq._inputs.times import EARLIEST, LATEST
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.records import CELLS_PER_SCALE, HIGH, JOINT
 from online_lvq._kernels.views import DAILY, LEVEL, N_VIEWS, ROUGHNESS, SLOWEST
 from online_lvq._kernels.wear import SCALE
-from online_lvq._signals.clock import EARLIEST, LATEST
 from online_lvq._text import printable, shown
 
 DRIFT, SILENT = "drift", "silent"

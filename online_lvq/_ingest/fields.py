@@ -8,7 +8,7 @@ from typing import Any
 
 from online_lvq._ingest.notices import log
 from online_lvq._ingest.payloads import Body, check_block
-from online_lvq._signals import times
+from online_lvq._inputs import times
 from online_lvq._signals.clock import UNITS
 
 MOST_NOTICES = 10_000

@@ -11,10 +11,10 @@ from online_lvq._ingest.channels import Channels, Measurements
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import log
 from online_lvq._ingest.payloads import Body, Send, optional, required
+from online_lvq._inputs import times
 from online_lvq._model.engine import is_unsure
 from online_lvq._service.keys import Keys
 from online_lvq._service.topics import Route
-from online_lvq._signals import times
 from online_lvq.fleet._host import Outcome, Reading, Traits
 
 MOST_WINDOWS = 10_000  # in one block

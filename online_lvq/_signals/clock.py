@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from online_lvq._inputs import times
 from online_lvq._inputs.readings import is_number
-from online_lvq._signals import times
+from online_lvq._inputs.times import AWARE, EARLIEST, LATEST, MICROSECONDS, NAIVE, NO_TIMES, NUMBER, Times
 from online_lvq._signals.ring import Ring
-from online_lvq._signals.times import AWARE, NAIVE, NO_TIMES, NUMBER, Times
 
-UNITS, MICROSECONDS = (1, 10**3, 10**6, 10**9), 10**6  # in a second
-EARLIEST, LATEST = 1e9, 1e10  # seconds since 1970. An earlier date is from a clock that was never set.
+UNITS = 1, 10**3, 10**6, 10**9  # in a second
 JITTER, MINUTE, DAY, WILD_JUMP = 2.0, 60.0, 86_400.0, 300 * 86_400.0  # in seconds
 SLEW = 0.05  # the share by which readings are drawn closer together, until the device's clock catches up
 log = logging.getLogger("online_lvq")

@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from online_lvq._inputs import times
 from online_lvq._inputs.dicts import LOCKED
 from online_lvq._inputs.frames import Rows, Targets, read_signal
 from online_lvq._inputs.readings import as_reading, check_label, items_of
 from online_lvq._inputs.schema import Reader, numeric_reader
+from online_lvq._inputs.times import NO_TIMES, Times
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model import repairs, samples
 from online_lvq._model.engine import Answers, Engine, Summary
 from online_lvq._model.guard import Savepoint, atomically, exclusive, new_lock, settled
 from online_lvq._model.prototype_engine import PrototypeEngine
-from online_lvq._signals import clock, times, waiting
+from online_lvq._signals import clock, waiting
 from online_lvq._signals.ring import UNREAD, Ring, observe_one
-from online_lvq._signals.times import NO_TIMES, Times
 from online_lvq._signals.waiting import Waiting, Window, as_matrix
 from online_lvq._storage.part import Part
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._inputs import times
 from online_lvq._inputs.dicts import LOCKED, NO_GIL, UNLOCKED, DictReader, read_dict
 from online_lvq._inputs.readings import as_reading, check_names, in_canonical_order, items_of
 from online_lvq._kernels.model import NOBODY, STREAM
@@ -16,7 +17,6 @@ from online_lvq._native import cpython
 from online_lvq._native.access import opener
 from online_lvq._native.cache import ANY_ROWS, FLOATS, INT, INTS, OBJECT, entry
 from online_lvq._native.fields import Number
-from online_lvq._signals import times
 from online_lvq._signals.names import band_edges, feature_names
 from online_lvq._storage.part import Part, require
 

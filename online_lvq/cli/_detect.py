@@ -13,12 +13,12 @@ from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
 from online_lvq._ingest.tables.formats import open_table
 from online_lvq._ingest.times.log import Log
+from online_lvq._inputs.times import NUMBER
 from online_lvq._json import to_json
 from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
 from online_lvq._signals.clock import date_unit
-from online_lvq._signals.times import NUMBER
 from online_lvq._text import printable
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
 from online_lvq.cli._output import announce_compilation, percent, print_table

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from online_lvq._ingest.batch import NO_ROWS, ROW, STAMP, Batch, joined
 from online_lvq._ingest.times.clocks import Clock
-from online_lvq._signals.times import NO_TIMES
+from online_lvq._inputs.times import NO_TIMES
 from online_lvq._signals.waiting import Window
 from online_lvq.fleet._timeline import PATIENCE, Chances, Episode, Interval, Timeline
 

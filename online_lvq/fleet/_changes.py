@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from online_lvq._inputs import times
 from online_lvq._inputs.frames import Rows
 from online_lvq._model.sharing import Baseline
-from online_lvq._signals import times
 from online_lvq.fleet._store.log import Entry
 from online_lvq.fleet._store.packing import Contents, Packer
 from online_lvq.fleet._store.samples import ROW_BYTES

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from online_lvq._signals import times
-from online_lvq._signals.clock import DAY, MICROSECONDS, MINUTE, date_unit, in_form, in_microseconds, log
-from online_lvq._signals.times import AWARE, NUMBER, UNTIMED
+from online_lvq._inputs import times
+from online_lvq._inputs.times import AWARE, MICROSECONDS, NUMBER, UNTIMED
+from online_lvq._signals.clock import DAY, MINUTE, date_unit, in_form, in_microseconds, log
 from online_lvq.fleet._messages import Reading
 from online_lvq.fleet._store.samples import DATES, Span
 

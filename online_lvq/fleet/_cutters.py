@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from online_lvq._inputs import times
 from online_lvq._inputs.frames import Rows, read_signal
 from online_lvq._inputs.readings import flattened
 from online_lvq._model.prototype_engine import PrototypeEngine
-from online_lvq._signals import clock, times
+from online_lvq._signals import clock
 from online_lvq._signals.engine import SignalEngine
 from online_lvq._signals.waiting import Waiting, Window
 from online_lvq._storage import tagged

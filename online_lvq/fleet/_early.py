@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from online_lvq._signals import times
+from online_lvq._inputs import times
 from online_lvq.fleet._labels import HOW_TO_REPLACE, Labels, latest_reading
 from online_lvq.fleet._machine import Machine
 from online_lvq.fleet._messages import Receipt, Reply, Stretch

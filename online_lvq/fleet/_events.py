@@ -3,8 +3,8 @@
 from typing import Any
 
 from online_lvq._detector.wording import SILENT, Finding
+from online_lvq._inputs import times
 from online_lvq._model.engine import Assessment
-from online_lvq._signals import times
 from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._group import Groups
 from online_lvq.fleet._machine import Machine

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._signals import times
+from online_lvq._inputs import times
 from online_lvq.fleet._pipeline import Pipeline
 from online_lvq.fleet._records import LabelledStretch, Record
 from online_lvq.fleet._store.samples import Sample, Span

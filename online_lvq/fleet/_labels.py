@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from online_lvq._signals import times
+from online_lvq._inputs import times
 from online_lvq.fleet import _changes
 from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._group import STEP, Groups

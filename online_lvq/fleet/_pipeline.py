@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from online_lvq._inputs import times
 from online_lvq._inputs.readings import flattened
 from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Explanation
-from online_lvq._signals import times
 from online_lvq._signals.clock import log
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged

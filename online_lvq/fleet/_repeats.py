@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
+from online_lvq._inputs import times
 from online_lvq._model.engine import Assessment, is_unsure
-from online_lvq._signals import times
 from online_lvq.fleet._history import History
 from online_lvq.fleet._machine import Machine
 from online_lvq.fleet._messages import Reading, Reply

@@ -13,8 +13,8 @@ from online_lvq._ingest.tables import cells
 from online_lvq._ingest.tables.table import Column
 from online_lvq._ingest.times.roles import Role, names_only_time, words_in_name
 from online_lvq._ingest.times.stamps import Stamps, form_of
+from online_lvq._inputs.times import NUMBER
 from online_lvq._signals.clock import date_unit
-from online_lvq._signals.times import NUMBER
 
 _UNITS = {  # so many make a second
     1e9: words_in_name("ns|nanos(econds?)?"),

@@ -18,7 +18,7 @@ from online_lvq._ingest.batch import NO_ROWS, TIME, Batch, by_device, joined, st
 from online_lvq._ingest.tables.table import chunk_length
 from online_lvq._ingest.times.clocks import Clock
 from online_lvq._ingest.times.pace import longest_pause
-from online_lvq._signals.clock import EARLIEST
+from online_lvq._inputs.times import EARLIEST
 
 ERA = "era"
 NEIGHBOURS = 5  # the rows on each side of a step back that tell a restart from a late row

@@ -10,8 +10,8 @@ import numpy as np
 from online_lvq._ingest.batch import steps_of
 from online_lvq._ingest.tables import cells
 from online_lvq._ingest.tables.table import Column
+from online_lvq._inputs.times import NUMBER
 from online_lvq._signals.clock import date_unit
-from online_lvq._signals.times import NUMBER
 
 FEWEST_STEPS, LONG_RISE = 4, 19  # to be judged at all, and to be judged without a telling name
 

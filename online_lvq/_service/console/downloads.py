@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from online_lvq._inputs import times
 from online_lvq._service.console.desk import Desk
-from online_lvq._signals import clock, times
+from online_lvq._signals import clock
 from online_lvq._text import as_text_cell
 
 PAGE, CHUNK = 200, 1 << 18  # events, and bytes

@@ -8,7 +8,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from online_lvq._signals import clock, times
+from online_lvq._inputs import times
+from online_lvq._signals import clock
 from online_lvq._storage import tagged
 from online_lvq.fleet import Event
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from online_lvq._signals import times
+from online_lvq._inputs import times
 from online_lvq.fleet._events import up_to_date
 from online_lvq.fleet._pipeline import Pipeline
 from online_lvq.fleet._questions.pool import Candidate, Pool

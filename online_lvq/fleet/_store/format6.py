@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from online_lvq._inputs import times
 from online_lvq._inputs.frames import Column, Rows
 from online_lvq._model.sharing import Baseline
 from online_lvq._model.storable import engine_of
-from online_lvq._signals import clock, times
+from online_lvq._signals import clock
 from online_lvq._signals.engine import SignalEngine
 from online_lvq._storage import archive, tagged
 from online_lvq._storage.part import CheckpointError, refusing

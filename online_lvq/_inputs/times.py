@@ -11,10 +11,12 @@ from online_lvq._inputs.frames import read_column
 from online_lvq._inputs.readings import is_missing, is_number
 
 UNTIMED, NUMBER, NAIVE, AWARE = range(4)
+MICROSECONDS = 10**6  # in a second
+EARLIEST, LATEST = 1e9, 1e10  # seconds since 1970. An earlier date is from a clock that was never set.
 _KINDS = {NUMBER: "a number", NAIVE: "a datetime without a time zone", AWARE: "a datetime with a time zone"}
 _EPOCHS = {NAIVE: datetime(1970, 1, 1), AWARE: datetime(1970, 1, 1, tzinfo=UTC)}
 _MICROSECOND = timedelta(microseconds=1)
-_LATEST = 2**63
+_LARGEST = 2**63
 
 
 class Times(NamedTuple):
@@ -31,7 +33,7 @@ NO_TIMES = Times(NUMBER, np.empty(0, np.int64), np.empty(0))  # the readings are
 
 def as_number(t: Any) -> tuple[int, float]:
     """A time's kind, and its number."""
-    if type(t) in (int, float) and abs(t) < _LATEST:
+    if type(t) in (int, float) and abs(t) < _LARGEST:
         return NUMBER, t
     if isinstance(t, str):
         try:
@@ -46,7 +48,7 @@ def as_number(t: Any) -> tuple[int, float]:
     if not is_number(t):
         raise TypeError(f"a time must be a number, a datetime or ISO 8601 text, not {t!r}")
     number = int(t) if isinstance(t, int | np.integer) else float(t)
-    if not abs(number) < _LATEST:
+    if not abs(number) < _LARGEST:
         raise ValueError(f"a time must be finite, and less than 2**63 in size, not {t!r}")
     return NUMBER, number
 
@@ -83,7 +85,7 @@ def read_times(t: Any, n_rows: int) -> Times:
     column, kind = read_column("t", t, n_rows), NUMBER
     if isinstance(column, np.ndarray) and column.dtype.kind == "M" and not np.isnat(column).any():
         column, kind = column.astype("datetime64[us]").astype(np.int64), NAIVE
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and (abs(column) < _LATEST).all():
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and (abs(column) < _LARGEST).all():
         wholes = column.astype(np.int64)
         return Times(kind, wholes, (column - wholes).astype(np.float64))
     converted = [as_number(each) for each in column]
