@@ -1,12 +1,16 @@
 """The engine of `LVQDetector`, for whatever a single compiled call cannot manage alone."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from online_lvq._detector import format2, wording
-from online_lvq._detector.explaining import AnomalyExplanation, deviations, explain, findings
-from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
+from online_lvq._detector.explaining import AnomalyExplanation, explain, findings, normal_values
+from online_lvq._detector.footprints import CATEGORY, RUN, Footprint, tracks_and_cells
+from online_lvq._detector.profile import OBSERVE, SCORE, UNREAD, Profile, detect
+from online_lvq._detector.verdicts import Direction, Review, Verdicts
 from online_lvq._inputs import checks, times
 from online_lvq._inputs.categories import code_of, new_codes
 from online_lvq._inputs.dicts import CODED, LOCKED
@@ -65,18 +69,25 @@ class DetectorEngine:
         )
 
     def observe_one(self, x: Any, t: Any = None) -> float:
-        """For a detector that no other thread uses, as is `learn_one`."""
+        """For a detector that no other thread uses."""
         return self._run(x, in_seconds(t), OBSERVE)
 
-    def learn_one(self, x: Any) -> float:
-        return self._run(x, math.nan, LEARN)
+    def forget_alarm(self, places: bytes) -> None:
+        """Those of a fault's footprint. It excuses nothing, and its next visit counts as the first."""
+        state, (tracks, cells) = self.state, tracks_and_cells(np.frombuffer(places, np.int64))
+        for field in ("excuse", "alarm_peak", "once"):
+            state.pasts[field][tracks[cells < RUN], cells[cells < RUN]] = NONE
+        state.repeats["once"][tracks[cells == RUN] - 1] = 0
+        state.category_visits[cells[cells >= CATEGORY] - CATEGORY] = 0
+        state.standings["endured"][tracks], state.measured = 0.0, False
 
-    def forget_alarms(self) -> None:
-        """They were faults, so they excuse nothing, and the next one counts as the first of its kind."""
-        pasts, self.state.measured = self.state.pasts, False
-        pasts["excuse"][pasts["once"] > NONE] = NONE
-        pasts["alarm_peak"] = pasts["once"] = NONE
-        self.state.category_visits.fill(0)
+    def verdicts(
+        self, normal: list[tuple[Footprint, int]], faults: list[Footprint], directions: Iterable[Direction]
+    ) -> Verdicts:
+        return Verdicts(self.state, normal, faults, directions)
+
+    def review(self, verdicts: Verdicts, so_far: bytes) -> Review:
+        return verdicts.review(self.state, so_far)
 
     @property
     def features(self) -> list[Hashable]:
@@ -104,10 +115,7 @@ class DetectorEngine:
         self, x: dict[Hashable, Any], most: int
     ) -> tuple[dict[Any, float], dict[Any, wording.Finding]]:
         """For the checked reading that was just observed, in a detector that no other thread uses."""
-        return findings(self.state, x, most)
-
-    def deviations(self) -> tuple[list[Any], Any, Any, Any]:
-        return deviations(self.state)
+        return findings(self.state, x, normal_values(self.state), most)
 
     @property
     def sensitivity(self) -> float:

@@ -9,7 +9,7 @@ from online_lvq._detector import wording
 from online_lvq._detector.profile import Profile
 from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.records import JOINT
-from online_lvq._kernels.views import LEVEL, N_VIEWS
+from online_lvq._kernels.views import LEVEL, place, track_of
 from online_lvq._kernels.wear import SCALE
 from online_lvq._text import aligned, printable, shown
 
@@ -77,8 +77,9 @@ AnomalyExplanation.__module__ = "online_lvq.detector"
 
 def explain(state: Profile, readings: dict[Any, Any]) -> AnomalyExplanation:
     """For the reading that was just scored."""
-    (shares, found), concerns = findings(state, readings, None), wording.concerns(state)
-    x, normal = {name: readings[name] for name in shares}, _normal_values(state)
+    normal, concerns = normal_values(state), wording.concerns(state)
+    shares, found = findings(state, readings, normal, None)
+    x = {name: readings[name] for name in shares}
     expected = {name: _as_given(state, state.columns[name], normal) for name in shares}
     return AnomalyExplanation(
         score=state.latest_score,
@@ -94,7 +95,7 @@ def explain(state: Profile, readings: dict[Any, Any]) -> AnomalyExplanation:
 
 
 def findings(
-    state: Profile, readings: dict[Any, Any], most: int | None
+    state: Profile, readings: dict[Any, Any], normal: Any, most: int | None
 ) -> tuple[dict[Any, float], dict[Any, wording.Finding]]:
     """The `most` largest shares of the score, and what is wrong with those behind an alarm."""
     score, own = state.latest_score, state.channel_scores
@@ -104,7 +105,7 @@ def findings(
         weights = state.wear_scores[1:] * (state.wear_scores[1:] > 1)
     else:
         weights = own**2 if score > 1 and not is_joint else state.mismatches
-    weights, normal = score * weights / (weights.sum() or 1.0), _normal_values(state)
+    weights = score * weights / (weights.sum() or 1.0)
     is_present = np.isfinite(state.reading) & (state.n_learned >= WARM_UP)
     shares, found = {}, {}
     for j in [j for j in np.argsort(-weights, kind="stable").tolist() if is_present[j]][:most]:
@@ -113,7 +114,7 @@ def findings(
         if score <= 1 or (weights[j] < weights.max() / 2 and own[j] <= 1):
             continue
         if is_wear:
-            found[name] = wording.of_wear(state, j, state.next_means[j + 1, N_VIEWS * SCALE + LEVEL].item())
+            found[name] = wording.of_wear(state, j, state.next_means[track_of(j), place(LEVEL, SCALE)].item())
         else:
             words = wording.beside_the_others if is_joint and own[j] <= 1 else wording.of_channel
             found[name] = words(state, j, readings[name], _as_given(state, j, normal))
@@ -124,13 +125,7 @@ def _as_given(state: Profile, j: int, values: Any) -> Any:
     return wording.category(state, values[j]) if state.is_nominal[j] else values[j].item()
 
 
-def deviations(state: Profile) -> tuple[list[Any], Any, Any, Any]:
-    """The features, their nearest normal values, their units, and the reading's gaps from those in units."""
-    normal = np.where(state.is_nominal != 0, np.nan, _normal_values(state))
-    return state.names, normal, state.unit, (state.reading - normal) / state.unit
-
-
-def _normal_values(state: Profile) -> Any:
+def normal_values(state: Profile) -> Any:
     """The mean of the nearest prototypes, or for a category the code of the very nearest."""
     n = state.n_neighbours
     positions, votes = state.positions[:, state.neighbours[:n]], state.votes[:n]

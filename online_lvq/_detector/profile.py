@@ -13,7 +13,7 @@ from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
 from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._kernels.records import N_CELLS
+from online_lvq._kernels.records import CELLS_PER_SCALE, N_CELLS
 from online_lvq._kernels.remoteness import BUDGET
 from online_lvq._kernels.views import N_MEANS, N_SCALES, N_SLOTS, N_VIEWS
 from online_lvq._native.access import opener
@@ -41,6 +41,11 @@ def detect(address: int, x: Any, time: float, action: int, access: int) -> float
     if action != SCORE:
         advance(m, action == LEARN)
     return result
+
+
+def parts_of(cell: Any) -> tuple[Any, Any, Any]:
+    """Its scale, its view and its side. It takes an array too."""
+    return cell // CELLS_PER_SCALE, cell // 2 % N_VIEWS, cell % 2
 
 
 class Profile(_Fields):

@@ -3,15 +3,16 @@
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from online_lvq._detector.profile import Profile
+from online_lvq._detector.profile import Profile, parts_of
 from online_lvq._inputs.times import EARLIEST, LATEST
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._kernels.records import CELLS_PER_SCALE, HIGH, JOINT
-from online_lvq._kernels.views import DAILY, LEVEL, N_VIEWS, ROUGHNESS, SLOWEST
+from online_lvq._kernels.records import HIGH, JOINT
+from online_lvq._kernels.views import DAILY, LEVEL, ROUGHNESS, SLOWEST, place, track_of
 from online_lvq._kernels.wear import SCALE
 from online_lvq._text import printable, shown
 
-DRIFT, SILENT = "drift", "silent"
+CONCERNS = DRIFT, SILENT = "drift", "silent"
+REWORDING_GAP = 32  # readings, after which the figures of a concern are worth bringing up to date
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 17
 
@@ -27,7 +28,7 @@ class Finding(NamedTuple):
 
 def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     """The feature's own alarm, in the reading that was just scored. `usual` is its nearest normal value."""
-    name, track = printable(state.names[j]), j + 1
+    name, track = printable(state.names[j]), track_of(j)
     if state.is_nominal[j]:
         return Finding("unusual", given, usual, f"{name} is {shown(given)}, which is new for it.")
     finding, value = state.findings[track], state.reading[j].item()
@@ -35,7 +36,8 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
         stretch = _stretch(state, track, state.repeats[j]["length"] + 1)
         sentence = f"{name} has stood at {shown(value)} for {stretch}, where it usually keeps changing."
         return Finding("stuck", given, usual, sentence)
-    (scale, view), is_high = divmod(finding["cause"] // 2, N_VIEWS), finding["cause"] % 2 == HIGH
+    scale, view, side = parts_of(finding["cause"])
+    is_high = side == HIGH
     seen, lowest, highest = (finding[field].item() for field in ("seen", "lowest", "highest"))
     stretch = _stretch(state, track, state.lengths[track, scale])
     if view in (LEVEL, DAILY):
@@ -64,7 +66,7 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
 
 def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     """For a reading whose features are each normal, but do not go together."""
-    name, scale = printable(state.names[j]), state.findings[JOINT]["cause"] // CELLS_PER_SCALE
+    name, scale = printable(state.names[j]), parts_of(state.findings[JOINT]["cause"])[0]
     lately = f"at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
     value = given if state.is_nominal[j] else state.reading[j].item()
     if value == usual:  # the readings before this one raised the alarm
@@ -82,7 +84,7 @@ def concerns(state: Profile) -> dict[str, dict[Any, Finding]]:
     """By kind and feature, what lasts without being an alarm."""
     found: dict[str, dict[Any, Finding]] = {DRIFT: {}, SILENT: {}}
     for j, name in enumerate(state.names):
-        if state.wears[j + 1]["direction"]:
+        if state.wears[track_of(j)]["direction"]:
             found[DRIFT][name] = _drift(state, j)
         if state.silent[j]:
             found[SILENT][name] = _silence(state, j)
@@ -90,26 +92,26 @@ def concerns(state: Profile) -> dict[str, dict[Any, Finding]]:
 
 
 def category(state: Profile, code: float) -> Any:
-    place = int(code) - FIRST_CATEGORY if code == code else -1
-    return state.categories[place][1] if 0 <= place < len(state.categories) else None
+    index = int(code) - FIRST_CATEGORY if code == code else -1
+    return state.categories[index][1] if 0 <= index < len(state.categories) else None
 
 
 def _drift(state: Profile, j: int) -> Finding:
     """The slowest mean is the steadiest, but it may lag behind the one that reported the drift."""
-    wear, level = state.wears[j + 1], state.means[j + 1, N_VIEWS * SLOWEST + LEVEL].item()
+    wear, level = state.wears[track_of(j)], state.means[track_of(j), place(LEVEL, SLOWEST)].item()
     lags = wear["direction"] * (level - wear["origin"]) < wear["onset"] / 2
-    return of_wear(state, j, state.means[j + 1, N_VIEWS * SCALE + LEVEL].item() if lags else level)
+    return of_wear(state, j, state.means[track_of(j), place(LEVEL, SCALE)].item() if lags else level)
 
 
 def of_wear(state: Profile, j: int, level: float) -> Finding:
-    wear = state.wears[j + 1]
+    wear = state.wears[track_of(j)]
     is_high = level > (origin := wear["origin"].item())
     now, before = _apart(level, origin)
-    left_at, time = wear["left_at"].item(), state.clocks[j + 1]["time"].item()
+    left_at, time = wear["left_at"].item(), state.clocks[track_of(j)]["time"].item()
     stretch = (
         _duration(time - left_at)
         if time > left_at
-        else _stretch(state, j + 1, state.clocks[j + 1]["n"] - wear["n_left"])
+        else _stretch(state, track_of(j), state.clocks[track_of(j)]["n"] - wear["n_left"])
     )
     since = f", since {datetime.fromtimestamp(left_at, UTC):%Y-%m-%d}" if EARLIEST <= left_at < LATEST else ""
     movement = f"{'risen' if is_high else 'fallen'} from {before} to {now} over {stretch}{since}"

@@ -15,7 +15,7 @@ from online_lvq._kernels.habituation import QUIET, WARM_UP, learn_track, loses_p
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, STREAM
 from online_lvq._kernels.records import CROWD, HIGH, JOINT, LEVEL_CELLS, cell_of, clear_finding, judge
 from online_lvq._kernels.remoteness import learn_gap, learn_prototypes, measure_remoteness
-from online_lvq._kernels.views import LEVEL, advance_clock, place, set_time
+from online_lvq._kernels.views import LEVEL, advance_clock, place, set_time, track_of
 from online_lvq._kernels.wear import Wear, learn_wear, measure_wear
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
@@ -57,7 +57,7 @@ def _is_measured(m: Detection, time: float) -> bool:
 
 @inlined
 def _score_channel(m: Detection, j: int) -> float:
-    track = j + 1
+    track = track_of(j)
     finding = m.findings[track]
     clear_finding(m, track)
     m.wear_scores[track] = 0.0
@@ -87,8 +87,8 @@ def score(m: Detection, time: float) -> float:
     total, wear, is_familiar = 0.0, 0.0, True
     for j in range(m.n_features):
         m.channel_scores[j] = own = _score_channel(m, j)
-        total, wear = total + own * own, max(wear, m.wear_scores[j + 1])
-        finding = m.findings[j + 1]
+        total, wear = total + own * own, max(wear, m.wear_scores[track_of(j)])
+        finding = m.findings[track_of(j)]
         is_familiar = is_familiar and not (
             finding.stretched or finding.broken & LEVEL_CELLS or m.oddity[j] > 1.0
         )
@@ -108,7 +108,7 @@ def score(m: Detection, time: float) -> float:
 @inlined
 def _learn_category(m: Detection, j: int, taught: bool) -> bool:
     """Returns whether it is taken as normal."""
-    track, code = j + 1, int(m.reading[j])
+    track, code = track_of(j), int(m.reading[j])
     standing, is_odd = m.standings[track], not taught and m.channel_scores[j] > 1.0
     if loses_patience(m, track, is_odd, advance_clock(m, track)):
         is_odd = False
@@ -141,11 +141,11 @@ def advance(m: Detection, taught: bool) -> None:
         if is_present and m.is_nominal[j]:
             is_normal = _learn_category(m, j, taught)
         elif is_present:
-            is_normal = learn_track(m, j + 1, m.reading[j], taught)
-            learn_wear(m, j + 1, taught)
+            is_normal = learn_track(m, track_of(j), m.reading[j], taught)
+            learn_wear(m, track_of(j), taught)
         # An oddity that is taken as normal has outlasted the patience.
         move_runs(m, j, taught or (is_normal and m.channel_scores[j] > 1.0))
-        m.n_concerns += (m.wears[j + 1].direction != 0) + m.silent[j]
+        m.n_concerns += (m.wears[track_of(j)].direction != 0) + m.silent[j]
         m.accepted[j] = m.reading[j] if is_normal and is_near else np.nan
         if is_normal:
             learn_channel(m, j)

@@ -50,6 +50,8 @@ SHORTEST_ERA, ERAS = 16, 8
 # An era that covers this share of the slowest mean's range, or less than one usual step, is a standstill.
 # The other states are then kept as excuses, which fade SEASON times more slowly.
 STANDSTILL, SEASON = 0.25, 100.0
+# What stays away for so many days, and for so many times its last gap, was no habit. Its excuse lapses.
+LAPSE, OVERDUE_GAPS = 8.0, 3.0
 WILD_MEMORY = 1024
 FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
 
@@ -126,10 +128,17 @@ def _ripen(m: Habits, track: int) -> None:
 @kernel
 def _end_alarm(m: Habits, track: int, is_accepted: bool) -> None:
     """What has come twice is excused, as far as it went both times."""
+    standing, day, has_alarmed = m.standings[track], m.clocks[track].days, False
     for cell in range(N_CELLS):
         past = m.pasts[track, cell]
+        has_alarmed = has_alarmed or past.alarm_peak > NONE
         past.excuse = max(past.excuse, past.alarm_peak if is_accepted else min(past.alarm_peak, past.once))
         past.once, past.alarm_peak = max(past.once, past.alarm_peak), NONE
+    if has_alarmed:
+        standing.lapse_day = max(
+            standing.lapse_day, day + max(LAPSE, OVERDUE_GAPS * (day - standing.alarm_day))
+        )
+        standing.alarm_day = day
 
 
 @inlined
@@ -140,10 +149,13 @@ def faded(value: float, usual: float, days: float) -> float:
 @kernel
 def _end_era(m: Habits, track: int, days: float) -> None:
     """Records and excuses fade towards an era's usual peak, by `days`."""
-    high, low = cell_of(LEVEL, SLOWEST, HIGH), cell_of(LEVEL, SLOWEST, LOW)
+    standing, high, low = m.standings[track], cell_of(LEVEL, SLOWEST, HIGH), cell_of(LEVEL, SLOWEST, LOW)
     era_span = m.era_peaks[track, cell_of(LEVEL, 0, HIGH)] + m.era_peaks[track, cell_of(LEVEL, 0, LOW)]
     step = limit(m, track, cell_of(ROUGHNESS, SLOWEST, HIGH))
     stands_still = era_span < max(STANDSTILL * (limit(m, track, high) + limit(m, track, low)), step)
+    has_lapsed = 0 < standing.lapse_day < m.clocks[track].days
+    if has_lapsed or stands_still:
+        standing.lapse_day = 0.0
     for cell in range(N_CELLS):
         past, peak = m.pasts[track, cell], m.era_peaks[track, cell]
         if peak == NONE:
@@ -155,7 +167,7 @@ def _end_era(m: Habits, track: int, days: float) -> None:
         if stands_still:
             past.excuse = faded(limit(m, track, cell), past.usual_peak, days / SEASON)
         else:
-            past.excuse = faded(past.excuse, past.usual_peak, days)
+            past.excuse = NONE if has_lapsed else faded(past.excuse, past.usual_peak, days)
         m.records[track, cell] = max(faded(m.records[track, cell], past.usual_peak, days), peak)
         m.era_peaks[track, cell] = NONE
 

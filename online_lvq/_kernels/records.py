@@ -57,18 +57,22 @@ PAST = np.dtype([(name, "<f8") for name in _PAST])
 STANDING = np.dtype(
     [
         *((name, "<i8") for name in ("broken", "n_calm", "vouched", "n_vouched", "era_length")),
-        *((name, "<f8") for name in ("wild_share", "endured", "era_start", "least_step")),
+        *(
+            (name, "<f8")
+            for name in ("wild_share", "endured", "era_start", "least_step", "alarm_day", "lapse_day")
+        ),
     ]
 )
 FINDING = np.dtype(
     [
-        *((name, "<i8") for name in ("broken", "wild", "stretched")),
+        *((name, "<i8") for name in ("beyond", "broken", "wild", "stretched")),
         *((name, "<f8") for name in ("score", "loudness", "grain", "longest_run")),
         # The cell that explains it: the first that is broken, or else the nearest to that.
         ("cause", "<i8"),
         *((name, "<f8") for name in ("seen", "level", "lowest", "highest")),
     ]
 )
+BREACH = np.dtype([(name, "<f8") for name in ("value", "limit", "margin")])
 
 
 class Records(Views):
@@ -79,6 +83,7 @@ class Records(Views):
 
     crowd = Number(float, SCRATCH)
     findings = Table(FINDING, SCRATCH, "track")
+    breaches = Table(BREACH, SCRATCH, "track", "cell")  # of the cells that are `beyond` their limits
 
 
 @inlined
@@ -150,7 +155,9 @@ def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value:
         finding.stretched = True
     if value <= reach or not _is_judged(m, track, view, scale, side):
         return value
-    excess = (value - reach) / margin(m, track, cell, reach)
+    breach = m.breaches[track, cell]
+    breach.value, breach.limit, breach.margin = value, reach, margin(m, track, cell, reach)
+    excess = (value - reach) / breach.margin
     if standing.broken & own:
         # A slow mean would stay out for long after its cause has gone. The next faster one shows that, and
         # a swing that had stopped is back with its first few readings.
@@ -162,6 +169,7 @@ def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value:
         finding.broken |= own
     if standing.vouched & own:
         return value
+    finding.beyond |= own
     if finding.score <= 1.0 and excess > finding.score:
         finding.cause, finding.seen = cell, signed(value, side)
         finding.level = finding.seen if view == LEVEL else m.next_means[track, place(LEVEL, scale)]
@@ -195,7 +203,7 @@ def _breaks_a_record(m: Records, track: int, first: int, last: int) -> bool:
 @inlined
 def clear_finding(m: Records, track: int) -> None:
     finding = m.findings[track]
-    finding.broken = finding.wild = finding.stretched = 0
+    finding.beyond = finding.broken = finding.wild = finding.stretched = 0
     finding.score = finding.loudness = 0.0
 
 

@@ -35,7 +35,7 @@ SLOT = np.dtype([("n", "<i8"), ("mean", "<f8")])
 
 
 class Views(Prototypes):
-    clocks = Table(CLOCK, STREAM, "track")
+    clocks = Table(CLOCK, STREAM, "track")  # one each, since features may come at different rates
     trends = Table(TREND, LEARNED, "track")
     slots = Table(SLOT, LEARNED, "track", "slot")
     means = Table("<f8", STREAM, "track", "mean")
@@ -47,6 +47,11 @@ class Views(Prototypes):
     shares = Table(np.float64, SCRATCH, "scale")  # of the reading in each mean
     lengths = Table(np.float64, SCRATCH, "track", "scale")  # in readings at the usual pace
     next_means = Table(np.float64, SCRATCH, "track", "mean")
+
+
+@inlined
+def track_of(j: int) -> int:
+    return j + 1
 
 
 @inlined
@@ -127,6 +132,7 @@ def learn_habits(m: Views, track: int, value: float) -> None:
 def advance_clock(m: Views, track: int) -> float:
     """Returns the days for which the reading counts."""
     clock, pause = m.clocks[track], _pause(m, track)
+    days = min(pause / DAY, 1.0 / SHORTEST_DAY) if pause else 1.0 / COUNTED_DAY
     clock.n += 1
     if m.time > clock.time:
         if not clock.pace or (clock.n <= FIRST_PAUSES and pause < clock.pace):
@@ -135,8 +141,7 @@ def advance_clock(m: Views, track: int) -> float:
         clock.longest *= 1.0 + max(PAUSE_RISE, RATIO / clock.n) if rises else 1.0 - PAUSE_FALL
         clock.pace += (pause - clock.pace) / min(clock.n, PACE_MEMORY)
         clock.longest = max(clock.longest, clock.pace)
-        clock.timed_days += min(pause / DAY, 1.0 / SHORTEST_DAY)
-    days = min(pause / DAY, 1.0 / SHORTEST_DAY) if pause else 1.0 / COUNTED_DAY
+        clock.timed_days += days
     clock.time, clock.days = m.time, clock.days + days
     return days
 

@@ -96,9 +96,6 @@ class PrototypeEngine(Engine):
     def updated_baseline(self, baseline: Baseline, batch: bytes) -> Baseline:
         return sharing.updated_baseline(self.state, baseline, batch)
 
-    def class_shifts(self, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:
-        return self.run(sharing.class_shifts, names, normal)
-
     @exclusive
     def answer_array(
         self, names: Sequence[Hashable], values: NDArray[Any]

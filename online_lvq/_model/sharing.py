@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels.discriminants import N_BASELINE_ROWS, N_VIEWS, RELATIVE
+from online_lvq._kernels.discriminants import N_BASELINE_ROWS, N_VIEWS
 from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.rehearsal import GAP
 from online_lvq._kernels.sharing import FIRST_WEIGHTS, TRAINED_WEIGHTS
@@ -67,27 +67,6 @@ def updated_baseline(state: State, baseline: Baseline, batch: bytes) -> Baseline
     rows = np.frombuffer(bytearray(batch)).reshape(-1, len(names))
     entries.update_baseline.call(state.address, columns, rows, table)
     return Baseline(names, table)
-
-
-def class_shifts(state: State, names: list[Hashable], normal: NDArray[Any]) -> dict[Any, NDArray[Any]]:
-    """How far each class lies from normal in these features, or NaN.
-
-    A shared model knows how far it lay from the baselines of the devices that taught it.
-    """
-    columns, shifts = [state.columns.get(name, NOBODY) for name in names], {}
-    rows, labels = typical_samples(state)
-    for index, label in enumerate(state.class_labels):
-        own = rows[np.equal(labels, index)]
-        with np.errstate(invalid="ignore", over="ignore"):
-            shift = np.r_[np.nansum(own, axis=0) / np.isfinite(own).sum(axis=0), np.nan][columns] - normal
-        if state.n_views:
-            counts, far_counts = state.view_counts[RELATIVE, index], state.far_counts[RELATIVE, index]
-            far_means = state.far_sums[RELATIVE, index] / far_counts.clip(min=1)
-            centres = np.where(far_counts > counts, far_means, state.view_centres[RELATIVE, index])
-            known = np.r_[counts, 0][columns] > 0
-            shift[known] = np.r_[centres, 0][columns][known]
-        shifts[label] = shift
-    return shifts
 
 
 def examples(state: State, most: int) -> list[tuple[dict[Hashable, Any], Hashable]]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from online_lvq import LVQDetector
+from online_lvq._detector.wording import CONCERNS, REWORDING_GAP
 from online_lvq._ingest.batch import ROW, Batch
 from online_lvq._model.storable import engine_of
 from online_lvq.cli._stretches import Found, Stretches
-from online_lvq.fleet._timeline import CONCERNS, REWORDING_GAP, Interval
+from online_lvq.fleet._timeline import Interval
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed

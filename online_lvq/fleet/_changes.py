@@ -33,10 +33,8 @@ def apply(engine: Any, change: Change) -> Any:
             return engine
         case "detect":  # a detector
             return engine.observe_one(x, y)
-        case "accept":
-            return engine.learn_one(x)
         case "forget":
-            return engine.forget_alarms()
+            return engine.forget_alarm(y)
         case "sensitivity":
             return engine.set_sensitivity(y)
         case "observe":  # a signal's cutter

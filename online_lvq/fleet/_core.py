@@ -16,6 +16,7 @@ from online_lvq.fleet import _merging
 from online_lvq.fleet._events import as_event
 from online_lvq.fleet._group import STEP
 from online_lvq.fleet._history import DEFAULT_MEGABYTES
+from online_lvq.fleet._knowledge import write_knowledge
 from online_lvq.fleet._pipeline import Pipeline
 from online_lvq.fleet._records import Event
 from online_lvq.fleet._store import Store, recovery
@@ -122,12 +123,18 @@ class Core:
         while self.relearn():
             time.sleep(0.001)  # a lock is not fair, so other threads need this to get their turn
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
+    def backup(self, path: str | os.PathLike[str], history: bool) -> None:
+        if not (history or self.pipeline.groups.are_shared):
+            raise ValueError("only a fleet that was opened with shared=True knows anything without its keys")
         with self._lock:
             self.commit()
-            self._store_every_model()
             try:
-                self._file.copy_to(path)
+                if history:
+                    self._store_every_model()
+                    self._file.copy_to(path)
+                else:
+                    self.finish_relearning()
+                    self.run(write_knowledge, self.pipeline, path)
             except sqlite3.Error as error:
                 raise OSError(f"cannot write the backup {path}: {error}") from error
 

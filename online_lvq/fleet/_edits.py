@@ -7,9 +7,11 @@ from online_lvq._model.engine import Engine
 from online_lvq._signals.engine import SignalEngine
 from online_lvq._storage.part import Part
 from online_lvq.fleet._alarms import DETECTOR
+from online_lvq.fleet._baseline import BaselineTracker
 from online_lvq.fleet._cutters import CUTTER
 from online_lvq.fleet._machine import FIRST_GROUP
 from online_lvq.fleet._pipeline import Pipeline
+from online_lvq.fleet._questions.kinds import unnamed_kinds
 from online_lvq.fleet._records import Question
 from online_lvq.fleet._stats import Stats
 from online_lvq.fleet._store.text import identifier
@@ -56,6 +58,8 @@ def delete(pipeline: Pipeline, key: Any) -> None:
     if pipeline.groups.are_shared:
         pipeline.store.log.forget_key(name)
     pipeline.store.keys.delete(name)
+    pipeline.store.cases.forget_key(name)
+    pipeline.cases.rename_alarms([])
     pipeline.machines.forget(name)
 
 
@@ -63,17 +67,38 @@ def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:
     if not pipeline.groups.are_shared:
         raise ValueError("only a fleet that was opened with shared=True has groups")
     machine = pipeline.machines.edit(identifier(key, "a key"))
+    before = machine.model_name
     n_moved = pipeline.groups.move(machine, FIRST_GROUP if group is None else identifier(group, "a group"))
+    if machine.is_enrolled and machine.model_name != before:
+        pipeline.store.cases.move(machine.name, machine.model_name)
+        pipeline.cases.rename_alarms([before, machine.model_name])
     pipeline.enrol(machine)
     return n_moved
 
 
+def start_afresh(pipeline: Pipeline, key: Any) -> None:
+    """The verdicts on its alarms were in the terms of its old normal, so only their names stay."""
+    machine = pipeline.machines.edit(pipeline.machines.known(key))
+    pipeline.events.break_off(machine)
+    pipeline.events.end_concerns(machine)
+    pipeline.alarms.detectors.replace(DETECTOR + machine.name, None)
+    pipeline.store.cases.drop_footprints(machine.name)
+    pipeline.store.protect(machine)
+    machine.tracker, machine.latest = machine.tracker and BaselineTracker(), None
+    machine.forget_verdicts()
+
+
 def dismiss(pipeline: Pipeline, question: Question) -> None:
+    """An alarm that stands for a kind takes the others with it."""
     machine = pipeline.machines.get(identifier(question.key, "a key"))
-    if machine.is_enrolled:
-        pipeline.store.samples.dismiss(
-            machine.name, pipeline.labels.span(machine, question.start, question.end)
-        )
+    if not machine.is_enrolled:
+        return
+    span = pipeline.labels.span(machine, question.start, question.end)
+    for first, *others in unnamed_kinds(pipeline):
+        if (first.key, first.era) == (machine.name, span.era) and span.first <= first.start <= span.last:
+            for row in others:
+                pipeline.store.samples.dismiss(row.key, row.span)
+    pipeline.store.samples.dismiss(machine.name, span)
 
 
 def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
@@ -93,7 +118,7 @@ def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
     store.log.rename_class(old, new, DETECTOR)
     groups.classifiers.forget_all()
     pipeline.cutters.models.forget_all()
-    pipeline.alarms.rename_class(old, new, merged=new in classes - {old})
+    pipeline.cases.rename_class(old, new, merged=new in classes - {old})
     for name in store.keys.names():
         machine = pipeline.machines.edit(name)
         store.protect(machine)

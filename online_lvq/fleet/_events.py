@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from online_lvq._detector.wording import SILENT, Finding
+from online_lvq._detector.verdicts import EXCUSED, Review
+from online_lvq._detector.wording import CONCERNS, REWORDING_GAP, SILENT, Finding
 from online_lvq._inputs import times
 from online_lvq._model.engine import Assessment
 from online_lvq.fleet._alarms import Alarms
+from online_lvq.fleet._anomalies import Anomalies
+from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._group import Groups
 from online_lvq.fleet._machine import Machine
 from online_lvq.fleet._records import Event
@@ -13,7 +16,7 @@ from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.events import EventRow
 from online_lvq.fleet._store.samples import DATES
 from online_lvq.fleet._store.text import from_text, to_text
-from online_lvq.fleet._timeline import CONCERNS, PATIENCE, REWORDING_GAP, Chances, Episode, Interval, Timeline
+from online_lvq.fleet._timeline import Chances, Episode, Interval
 
 N_FEATURES = 5
 _TRIM_GAP = 20  # events
@@ -21,12 +24,19 @@ LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # dated readings break off after an ho
 
 
 class Events:
-    def __init__(self, store: Store, groups: Groups, alarms: Alarms, most: int) -> None:
+    def __init__(self, store: Store, groups: Groups, cases: Cases, alarms: Alarms, most: int) -> None:
         self._store, self._groups, self._alarms, self._most = store, groups, alarms, most
+        self._cases, self._anomalies = cases, Anomalies(store, cases, alarms)
         self.has_listener = self.has_news = False
 
     def see(
-        self, machine: Machine, span: Interval, x: Any, answer: Assessment, longest_pause: float | None
+        self,
+        machine: Machine,
+        span: Interval,
+        x: Any,
+        answer: Assessment,
+        review: Review | None,
+        longest_pause: float | None,
     ) -> list[EventRow]:
         """The key's classifier and detector have just answered `x`. Returns the events that start or end."""
         timeline, clock, found = machine.timeline, machine.clock, []
@@ -44,11 +54,11 @@ class Events:
                 self._end_concern(machine, kind, found)
             timeline.pause = pause
         timeline.latest, timeline.era, timeline.time_kind = span, clock.era, clock.kind
-        if timeline.anomaly or (answer.score or 0.0) > 1:
-            self._see_score(machine, span, x, answer, found)
+        if timeline.anomaly or timeline.footprint or (review and review.score >= EXCUSED):
+            self._see_score(machine, span, x, review or Review(0.0), found)
         if (n_concerns := self._alarms.n_concerns(machine)) or timeline.drift or timeline.silent:
             self._see_concerns(machine, span, n_concerns, found)
-        if (ended := timeline.see_classes(span, self._chances(answer, timeline))) is not None:
+        if (ended := timeline.see_classes(span, self._chances(machine, answer))) is not None:
             self._record(machine, "class", ended, False, found)
             if (began := timeline.current) and began.prediction is not None:
                 features = self._groups.classifier(machine).features_behind(x, began.prediction, N_FEATURES)
@@ -62,40 +72,52 @@ class Events:
         for kind, episode in machine.timeline.ongoing().items():
             if kind == "anomaly" and episode.id is None:
                 episode = self._record(machine, kind, episode, True, found)
+            if kind == "anomaly":
+                episode = self._anomalies.close(machine, episode)
             if kind not in CONCERNS:
                 self._record(machine, kind, episode, False, found)
         machine.timeline.break_off()
         return found
 
-    def _chances(self, answer: Assessment, timeline: Timeline) -> Chances:
-        """A model that knows only faults would call every healthy machine faulty, so the detector decides."""
-        chances, anomaly = answer.probabilities or {}, timeline.anomaly
-        is_named = anomaly and anomaly.prediction is not None and not timeline.n_quiet
-        return {None: 1.0} if not is_named and self._alarms.are_all_faults(chances) else chances
+    def end_concerns(self, machine: Machine) -> None:
+        for kind in CONCERNS:
+            self._end_concern(machine, kind, [])
+
+    def _chances(self, machine: Machine, answer: Assessment) -> Chances:
+        """A classifier gives some class whatever it is shown, so a fault needs an anomaly of its name."""
+        chances, anomaly = answer.probabilities or {}, machine.timeline.anomaly
+        if not self._alarms.are_on or not (faults := self._cases.names(machine.model_name).faults):
+            return chances
+        name = anomaly.name if anomaly and not machine.timeline.n_quiet else None
+        kept = {y: chance for y, chance in chances.items() if y not in faults or y in {name}}
+        return kept | {None: 1.0 - sum(kept.values())}
 
     def _see_score(
-        self, machine: Machine, span: Interval, x: Any, answer: Assessment, found: list[EventRow]
+        self, machine: Machine, span: Interval, x: Any, review: Review, found: list[EventRow]
     ) -> None:
-        timeline, score = machine.timeline, answer.score or 0.0
+        timeline, score = machine.timeline, review.score
         if score > 1:  # wear has an event of its own
             score = self._alarms.score_without_wear(machine)
-        peak = timeline.anomaly.total if timeline.anomaly else 0.0
+        before = timeline.anomaly
+        self._anomalies.trace(machine, review)
         if (ended := timeline.see_score(span, score)) is not None:
-            self._record(machine, "anomaly", ended, False, found)
+            self._record(machine, "anomaly", self._anomalies.close(machine, ended), False, found)
         if (anomaly := timeline.anomaly) is None:
             return
-        if score > max(peak, 1.0):
+        if score > (before.total if before else 1.0):
             anomaly = anomaly._replace(features=_described(self._alarms.findings(machine, x, N_FEATURES), 1))
-        if anomaly.id is None:
-            faults = self._alarms.faults(answer)
-            if faults and score > 1:
-                name = self._alarms.name(machine, self._groups.classifier(machine), faults)
-                anomaly = anomaly._replace(prediction=name)
-                if name is not None:
-                    self._alarms.note_fault(machine)
-            if anomaly.prediction is not None or not faults or anomaly.n >= PATIENCE:
-                anomaly = self._record(machine, "anomaly", anomaly, True, found)
+        anomaly = self._anomalies.follow(machine, anomaly, review)
+        if anomaly.id is None and self._anomalies.can_be_announced(machine, anomaly):
+            anomaly = self._record(machine, "anomaly", anomaly, True, found)
+        elif before is not None and anomaly.name not in {before.name}:
+            self._store.events.put_name(anomaly.id, to_text(anomaly.name, "a label"))
         timeline.anomaly = anomaly
+
+    def announce(self, machine: Machine) -> None:
+        """An anomaly that still waits for its name, since a label may be about to reach it."""
+        if (anomaly := machine.timeline.anomaly) is not None and anomaly.id is None:
+            self._store.protect(machine.timeline)
+            machine.timeline.anomaly = self._record(machine, "anomaly", anomaly, True, [])
 
     def _see_concerns(self, machine: Machine, span: Interval, n_concerns: int, found: list[EventRow]) -> None:
         """Wear spreads from one feature to the next, and is one event. A second dead sensor is news."""
@@ -167,6 +189,7 @@ def as_event(row: EventRow, label: Any = None) -> Event:
         features=values,
         usual=usual,
         label=label,
+        name=from_text(row.name),
         sentence=" ".join(sentences),
     )
 
@@ -174,4 +197,6 @@ def as_event(row: EventRow, label: Any = None) -> Event:
 def _row(machine: Machine, kind: str, episode: Episode, ongoing: bool) -> EventRow:
     place = machine.timeline.era, machine.timeline.time_kind, episode.start, episode.end
     verdict = to_text(episode.prediction, "a label"), episode.confidence(kind), episode.features
-    return EventRow(episode.id or 0, machine.name, kind, *place, ongoing, *verdict)
+    return EventRow(
+        episode.id or 0, machine.name, kind, *place, ongoing, *verdict, to_text(episode.name, "a label")
+    )

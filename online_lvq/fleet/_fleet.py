@@ -210,6 +210,10 @@ class Fleet:
         self._lvq_core.finish_relearning()
         return n_moved
 
+    def relearn(self, key: Any) -> None:
+        """The machine was overhauled, so its normal starts afresh. Its history and the names stay."""
+        self._lvq_run(_edits.start_afresh, self._lvq_pipeline, key)
+
     @property
     def shared(self) -> bool:
         """Whether the keys of a group share one model."""
@@ -217,13 +221,13 @@ class Fleet:
 
     @property
     def normal_classes(self) -> list[Any]:
-        """The classes that are no faults: such a label also teaches the key's detector. They are stored."""
-        return list(self._lvq_pipeline.alarms.normal)
+        """The classes that are no faults. An alarm with such a label is not raised again. They are stored."""
+        return list(self._lvq_pipeline.cases.normal)
 
     @normal_classes.setter
     def normal_classes(self, classes: Iterable[Any]) -> None:
         self._lvq_pipeline.history.require("classes can be called normal")
-        self._lvq_run(self._lvq_pipeline.alarms.set_normal, checks.label_list("normal_classes", classes))
+        self._lvq_run(self._lvq_pipeline.cases.set_normal, checks.label_list("normal_classes", classes))
 
     def questions(self, n: int) -> list[Question]:
         """The `n` stretches most worth a label in the fleet, or all that it has. This needs `history`."""
@@ -233,7 +237,7 @@ class Fleet:
         )
 
     def dismiss(self, question: Question) -> None:
-        """Never ask about this stretch again."""
+        """Never ask about this stretch again, nor about the other alarms that it stands for."""
         self._lvq_pipeline.history.require("questions can be asked")
         if not isinstance(question, Question):
             raise TypeError(f"only a Question can be dismissed, not {question!r}")
@@ -304,9 +308,13 @@ class Fleet:
         """Make everything since the last commit durable, in one transaction."""
         self._lvq_core.commit()
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
-        """Commit, and write a copy of the fleet that is whole in one file, with every model stored whole."""
-        self._lvq_core.backup(path)
+    def backup(self, path: str | os.PathLike[str], *, history: bool = True) -> None:
+        """Commit, and write a copy of the fleet that is whole in one file, with every model stored whole.
+
+        Without the `history` it has no keys either. It has each group's classifier and names, and the normal
+        classes, for another site to start from. That needs a fleet that shares.
+        """
+        self._lvq_core.backup(path, checks.flag("history", history))
 
     def close(self) -> None:
         """Commit, store every model whole, and release the file."""

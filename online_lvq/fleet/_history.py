@@ -8,6 +8,7 @@ from online_lvq.fleet._store import Store
 DEFAULT_MEGABYTES = 1000.0
 LABELLED_SHARE = 0.75  # of the bound, past which the oldest labels can no longer be corrected
 EVENT_SHARE, EVENT_BYTES = 0.1, 750  # past this share of the bound, the oldest events go
+CASE_SHARE = 0.05
 CHECKPOINT_GAP, TRIM_GAP = 8e6, 2e6  # in bytes, or under a small bound these shares of it:
 CHECKPOINT_SHARE, TRIM_SHARE = 1 / 16, 1 / 64
 OVERDUE = 4  # trims that a fleet may put off, in the hope of a commit
@@ -29,6 +30,11 @@ class History:
         if not self.is_on:
             raise ValueError(f"{purpose} only in a fleet that was opened with history=True")
 
+    def trim_cases(self) -> bool:
+        """Says whether any went. Room is made for some more, since choosing them is slow."""
+        cases, most = self._store.cases, CASE_SHARE * self._bound
+        return cases.size() > most and cases.keep_within(0.8 * most)
+
     def trim(self, classifiers: Models) -> None:
         """Drop the oldest of what does not fit."""
         store, most = self._store, LABELLED_SHARE * self._bound
@@ -36,7 +42,7 @@ class History:
         if store.log.size() > most and store.log.size(exactly=True) > most:
             self._settle(classifiers, most - self.checkpoint_gap)
         n_events = min(store.events.last_id, self.most_events)
-        room = self._bound - store.log.size() - n_events * EVENT_BYTES
+        room = self._bound - store.log.size() - store.cases.size() - n_events * EVENT_BYTES
         store.samples.drop_before(store.samples.next_id - max(room, self._trim_gap))
         store.samples.keep_latest_stretches(max(self.most_events, FEWEST_STRETCHES))
         self.due_at = store.samples.next_id + self._trim_gap

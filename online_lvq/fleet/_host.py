@@ -59,7 +59,9 @@ class Host:
     def state(self, key: Any) -> dict[str, Any]:
         """The first fields of its Condition, which are quick to find."""
         machine = self._run(self._pipeline.machines.get, identifier(key, "a key"))
-        return _reports.present_state(machine.timeline, self._pipeline.alarms.normal)
+        return _reports.present_state(
+            machine.timeline, self._pipeline.cases.normal, self._pipeline.alarms.are_on
+        )
 
     # What the service must remember about its broker
 

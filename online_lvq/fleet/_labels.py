@@ -5,7 +5,8 @@ from typing import Any
 
 from online_lvq._inputs import times
 from online_lvq.fleet import _changes
-from online_lvq.fleet._alarms import Alarms
+from online_lvq.fleet._cases import Cases
+from online_lvq.fleet._events import Events
 from online_lvq.fleet._group import STEP, Groups
 from online_lvq.fleet._history import History
 from online_lvq.fleet._machine import Machine
@@ -21,9 +22,9 @@ LEARNED_ALREADY = "This reading has been learned already."
 
 
 class Labels:
-    def __init__(self, store: Store, history: History, groups: Groups, alarms: Alarms) -> None:
+    def __init__(self, store: Store, history: History, groups: Groups, cases: Cases, events: Events) -> None:
         self._store, self._samples, self._history = store, store.samples, history
-        self._groups, self._alarms = groups, alarms
+        self._groups, self._cases, self._events = groups, cases, events
 
     def give(self, machine: Machine, where: Any, y: Any, now: float, replace: bool = False) -> Receipt:
         """To a Stretch, or to the reading with that id. An earlier label stays, unless this replaces it."""
@@ -65,7 +66,9 @@ class Labels:
             self._check_unsettled(machine, span)
             n = self._replace(machine, samples, y, now)
         elif n := len(waiting):
-            self.teach(machine, waiting, y, now)
+            self._teach(machine, waiting, y, now)
+        if n and self._history.is_on:
+            self._review(machine, span)
         if y is None:
             self._samples.undismiss(machine.name, span)
         elif samples and (replace or not waiting):  # a label that was looked at twice is not doubted again
@@ -116,7 +119,20 @@ class Labels:
         self._store.keys.mark_learned(machine.name, text, to_text(y, "a label"))
         return self._samples.features(sample)
 
-    def teach(self, machine: Machine, samples: list[Sample], y: Any, now: float) -> None:
+    def teach(self, machine: Machine, sample: Sample, y: Any, now: float) -> None:
+        """One that has no label yet."""
+        self._teach(machine, [sample], y, now)
+        if self._history.is_on and (sample.score or 0.0) > 1:
+            self._events.announce(machine)
+            self._cases.review_sample(machine, sample, y)
+
+    def _review(self, machine: Machine, span: Span) -> None:
+        anomaly = machine.timeline.anomaly
+        if anomaly is not None and span.last >= anomaly.start:
+            self._events.announce(machine)
+        self._cases.review(machine, span)
+
+    def _teach(self, machine: Machine, samples: list[Sample], y: Any, now: float) -> None:
         """Those that have no label yet. If the classifier refuses them, nothing has changed."""
         classifier = self._groups.teach(machine, self._samples.contents(samples), y)
         if self._history.is_on:
@@ -128,8 +144,6 @@ class Labels:
             stats.score(sample.prediction, y)
         stats.samples, stats.labelled_at = stats.samples + len(samples), now
         stats.follow(classifier)
-        if self._alarms.are_on:
-            self._alarms.note_label(machine, samples, y)
 
     def _give_reading(
         self, machine: Machine, id: Any, y: Any, now: float, replace: bool
@@ -141,9 +155,10 @@ class Labels:
                 raise ValueError(
                     f"the history has no reading of {machine.name} with the id {id!r} to correct"
                 )
-            n = self._replace(machine, [sample], y, now)
+            if (n := self._replace(machine, [sample], y, now)) and sample.start is not None:
+                self._review(machine, Span(sample.era, sample.start, sample.end))
         elif sample is not None and sample.y is None:
-            self.teach(machine, [sample], y, now)
+            self.teach(machine, sample, y, now)
             n = 1
         if n:
             self._store.keys.mark_learned(machine.name, text, None if y is None else to_text(y, "a label"))
@@ -154,7 +169,7 @@ class Labels:
         wrong = [sample for sample in samples if sample.y is not None and sample.y not in {y}]
         fresh = [] if y is None else [sample for sample in samples if sample.y is None]
         if fresh:
-            self.teach(machine, fresh, y, now)
+            self._teach(machine, fresh, y, now)
         if not wrong:
             return len(fresh)
         if any(sample.entry is None for sample in wrong):
@@ -180,8 +195,6 @@ class Labels:
         for prediction, truth in self._samples.latest_outcomes(machine.name, LABEL_MEMORY):
             stats.score(prediction, truth)
         stats.follow(self._groups.classifier(machine))
-        if y is not None and self._alarms.are_on:
-            self._alarms.note_label(machine, wrong, y)
         return len(wrong) + len(fresh)
 
     def _split(self, entry: Any, ids: set[int | None], y: Any) -> None:

@@ -25,7 +25,11 @@ class Machine:
         self.stats, self.clock, self.timeline = Stats(), Clock(), Timeline()
         self.tracker: BaselineTracker | None = None
         self.latest: Sample | None = None  # the reading just answered, which may come again with its label
+        self.forget_verdicts()
         self.join(group)
+
+    def forget_verdicts(self) -> None:
+        self.verdicts: tuple[Any, Any] = None, None  # the names that they follow from, and they
 
     def join(self, group: str | None) -> None:
         self.group, self.model_name = group, self.name if group is None else GROUP + group

@@ -26,6 +26,7 @@ def start_sharing(store: Store, templates: Templates, keeps_history: bool) -> st
             )  # the keys take turns, and go first
         n_samples += store.log.labels_of(name, name)[0]
         store.log.move(name, name, group)
+        store.cases.move(name, group)
         own.replace(name, None)
         machine = Machine.from_row(store.keys.machine(name))
         machine.join(FIRST_GROUP)

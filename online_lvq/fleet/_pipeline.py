@@ -11,6 +11,7 @@ from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
 from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._alarms import DETECTOR, Alarms
+from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._cutters import CUTTER, Cutters
 from online_lvq.fleet._early import EarlyLabels
 from online_lvq.fleet._events import Events
@@ -38,17 +39,20 @@ class Pipeline:
         self.store, self.history = store, History(store)
         self.groups = Groups(store, templates, max_loaded, self.history.checkpoint_gap)
         self.cutters = Cutters(store, templates.cutter, max_loaded)
-        self.alarms = Alarms(store, templates.detector, max_loaded)
+        self.cases = Cases(store)
+        self.alarms = Alarms(store, self.cases, templates.detector, max_loaded)
         first_group = FIRST_GROUP if self.groups.are_shared else None
         self.machines = Machines(
             store, first_group, templates.cutter is not None, KEYS_FOR_A_MODEL * max_loaded
         )
-        self.events = Events(store, self.groups, self.alarms, self.history.most_events)
-        self.labels = Labels(store, self.history, self.groups, self.alarms)
+        self.events = Events(store, self.groups, self.cases, self.alarms, self.history.most_events)
+        self.labels = Labels(store, self.history, self.groups, self.cases, self.events)
         self.early = EarlyLabels(store, self.labels)
         self.repeats = Repeats(store, self.history, max_waiting)
         self.models = self.groups.classifiers, self.cutters.models, self.alarms.detectors
         self._watches = self.history.is_on or self.groups.are_shared or self.alarms.are_on
+        if store.setting("lacks_cases"):
+            self.cases.make_from_history(self.machines)
 
     def observe(self, reading: Reading) -> Outcome:
         machine, x, form = self.machines.edit(identifier(reading.key, "a key")), reading.x, reading.form
@@ -156,12 +160,12 @@ class Pipeline:
             if self._watches:
                 sample.names, sample.x = self.store.packer.pack(x)
             self._take(machine, reading, sample, x, None, is_current, outcome)
-            if self.history.is_on or (id is not None and y is None):
+            if not self.history.is_on and id is not None and y is None:
                 self.store.samples.add(sample)
         if y is None:
             machine.latest = sample
         else:
-            self.labels.teach(machine, [sample], y, reading.now)
+            self.labels.teach(machine, sample, y, reading.now)
 
     def _take_signal(self, machine: Machine, reading: Reading, x: Any, outcome: Outcome) -> None:
         self.store.protect(machine.clock)
@@ -173,9 +177,10 @@ class Pipeline:
             sample.start, sample.end = times.as_number(window.start)[1], times.as_number(window.end)[1]
             sample.names, sample.x = self.store.packer.pack_window(window._names, window._values)
             self._take(machine, reading, sample, x, window, cut.is_current, outcome)
-            self.store.samples.add(sample)
+            if not self.history.is_on:
+                self.store.samples.add(sample)
             if cut.is_labelled:
-                self.labels.teach(machine, [sample], reading.y, reading.now)
+                self.labels.teach(machine, sample, reading.y, reading.now)
         if not self.history.is_on:
             self.cutters.limit_waiting(machine, len(cut.windows))
         machine.stats.seen_at = reading.now
@@ -191,9 +196,10 @@ class Pipeline:
         outcome: Outcome,
     ) -> None:
         """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
-        score, clock, tracker = None, machine.clock, machine.tracker
+        score, review, clock, tracker = None, None, machine.clock, machine.tracker
         if self.alarms.are_on and is_current:
-            score = self.alarms.observe(machine, x, reading.held, clock.in_seconds(sample.end, reading))
+            review = self.alarms.observe(machine, x, reading.held, clock.in_seconds(sample.end, reading))
+            score = review.score if review else None
         elif self.alarms.are_on:
             score = self.alarms.score(machine, x)
 
@@ -208,9 +214,12 @@ class Pipeline:
         sample.era, sample.time_kind = clock.era, clock.kind
         outcome.replies.append(Reply(answer, clock.kind, sample.start, sample.end, window))
 
+        if self.history.is_on:
+            self.store.samples.add(sample)
         if self.history.is_on and is_current:
             longest_pause = None if window is None else self.cutters.engine(machine).longest_pause
-            outcome.events += self.events.see(machine, (sample.start, sample.end), x, answer, longest_pause)
+            span = sample.start, sample.end
+            outcome.events += self.events.see(machine, span, x, answer, review, longest_pause)
 
     def label(
         self, key: Any, where: Any, y: Any, replace: bool, now: float, may_wait: bool = False
@@ -270,6 +279,8 @@ class Pipeline:
         self.machines.write_all()
 
     def trim(self) -> None:
+        if self.history.trim_cases():
+            self.cases.rename_alarms([])
         self.history.trim(self.groups.classifiers)
 
 

@@ -60,14 +60,18 @@ class Event:
     ongoing
         Whether it is still going on. Its end and its confidence may then change.
     prediction
-        The class that was announced. For an anomaly that resembled no class, it is None.
+        The class that was announced. For an anomaly it is the name that its own samples earned, or None. A
+        later label does not change it.
     confidence
-        For a class, the mean of its probability. For an anomaly, 1 less one over its highest score.
-        Otherwise 1.
+        For a class, the mean of its probability. For an anomaly, the chance that its prediction is right, or
+        where it has none or that was corrected, 1 less one over its highest score. Otherwise 1.
     features, usual
         The values of the few features behind it, the weightiest first, and what is usual for each otherwise.
     label
-        The commonest label that its samples have been given since, or None.
+        The commonest label that its samples have been given since, or None. For an anomaly, it must cover
+        most of them.
+    name
+        What an anomaly is called by the labels as they stand: its own, or that of one like it. Or None.
     sentence
         What the detector found, in plain words. For a class it is empty.
 
@@ -98,6 +102,7 @@ class Event:
     usual: dict[Any, Any]
     label: Any = None
     sentence: str = ""
+    name: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +117,8 @@ class Question:
         As for an `Event`.
     reason
         Why it is asked, in plain words.
+    count, keys
+        For a kind of alarm that has no name: how many have come, and on which keys. Otherwise 0, and none.
 
     Examples
     --------
@@ -135,6 +142,8 @@ class Question:
     start: Any
     end: Any
     reason: str
+    count: int = 0
+    keys: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,11 +218,11 @@ class Condition:
     state, confidence
         Those of its ongoing anomaly, if that has a name, and otherwise of its ongoing class. Or None.
     alarm
-        Whether an anomaly is going on.
+        Whether an anomaly is going on that does not have the name of a normal class.
     problem
-        Whether there is an alarm, or its class is not normal while some other is.
+        Whether there is an alarm. Without a detector, whether its class is not normal while some other is.
     unnamed_alarms
-        How many of the anomalies in its history have no name and no label, and were not dismissed.
+        How many of the anomalies in its history have no name, and were not dismissed.
     last_seen
         When a reading last came, in UTC.
 

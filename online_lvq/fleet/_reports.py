@@ -34,31 +34,30 @@ def stats(pipeline: Pipeline, key: Any) -> KeyStats:
     return machine.key_stats(pipeline.store)
 
 
-def present_state(timeline: Timeline, normal: Collection[Any]) -> dict[str, Any]:
+def present_state(timeline: Timeline, normal: Collection[Any], has_detector: bool) -> dict[str, Any]:
+    """Where there is a detector, the classifier's word alone makes no problem."""
     announced = {kind: each for kind, each in timeline.ongoing().items() if each.id is not None}
     episode, anomaly = announced.get("class"), announced.get("anomaly")
-    kind = "anomaly" if anomaly and anomaly.prediction is not None else "class"
-    named = announced.get(kind)
-    return {
-        "state": named and named.prediction,
-        "confidence": named and named.confidence(kind),
-        "alarm": anomaly is not None,
-        "problem": bool(anomaly or (episode and normal and episode.prediction not in normal)),
-    }
+    state, confidence = (episode.prediction, episode.confidence("class")) if episode else (None, None)
+    if anomaly and anomaly.name is not None:
+        state, confidence = anomaly.name, anomaly.chance
+    alarm = anomaly is not None and anomaly.name not in normal
+    is_faulty = bool(episode and normal and episode.prediction not in normal) and not has_detector
+    return {"state": state, "confidence": confidence, "alarm": alarm, "problem": alarm or is_faulty}
 
 
 @functools.lru_cache(1 << 14)  # most keys seldom change, and a timeline is slow to read
-def _stored_state(text: str | None, normal: frozenset[Any]) -> tuple[int, dict[str, Any]]:
+def _stored_state(text: str | None, normal: frozenset[Any], has_detector: bool) -> tuple[int, dict[str, Any]]:
     timeline = Timeline.from_text(text)
-    return timeline.era, present_state(timeline, normal)
+    return timeline.era, present_state(timeline, normal, has_detector)
 
 
 def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
-    store, normal, found = pipeline.store, frozenset(pipeline.alarms.normal), []
+    store, normal, found = pipeline.store, frozenset(pipeline.cases.normal), []
     pipeline.machines.write_all()
     unnamed = store.events.count_unnamed(name)
     for key, group, seen_at, timeline in store.keys.states(name):
-        era, state = _stored_state(timeline, normal)
+        era, state = _stored_state(timeline, normal, pipeline.alarms.are_on)
         found.append(
             Condition(
                 key=from_text(key),
@@ -152,6 +151,8 @@ def _trouble(stats: KeyStats, latest: float) -> float:
 
 
 def _with_label(store: Store, row: EventRow) -> Event:
+    if row.kind == "anomaly":
+        return as_event(row, label_from(store.samples.label_of_most(row.key, row.span)))
     return as_event(row, store.samples.commonest_label(row.key, row.span))
 
 

@@ -7,13 +7,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from online_lvq._detector.wording import CONCERNS
 from online_lvq.fleet._store.text import from_text, to_text
 
 PATIENCE = 8  # windows, by the last of which an event is announced. So many quiet ones end an anomaly.
 # Another class takes over once its leads in probability add up to this. It takes five windows at least.
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
-CONCERNS = ("drift", "silent")  # kinds of event that a detector keeps open, through any break
-REWORDING_GAP = 32  # samples, after which their figures are brought up to date
 
 Interval = tuple[Any, Any]  # a window's first and last time, as numbers
 Chances = dict[Any, float]  # None stands for whatever has no class
@@ -30,11 +29,19 @@ class Episode(NamedTuple):
     total: float = 0.0
     id: int | None = None  # until it is announced
     features: str = ""
+    # The rest is for an anomaly.
+    name: Any = None  # by the names as they stood at the `stamp`
+    chance: float = 0.0
+    stamp: int = 0
+    is_corrected: bool = False  # a label has changed its name, so its prediction stays
+    is_tripped: bool = False  # since it was last named
 
     def confidence(self, kind: str) -> float:
         if kind in CONCERNS:
             return 1.0
-        return self.total / self.n if kind == "class" else 1.0 - 1.0 / self.total
+        if kind == "class":
+            return self.total / self.n
+        return self.chance if self.name is not None and not self.is_corrected else 1.0 - 1.0 / self.total
 
 
 @dataclass
@@ -52,6 +59,7 @@ class Timeline:
     n_quiet: int = 0
     drift: Episode | None = None
     silent: Episode | None = None
+    footprint: bytes = b""
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -113,6 +121,7 @@ class Timeline:
 
     def break_off(self) -> None:
         self.settled, self.current, self.doubtful, self.anomaly, self.n_quiet = None, None, (), None, 0
+        self.footprint = b""
 
     def renamed(self, old: Any, new: Any) -> Self:
         twin = self.copy()
@@ -120,13 +129,15 @@ class Timeline:
             each._replace(prediction=new) if each and each.prediction in {old} else each
             for each in (self.current, self.anomaly)
         )
+        if twin.anomaly and twin.anomaly.name in {old}:
+            twin.anomaly = twin.anomaly._replace(name=new)
         twin._settle(self.doubtful)
         twin.doubtful = ()
         return twin
 
     def _settle(self, windows: Any) -> None:
         if (current := self.current) is not None and windows:
-            prediction, start, _, n, total, id, features = current
+            prediction, start, _, n, total, id, features, *_ = current
             for _, chances in windows:
                 total += chances.get(prediction, 0.0)
             self.settled = windows[-1][0]

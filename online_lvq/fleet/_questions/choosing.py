@@ -4,11 +4,10 @@ import functools
 import heapq
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 from online_lvq._inputs import times
-from online_lvq.fleet._events import up_to_date
 from online_lvq.fleet._pipeline import Pipeline
+from online_lvq.fleet._questions.kinds import unnamed_kinds
 from online_lvq.fleet._questions.pool import Candidate, Pool
 from online_lvq.fleet._questions.probes import Probe, Probes
 from online_lvq.fleet._records import Question
@@ -17,8 +16,6 @@ from online_lvq.fleet._store.samples import Span
 from online_lvq.fleet._store.text import from_text
 
 MOST_QUESTIONS = 100
-N_ANOMALIES = 200  # that are looked at
-SAME_FAULT = 0.4  # the share of their features in which two anomalies agree
 
 
 def choose_questions(pipeline: Pipeline, n: int) -> list[Question]:
@@ -28,11 +25,8 @@ def choose_questions(pipeline: Pipeline, n: int) -> list[Question]:
 
 class _Choice:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._store, self._groups, self._machine_of = (
-            pipeline.store,
-            pipeline.groups,
-            functools.cache(pipeline.machines.get),
-        )
+        self._pipeline, self._store, self._groups = pipeline, pipeline.store, pipeline.groups
+        self._machine_of = functools.cache(pipeline.machines.get)
         self._probes, self._asked = Probes(pipeline.store, self._machine_of), list[Candidate]()
 
     def choose(self, n: int) -> list[Question]:
@@ -66,29 +60,15 @@ class _Choice:
     def _question(self, candidate: Candidate) -> Question:
         kind = self._machine_of(candidate.key).clock.kind
         start, end = (times.as_time(kind, number) for number in (candidate.start, candidate.end))
-        return Question(key=from_text(candidate.key), start=start, end=end, reason=candidate.reason)
+        key, keys = from_text(candidate.key), tuple(map(from_text, candidate.keys))
+        return Question(
+            key=key, start=start, end=end, reason=candidate.reason, count=candidate.n_alarms, keys=keys
+        )
 
     def _anomalies(self) -> Iterator[Candidate]:
-        """Those without a name, the strongest first. One stands for all that are like it."""
-        samples, latest = self._store.samples, self._store.events.latest(N_ANOMALIES, unnamed=True)
-        rows = [up_to_date(row, self._machine_of(row.key)) for row in latest]
-        rows = [row for row in rows if row.era == self._machine_of(row.key).clock.era]
-        labelled = {row.id for row in rows if samples.first_label(row.key, row.span) is not None}
-        known: list[tuple[str, set[Any]]] = []
-        for row in sorted(rows, key=lambda row: (row.id not in labelled, -row.confidence)):
-            values, usual, *_ = from_text(row.features)
-            signs = {
-                (name, value > usual[name] if type(value) is type(usual[name]) is float else value)
-                for name, value in values.items()
-            }
-            learner = self._machine_of(row.key).model_name
-            if any(
-                other == learner and len(signs & theirs) >= SAME_FAULT * len(signs | theirs)
-                for other, theirs in known
-            ):
-                continue
-            if row.id in labelled or samples.has_any(row.key, row.span):
-                known.append((learner, signs))
-                if row.id not in labelled:
-                    where = " and ".join(f"{name!r}" for name in list(values)[:2])
-                    yield Candidate(row.key, row.start, row.end, f"This anomaly in {where} has no name.")
+        """One stands for each kind that has no name."""
+        for kind in unnamed_kinds(self._pipeline):
+            first, keys = kind[0], tuple(dict.fromkeys(row.key for row in kind))
+            where = " and ".join(f"{name!r}" for name in list(from_text(first.features)[0])[:2])
+            reason = f"This anomaly in {where} has no name."
+            yield Candidate(first.key, first.start, first.end, reason, len(kind), keys)

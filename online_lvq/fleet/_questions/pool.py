@@ -25,6 +25,8 @@ class Candidate(NamedTuple):
     start: Any
     end: Any
     reason: str
+    n_alarms: int = 0
+    keys: tuple[str, ...] = ()
 
 
 class Pool:

@@ -3,6 +3,7 @@
 import sqlite3
 from pathlib import Path
 
+from online_lvq.fleet._store.cases import CaseTable
 from online_lvq.fleet._store.database import Database
 from online_lvq.fleet._store.events import EventTable
 from online_lvq.fleet._store.keys import Keys
@@ -16,5 +17,5 @@ class Store(Database):
         super().__init__(connection)
         self.folder = folder  # where models that have left RAM may wait
         self.packer = Packer(self)
-        self.keys, self.events = Keys(self), EventTable(self)
+        self.keys, self.events, self.cases = Keys(self), EventTable(self), CaseTable(self)
         self.samples, self.log = Samples(self, self.packer), Log(self)

@@ -20,18 +20,17 @@ class EventRow(NamedTuple):
     prediction: str
     confidence: float
     features: str
+    name: str = "null"
 
     @property
     def span(self) -> Span:
         return Span(self.era, self.start, self.end)
 
 
-_UNNAMED = "kind = 'anomaly' AND prediction = 'null'"
+_UNNAMED = "kind = 'anomaly' AND name = 'null'"
 _REACH = "era = own.era AND start BETWEEN own.start AND iif(own.ongoing, 9e999, own.end)"
 _UNANSWERED = f"""
 EXISTS (SELECT 1 FROM samples WHERE key = own.key AND {_REACH})
-AND NOT EXISTS (SELECT 1 FROM samples INDEXED BY labelled_samples
-                WHERE y NOT NULL AND key = own.key AND {_REACH})
 AND ifnull((SELECT end < own.start FROM dismissed WHERE key = own.key AND era = own.era
             AND start <= iif(own.ongoing, 9e999, own.end) ORDER BY start DESC), 1)
 """
@@ -43,7 +42,10 @@ class EventTable:
         self.last_id: int = database.value("SELECT max(id) FROM events") or 0
 
     def put(self, row: EventRow) -> None:
-        self._database.write("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        self._database.write(f"INSERT OR REPLACE INTO events VALUES ({', '.join('?' * len(row))})", *row)
+
+    def put_name(self, id: int | None, name: str) -> None:
+        self._database.write("UPDATE events SET name = ? WHERE id = ?", name, id)
 
     def keep_latest(self, most: int) -> None:
         self._database.write("DELETE FROM events WHERE id <= ? AND NOT ongoing", self.last_id - most)
@@ -68,15 +70,19 @@ class EventTable:
         values = [value for each in tests.values() for value in each]
         return self._select(f"{' AND '.join(tests)} ORDER BY {', '.join(order)}", *values)
 
-    def latest(self, limit: int, *, unnamed: bool = False) -> list[EventRow]:
-        return list(self._select(f"{_UNNAMED if unnamed else 1} ORDER BY id DESC LIMIT ?", limit))
+    def latest(self, limit: int) -> list[EventRow]:
+        return list(self._select("1 ORDER BY id DESC LIMIT ?", limit))
+
+    def unanswered(self, limit: int) -> list[EventRow]:
+        """The latest anomalies in the history that have no name and no dismissal."""
+        return list(self._select(f"{_UNNAMED} AND {_UNANSWERED} ORDER BY id DESC LIMIT ?", limit))
 
     def strongest_anomalies(self, key: str, span: Span, limit: int) -> list[EventRow]:
         where = "key = ? AND kind = 'anomaly' AND era = ? AND (ongoing OR end >= ?) AND start <= ?"
         return list(self._select(f"{where} ORDER BY confidence DESC LIMIT ?", key, *span, limit))
 
     def count_unnamed(self, key: str | None) -> dict[tuple[str, int], int]:
-        """By key and era: the anomalies in the history that have no name, label or dismissal."""
+        """By key and era: how many are unanswered."""
         chosen, keys = ("1", []) if key is None else ("key = ?", [key])
         where = f"{chosen} AND {_UNNAMED} AND {_UNANSWERED}"
         rows = self._database.rows(
@@ -96,4 +102,6 @@ class EventTable:
         self._database.write("DELETE FROM news WHERE id <= ?", last_id)
 
     def _select(self, rest: str, *arguments: Any) -> Iterator[EventRow]:
-        return map(EventRow._make, self._database.rows(f"SELECT * FROM events WHERE {rest}", *arguments))
+        return map(
+            EventRow._make, self._database.rows(f"SELECT * FROM events AS own WHERE {rest}", *arguments)
+        )

@@ -150,8 +150,8 @@ class Log:
 
     def rename_class(self, old: Any, new: Any, spared_prefix: str) -> None:
         """In every table. Equal labels, such as 1 and 1.0, may be stored as different text."""
-        places = [(table, "y") for table in ("log", "samples", "early_labels", "ids")]
-        places += [("samples", "prediction"), ("events", "prediction"), ("ids", "answer")]
+        places = [(table, "y") for table in ("log", "samples", "early_labels", "ids", "cases")]
+        places += [("samples", "prediction"), ("events", "prediction"), ("events", "name"), ("ids", "answer")]
         for table, column in places:
             only = "kind IN ('teach', 'labelled')" if table == "log" else f"{column} NOT LIKE '{{\"list\":%'"
             texts = self._database.column(f"SELECT DISTINCT {column} FROM {table} WHERE {only}")

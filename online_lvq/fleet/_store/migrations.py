@@ -6,7 +6,7 @@ from pathlib import Path
 
 from online_lvq._model.engine import is_unsure
 from online_lvq._storage.part import CheckpointError
-from online_lvq.fleet._store import format6
+from online_lvq.fleet._store import cases, format6
 from online_lvq.fleet._store.text import fingerprint, from_text, to_text
 
 APPLICATION_ID = int.from_bytes(b"oLVQ")
@@ -79,7 +79,16 @@ UPDATE readings SET fingerprint = fingerprint_of(x) WHERE fingerprint IS NULL AN
 UPDATE readings SET prediction = whole_answers(prediction) WHERE prediction LIKE '{"list":%';
 """
 _SCRIPTS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
-VERSION = 6
+# The setting has the fleet make its cases from the history. Until then any label is an alarm's name.
+_FORMAT_7 = f"""{cases.TABLES}
+ALTER TABLE events ADD COLUMN name TEXT NOT NULL DEFAULT 'null';
+UPDATE events AS own SET name = ifnull((SELECT y FROM samples WHERE y NOT NULL AND key = own.key
+    AND era = own.era AND start BETWEEN own.start AND own.end), prediction) WHERE kind = 'anomaly';
+DELETE FROM log WHERE kind IN ('accept', 'forget');
+DELETE FROM settings WHERE name = 'leanings';
+INSERT INTO settings SELECT 'lacks_cases', 1 FROM samples LIMIT 1;
+"""
+VERSION = 7
 
 
 def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
@@ -101,8 +110,12 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
     connection.create_function("wide_outcomes", 1, _wide_outcomes)
     connection.create_function("fingerprint_of", 1, _fingerprint_of)
     connection.create_function("whole_answers", 1, _whole_answers)
-    connection.executescript(f"BEGIN IMMEDIATE; {''.join(_SCRIPTS[version:])} {format6.TABLES}")
-    format6.convert(connection)
+    tables = format6.TABLES if version < 6 else ""
+    connection.executescript(f"BEGIN IMMEDIATE; {''.join(_SCRIPTS[version:])} {tables}")
+    if version < 6:
+        format6.convert(connection)
+    for statement in _FORMAT_7.split(";"):  # `executescript` would commit first
+        connection.execute(statement)
     connection.execute(f"PRAGMA user_version = {VERSION}")
     connection.commit()
 

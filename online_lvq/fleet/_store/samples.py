@@ -44,6 +44,8 @@ class Sample:
 
 _COLUMNS = "probability, score, era, time_kind, start, end, names, x, reading_id, id"
 _SELECT = f"SELECT key, prediction, y, entry, {_COLUMNS} FROM samples"
+_MEASURED = "names, x, score"
+Measured = tuple[Names, Any, float | None]
 _PUT = f"INSERT OR REPLACE INTO samples VALUES ({', '.join('?' * 14)})"
 _WITHIN = "key = ?1 AND era = ?2 AND start BETWEEN ?3 AND ?4 AND end <= ?4"
 _ALL_LABELLED = "FROM samples INDEXED BY labelled_samples WHERE y NOT NULL"
@@ -119,6 +121,35 @@ class Samples:
     def first_label(self, key: str, span: Span) -> Any:
         """The start of the first that has one, or None."""
         return self._database.value(f"SELECT start {_ALL_LABELLED} AND {_WITHIN} ORDER BY start", key, *span)
+
+    def latest_within(self, key: str, span: Span, limit: int, only_alarms: bool) -> list[Measured]:
+        """In order."""
+        where = f"{_WITHIN} AND {'score > 1' if only_alarms else 1} ORDER BY start DESC LIMIT ?5"
+        return self._database.rows(
+            f"SELECT {_MEASURED} FROM samples WHERE {where}", key, *span, limit
+        ).fetchall()[::-1]
+
+    def quiet_before(self, key: str, span: Span, score: float, limit: int, reach: int) -> list[Measured]:
+        """In order, the latest that scored less than this and raised no alarm, among the `reach` before."""
+        latest = "FROM samples WHERE key = ?1 AND era = ?2 AND start < ?3 AND end <= ?3 ORDER BY start DESC"
+        query = (
+            f"SELECT * FROM (SELECT {_MEASURED} {latest} LIMIT ?4) WHERE ifnull(score < ?5 AND score <= 1, 1)"
+        )
+        rows = self._database.rows(f"{query} LIMIT ?6", key, span.era, span.first, reach, score, limit)
+        return rows.fetchall()[::-1]
+
+    def label_of_most(self, key: str, span: Span, least: int = 0) -> str | None:
+        """As text, the label of more than half of its samples. They count as no fewer than `least`."""
+        query = f"SELECT y, count(*) {_ALL_LABELLED} AND {_WITHIN} GROUP BY y ORDER BY 2 DESC"
+        if (commonest := self._database.row(query, key, *span)) is None:
+            return None
+        n = self._database.value(f"SELECT count(*) FROM samples WHERE {_WITHIN}", key, *span)
+        return commonest[0] if 2 * commonest[1] > max(n, least) else None
+
+    def labelled_spans(self) -> list[tuple[str, Span]]:
+        """For each key and era, from its first label to its last."""
+        rows = self._database.rows(f"SELECT key, era, min(start), max(end) {_ALL_LABELLED} GROUP BY 1, 2")
+        return [(key, Span(*span)) for key, *span in rows]
 
     def labels_within(self, key: str, span: Span) -> Iterator[tuple[str | None, int, Any, Any]]:
         """Each one's label as text, and its times."""
