@@ -24,6 +24,7 @@ class Conditions:
         self._fleet, self._topics, self._broker = fleet, topics, broker
         self._host = host
         self._told: dict[str, float] = {}  # when
+        self._in_anomaly: dict[str, Any] = {}  # what was last told of these keys
         self._outdated: dict[str, None] = {}
         self._round: Iterator[Any] = iter(())
         host.listen(self._publish_event)
@@ -31,6 +32,8 @@ class Conditions:
     def note_reading(self, key: str) -> None:
         if self._host.has_history and time.monotonic() > self._told.get(key, -math.inf) + REFRESH:
             self._outdated[key] = None
+        elif key in self._in_anomaly and _gist(self._condition(key)) != self._in_anomaly[key]:
+            self._outdated[key] = None  # its name has changed, which is no event
 
     def start_again(self) -> None:
         """The broker, or Home Assistant, may have forgotten everything."""
@@ -50,7 +53,11 @@ class Conditions:
                 for topic, body in found.items():
                     self._broker.publish(topic, to_json(body), retain=True)
             self._told[key] = time.monotonic()
-            self._broker.publish(output(key, "condition"), to_json(self._condition(key)), retain=True)
+            self._broker.publish(output(key, "condition"), to_json(body := self._condition(key)), retain=True)
+            if self._host.has_anomaly(key):
+                self._in_anomaly[key] = _gist(body)
+            else:
+                self._in_anomaly.pop(key, None)
 
     def _publish_event(self, event: Event) -> None:
         body = {name: value for name, value in vars(event).items() if name != "label"}
@@ -68,3 +75,7 @@ class Conditions:
                 self._broker.publish(topic, "", retain=True)
             self._host.drop_retained(key)
             yield
+
+
+def _gist(condition: dict[str, Any]) -> tuple[Any, bool]:
+    return condition["state"], condition["problem"]

@@ -71,8 +71,8 @@ class Plant:
         if self._named_at is None:
             return {"madeUp": {"step": "alarm", "key": FIRST}}
         (alarm,) = self._fleet.events(kind="anomaly", limit=1, newest_first=True)
-        if alarm.key in OTHERS and alarm.prediction is not None and alarm.label is None:
-            return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.prediction}}
+        if alarm.key in OTHERS and alarm.name is not None and alarm.label is None:
+            return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.name}}
         return {"madeUp": {"step": "named", "key": OTHERS[0] if alarm.key == FIRST else alarm.key}}
 
     def _state(self, key: str) -> str:

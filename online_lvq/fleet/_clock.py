@@ -63,7 +63,9 @@ class Clock:
         """For a detector. None for a count or a replay's arrival, which say nothing of the machine's time."""
         if self.era != DATES or self.date_form is None:
             return None
-        if reading.t is None and reading.form is None and self.pace < FASTEST_ARRIVAL:
+        is_by_arrival = reading.t is None and reading.form is None
+        # The pace alone would lag behind a replay whose first reading was slow.
+        if is_by_arrival and (self.pace < FASTEST_ARRIVAL or time - self.former < FASTEST_ARRIVAL):
             return None
         return time / self.date_form[1]
 

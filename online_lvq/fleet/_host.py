@@ -63,6 +63,9 @@ class Host:
             machine.timeline, self._pipeline.cases.normal, self._pipeline.alarms.are_on
         )
 
+    def has_anomaly(self, key: Any) -> bool:
+        return self._run(self._pipeline.machines.get, identifier(key, "a key")).timeline.anomaly is not None
+
     # What the service must remember about its broker
 
     def swap_session(self, client_id: str, filters: list[str]) -> list[str] | None:

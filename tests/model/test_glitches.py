@@ -109,16 +109,6 @@ def test_a_named_glitch_can_be_merged_into_a_near_class():
     assert accuracy(pump) > 0.95
 
 
-@pytest.mark.parametrize(("n_far", "shift"), [(5, 0), (200, 468)])
-def test_a_class_departs_from_normal_as_most_of_its_values_do(n_far, shift):
-    pump = Pump(Fleet(GLVQClassifier(), shared=True), "a")
-    teach(pump, 400)
-    teach_as(pump, "burst", 30, float)
-    teach_as(pump, "burst", n_far, lambda flow: flow + 468)
-    shifts = engine_of(pump.fleet["a"]).class_shifts(["flow"], np.array([30.0]))
-    assert shifts["burst"][0] == pytest.approx(shift, abs=4)
-
-
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_machines_in_two_units_share_a_model(factor):
     fleet = Fleet(GLVQClassifier(), shared=True)

@@ -42,7 +42,7 @@ class Track:
         self.slots, self.slot_counts, self.scatter = np.zeros(48), np.zeros(48), np.zeros(SHAPE)
         self.alarmed, self.vouched = np.zeros(SHAPE, bool), np.zeros(SHAPE, bool)
         self.n_calm = self.n_vouched = self.era_length = 0
-        self.wild_share = self.era_start = self.wear_day = 0.0
+        self.wild_share = self.era_start = self.wear_day = self.alarm_day = self.lapse_day = 0.0
         self.is_anchored, self.direction = False, 0
         self.calm_means, self.happened = np.zeros((5, 4)), set()
         self.clear()
@@ -196,6 +196,12 @@ class Track:
 
     def end_alarm(self, excuse, why):
         self.happened |= {why} if (excuse > self.limit).any() else set()
+        if (self.alarm_peak > NONE).any():
+            day = self.clock.days
+            self.lapse_day, self.alarm_day = (
+                max(self.lapse_day, day + max(8, 3 * (day - self.alarm_day))),
+                day,
+            )
         self.excuse, self.once = np.maximum(self.excuse, excuse), np.maximum(self.once, self.alarm_peak)
         self.alarm_peak = np.full(SHAPE, NONE)
 
@@ -227,6 +233,10 @@ class Track:
         self.excuse[has] = (
             faded(limit[has], usual, days / 100) if is_still else faded(self.excuse[has], usual, days)
         )
+        if not is_still and 0 < self.lapse_day < self.clock.days:
+            self.happened |= {"lapsed"} if (self.excuse > self.record).any() else set()
+            self.excuse[has], self.lapse_day = NONE, 0.0
+        self.lapse_day *= not is_still
         self.record[has], self.era_peak[has] = np.maximum(faded(self.record[has], usual, days), peak), NONE
         self.happened |= {"still"} if is_still else set()
 

@@ -28,7 +28,7 @@ def label(fleet: Fleet, body: Body) -> str:
     normal = before + [y] * (body.get("normal") is True and y not in before)
     warnings = [f"This replaces another label on {_count(n_others, noun)}."] * bool(n_others)
     if y in normal and fleet.events(key, kind="anomaly", **stretch, limit=1):
-        warnings.append(f"{wire.shown(key)} will stop raising this alarm, and that cannot be undone.")
+        warnings.append(f"{wire.shown(key)} will stop raising any alarm that lies mostly in this stretch.")
     if warnings:
         _ask(body, f"Label this as {_quoted(y)}? {' '.join(warnings)}")
     fleet.normal_classes = normal

@@ -26,7 +26,7 @@ def labels(desk: Desk) -> Iterator[bytes]:
 
 def events(desk: Desk) -> Iterator[bytes]:
     keys = _keys(desk)
-    columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label")
+    columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label", "name")
     yield _csv([columns], "utf-8-sig")  # a spreadsheet needs that mark to read UTF-8
     for key, group in keys:
         last = None

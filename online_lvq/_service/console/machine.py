@@ -72,7 +72,7 @@ def alarm(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     """The latest that is going on, or has no name."""
     with desk.reading() as fleet:
         latest = fleet.events(wire.named(query, "key"), kind="anomaly", limit=MOST_MARKS, newest_first=True)
-    return _first([each for each in latest if each.ongoing or each.prediction is each.label is None])
+    return _first([each for each in latest if each.ongoing or each.name is each.label is None])
 
 
 def check_known(fleet: Fleet, key: Any) -> None:

@@ -29,7 +29,7 @@ def described(fleet: Fleet, key: Condition) -> dict[str, Any]:
     """A classifier gives some class whatever it is shown, so in an alarm that is not the state."""
     state, confidence = key.state, key.confidence
     for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True) if key.alarm else ():
-        if alarm.label is not None or alarm.prediction is None:
+        if alarm.label is not None or alarm.name is None:
             state, confidence = alarm.label, None
     return {
         "key": wire.tag(key.key),
@@ -64,8 +64,12 @@ def keys(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
 
 def question(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:
     with desk.reading() as fleet:
-        found = [{"key": wire.tag(q.key), "reason": q.reason, **wire.span(q)} for q in fleet.questions(1)]
-    return {"question": found[0] if found else None}
+        asked = fleet.questions(1)
+    if not asked:
+        return {"question": None}
+    first = asked[0]
+    kind = {"count": first.count, "keys": [*map(wire.tag, first.keys)]}
+    return {"question": {"key": wire.tag(first.key), "reason": first.reason, **wire.span(first), **kind}}
 
 
 def classes(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:

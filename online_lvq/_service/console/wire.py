@@ -95,8 +95,5 @@ def event(found: Event) -> dict[str, Any]:
         for name, value in found.features.items()
     ]
     plain = {name: getattr(found, name) for name in ("id", "kind", "ongoing", "confidence", "sentence")}
-    return (
-        plain
-        | span(found)
-        | {"prediction": tag(found.prediction), "label": tag(found.label), "reasons": reasons}
-    )
+    names = {field: tag(getattr(found, field)) for field in ("prediction", "label", "name")}
+    return plain | span(found) | names | {"reasons": reasons}

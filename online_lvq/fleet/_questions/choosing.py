@@ -41,7 +41,7 @@ class _Choice:
         stretches = (describe() for _, describe in ranked)
         for source, most in (
             (anomalies, (n + 1) // 2),
-            (doubted, (n + 3) // 5),
+            (doubted, (n + 4) // 5),
             (stretches, n),
             (anomalies, n),
             (doubted, n),

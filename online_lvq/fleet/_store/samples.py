@@ -1,6 +1,7 @@
 """Each key's readings and windows, with their answers and labels, and the stretches that are marked."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from online_lvq.fleet._store.packing import Contents, Features, Names, Packer
 from online_lvq.fleet._store.text import label_from, to_text
 
 ROW_BYTES = 120  # beside its values, with its indices
+RINGING = 4  # samples, for which an alarm may outlast its cause. A label need not cover them.
 DATES = 1 << 30  # the era of every date. Counts begin a new one, from 1 up, whenever they start again.
 
 
@@ -132,19 +134,19 @@ class Samples:
     def quiet_before(self, key: str, span: Span, score: float, limit: int, reach: int) -> list[Measured]:
         """In order, the latest that scored less than this and raised no alarm, among the `reach` before."""
         latest = "FROM samples WHERE key = ?1 AND era = ?2 AND start < ?3 AND end <= ?3 ORDER BY start DESC"
-        query = (
-            f"SELECT * FROM (SELECT {_MEASURED} {latest} LIMIT ?4) WHERE ifnull(score < ?5 AND score <= 1, 1)"
-        )
+        is_quiet = "ifnull(score < ?5 AND score <= 1, 1)"
+        query = f"SELECT * FROM (SELECT {_MEASURED} {latest} LIMIT ?4) WHERE {is_quiet}"
         rows = self._database.rows(f"{query} LIMIT ?6", key, span.era, span.first, reach, score, limit)
         return rows.fetchall()[::-1]
 
-    def label_of_most(self, key: str, span: Span, least: int = 0) -> str | None:
-        """As text, the label of more than half of its samples. They count as no fewer than `least`."""
-        query = f"SELECT y, count(*) {_ALL_LABELLED} AND {_WITHIN} GROUP BY y ORDER BY 2 DESC"
-        if (commonest := self._database.row(query, key, *span)) is None:
+    def label_of_most(self, key: str, span: Span, n_alarms: int = 0) -> str | None:
+        """As text, the label of most of its alarms. Any of the `n_alarms` that have gone count against it."""
+        if self.first_label(key, span) is None:
             return None
-        n = self._database.value(f"SELECT count(*) FROM samples WHERE {_WITHIN}", key, *span)
-        return commonest[0] if 2 * commonest[1] > max(n, least) else None
+        query = f"SELECT y FROM samples WHERE {_WITHIN} AND score > 1 ORDER BY start"
+        labels = self._database.column(query, key, *span)
+        n = max(len(labels) - RINGING, n_alarms - RINGING, 1)
+        return next((y for y, count in Counter(labels[:n]).items() if 2 * count > n), None)
 
     def labelled_spans(self) -> list[tuple[str, Span]]:
         """For each key and era, from its first label to its last."""

@@ -1,12 +1,20 @@
 // The stretches most worth a label, one at a time.
 
 import { button, el, empty, fill, shortcuts } from "./dom.js";
-import { machineLink } from "./names.js";
+import { count, machineLink } from "./names.js";
 import { Picker } from "./picker.js";
 import { change, get } from "./service.js";
 import { Timeline, behind } from "./timeline.js";
 
 const [CONTEXT, RETRY] = [1.5, 5]; // the stretch's lengths to either side of it, and seconds
+const MOST_MACHINES = 8; // that are listed for one kind of alarm
+
+function kind({ count: n, keys }) {
+  const links = keys.slice(0, MOST_MACHINES).map((key, i) => [i ? ", " : "", machineLink(key)]);
+  const rest = keys.length > MOST_MACHINES && ` and ${keys.length - MOST_MACHINES} more`;
+  const where = `It has come ${n} times, on ${count(keys.length, "machine")}: `;
+  return el("p", {}, where, links, rest, ". One answer settles them all.");
+}
 
 export function questionsPage(_, signal) {
   let question = null;
@@ -52,6 +60,7 @@ export function questionsPage(_, signal) {
       el("p.eyebrow", {}, "What happened here?"),
       el("h2", {}, reason),
       el("p.muted", {}, timeline.clock.stretch(asked)),
+      asked.count > 1 && kind(asked),
     );
   }
 

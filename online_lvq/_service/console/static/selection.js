@@ -69,7 +69,7 @@ export class SelectionPanel {
     const isLabelled = this.timeline.data.labels.some(
       (each) => each.start <= chosen.end && chosen.start <= each.end,
     );
-    const isUnnamed = chosen.kind === "anomaly" && chosen.prediction === null && chosen.label === null;
+    const isUnnamed = chosen.kind === "anomaly" && chosen.name === null && chosen.label === null;
     const action = (text, name, more) => button(text, () => this.apply(name, more), { "data-id": name });
     fill(this.details, this.describe(chosen));
     fill(
@@ -105,17 +105,21 @@ export class SelectionPanel {
   }
 
   describe(chosen) {
-    const { kind, label, samples, ongoing, confidence, sentence } = chosen;
+    const { kind, label, prediction, name, samples, ongoing, confidence, sentence } = chosen;
     const kinds = { anomaly: "Alarm", class: "Answer", drift: "Warning", silent: "Warning" };
     const what = kinds[kind] ?? (samples ? "Label" : "Selection");
+    const isRenamed = kind === "anomaly" && (label ?? name) !== prediction;
+    const isCorrected = isRenamed && prediction !== null;
     return [
       el("p.eyebrow", {}, what, ongoing && " · going on"),
       el("h2", {}, kind || samples ? el("bdi", {}, titleOf(chosen)) : "What happened here?"),
       el("p.muted", {}, this.timeline.clock.stretch(chosen)),
       samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
       sentence ? el("p", {}, el("bdi", {}, sentence)) : null,
+      isCorrected && el("p.muted", {}, "At first it was taken for ", named(prediction), "."),
       kind &&
         !(kind in CONCERNS) &&
+        !isRenamed &&
         el(
           "p",
           {},

@@ -11,7 +11,7 @@ const [TICK_GAP, LETTER] = [95, 7.5]; // pixels
 
 export const titleOf = (mark) => {
   if (mark.kind in CONCERNS) return CONCERNS[mark.kind];
-  const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.prediction);
+  const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.name);
   return name === null ? "Unknown anomaly" : nameOf(name);
 };
 
