@@ -9,18 +9,34 @@ import pandas as pd
 from common import begin, print_table
 from river import anomaly, preprocessing
 
-from online_lvq import LVQDetector
+from online_lvq import Fleet, GLVQClassifier, LVQDetector
 
 WARM_UP, QUIET, MONTH = 100, 8, 30 * 86400
 EARLY, LATE = 10, 50  # readings before and after a fault, which are not counted as healthy
 NAB_UNSCORED, NAB_FALSE_ALARM = 750, 0.11  # of its standard profile
 
 
-def lvq(rows, times):
+def lvq(rows, times, _):
     return np.array([*map(LVQDetector().observe_one, rows.to_dict("records"), times.tolist())]) > 1
 
 
-def trees(rows, _):
+def answered(rows, times, labels):
+    """In a fleet of its own, whose operator labels each alarm rightly once it has ended."""
+    ended, alarms = [], []
+    dates = pd.to_datetime(times, unit="s", utc=True) + pd.Timedelta(days=365 * 40 * (times[0] < 1e9))
+    with Fleet(GLVQClassifier(), history=True, detector=LVQDetector(), on_event=ended.append) as fleet:
+        fleet.normal_classes = ["ok"]
+        for x, date in zip(rows.to_dict("records"), dates.to_pydatetime(), strict=True):
+            alarms.append((fleet.answer_one("machine", x, t=date).score or 0.0) > 1)
+            while ended:
+                if (event := ended.pop()).kind == "anomaly" and not event.ongoing:
+                    first, last = dates.searchsorted([event.start, event.end])
+                    is_fault = "fault" in labels[first : last + EARLY + 1]
+                    fleet.label_between("machine", event.start, event.end, "fault" if is_fault else "ok")
+    return np.array(alarms)
+
+
+def trees(rows, *_):
     """Above the 99.9th percentile of the scores so far."""
     model, scores = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=1), []
     for x in rows.ffill().fillna(0.0).to_dict("records"):
@@ -29,7 +45,7 @@ def trees(rows, _):
     return (pd.Series(scores) > pd.Series(scores).expanding(WARM_UP).quantile(0.999).shift()).to_numpy()
 
 
-def six_sigma(rows, _):
+def six_sigma(rows, *_):
     """Any channel, from the mean of its readings so far."""
     past = rows.shift().expanding(WARM_UP)
     return ((rows - past.mean()).abs() > 6 * past.std()).any(axis=1).to_numpy()
@@ -91,7 +107,7 @@ def measure(path, rule):
     counts = Counter()
     for _, rows in pd.read_csv(path, dtype={"label": str}).groupby("device", sort=False):
         times, labels = rows.time.to_numpy(float), rows.label.fillna("").to_numpy(str)
-        alarms = rule(rows.drop(columns=["device", "time", "label"]).astype(float), times)
+        alarms = rule(rows.drop(columns=["device", "time", "label"]).astype(float), times, labels)
         counts.update(
             nab_count(alarms, labels) if path.name.startswith("nab") else count(alarms, labels, times)
         )
@@ -101,15 +117,20 @@ def measure(path, rule):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of CSV files: device, time in seconds, readings, label")
-    paths = sorted(parser.parse_args().folder.glob("*.csv*"))
+    parser.add_argument(
+        "--answered", action="store_true", help="compare with a fleet whose alarms are labelled"
+    )
+    options = parser.parse_args()
+    paths = sorted(options.folder.glob("*.csv*"))
+    rules = {"LVQDetector": lvq, "Answered": answered} if options.answered else RULES
     begin()
     table, means = [], defaultdict(list)
     for path in paths:
-        by_rule = [measure(path, rule) for rule in RULES.values()]
+        by_rule = [measure(path, rule) for rule in rules.values()]
         for name in by_rule[0]:
             means[name].append([found[name] for found in by_rule])
             table.append([f"{path.name}: {name}", *(f"{figure:.2f}" for figure in means[name][-1])])
     table += [
         [f"Mean: {name}", *(f"{each:.2f}" for each in np.mean(rows, axis=0))] for name, rows in means.items()
     ]
-    print_table(["", *RULES], table)
+    print_table(["", *rules], table)

@@ -9,7 +9,7 @@ import numpy as np
 from online_lvq._detector import format2, wording
 from online_lvq._detector.explaining import AnomalyExplanation, explain, findings, normal_values
 from online_lvq._detector.footprints import CATEGORY, RUN, Footprint, tracks_and_cells
-from online_lvq._detector.profile import OBSERVE, SCORE, UNREAD, Profile, detect
+from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
 from online_lvq._detector.verdicts import Direction, Review, Verdicts
 from online_lvq._inputs import checks, times
 from online_lvq._inputs.categories import code_of, new_codes
@@ -69,8 +69,11 @@ class DetectorEngine:
         )
 
     def observe_one(self, x: Any, t: Any = None) -> float:
-        """For a detector that no other thread uses."""
+        """For a detector that no other thread uses, as is `learn_one`."""
         return self._run(x, in_seconds(t), OBSERVE)
+
+    def learn_one(self, x: Any) -> float:
+        return self._run(x, math.nan, LEARN)
 
     def forget_alarm(self, places: bytes) -> None:
         """Those of a fault's footprint. It excuses nothing, and its next visit counts as the first."""

@@ -25,12 +25,16 @@ from online_lvq._kernels.records import (
     NONE,
     STILL_BROKEN,
 )
-from online_lvq._kernels.views import DAILY, LEVEL, N_SCALES, ROUGHNESS, place
+from online_lvq._kernels.views import DAILY, LEVEL, N_SCALES, ROUGHNESS, SWING, place
 
 EXCUSED = 0.9999  # the score of a reading that would alarm, were it not like one that was called normal
 KEENNESS = 1.5  # a margin is so many times narrower in the direction of a named fault
 LEADING = 0.9  # of the greatest excess, in an alarm that broke no one limit
 DWELLING = 2  # the scale at which a state that is stayed in differs from one that is passed through
+_STILL_CELLS = [
+    RUN,
+    *(2 * place(view, scale) + LOW for view in (ROUGHNESS, SWING) for scale in range(N_SCALES)),
+]
 
 # An excuse holds only while the single values, in the cell `guard`, reach `least`. So a glitch hides no leak.
 EXCUSE = np.dtype([("place", "<i8"), ("guard", "<i8"), ("least", "<f8"), ("reach", "<f8")])
@@ -58,13 +62,14 @@ class Verdicts:
     def __init__(
         self,
         state: Profile,
-        normal: Iterable[tuple[Footprint, int]],
+        normal: list[tuple[Footprint, int]],
         faults: Iterable[Footprint],
         directions: Iterable[Direction],
     ) -> None:
         """Each normal alarm comes with its number of readings."""
         self.n_features = state.n_features
         self._excuses = np.concatenate([np.empty(0, EXCUSE), *(_excuses(*each) for each in normal)])
+        self._levels = np.concatenate([NO_FOOTPRINT, *(each[_is_new_level(each)] for each, _ in normal)])
         wires = np.concatenate([np.empty(0, TRIPWIRE), *(_tripwires(each, self._excuses) for each in faults)])
         self._wires = _lowest(wires[wires["place"] // PLACES_IN_A_TRACK <= state.n_features])
         self._wired = tracks_and_cells(self._wires["place"])
@@ -85,9 +90,15 @@ class Verdicts:
         tripped = self._tripped(state) if len(self._wires) else NO_FOOTPRINT
         if not (own > 1 or is_near or len(tripped)):
             return Review(state.latest_score)
-        found = footprints.of_reading(state)
-        if len(self._excuses) or len(tripped) or own <= 1:
-            scores = self._scores(state, found, np.frombuffer(so_far, footprints.FOOTPRINT))
+        found, before = footprints.of_reading(state), np.frombuffer(so_far, footprints.FOOTPRINT)
+        if len(self._levels):
+            found = footprints.merged(found, self._known_levels(state))
+        excuses = _holding(self._excuses, found, before)
+        if len(tripped):
+            reaches = _reaches(excuses[excuses["least"] > NONE], tripped)
+            tripped = tripped[tripped["furthest"] > reaches + tripped["margin"]]
+        if len(excuses) or len(self._levels) or len(tripped) or own <= 1:
+            scores = self._scores(state, found, before, excuses)
             if max(np.linalg.norm(scores[1:]), scores[JOINT]) <= 1 and len(tripped):
                 _blame(state, tripped, scores)
             score = min(max(float(np.linalg.norm(scores[1:])), scores[JOINT].item()), HIGHEST_SCORE)
@@ -100,12 +111,11 @@ class Verdicts:
         tripped["limit"], tripped["nearest"] = tripped["furthest"], np.inf
         return Review(state.latest_score, footprints.merged(found, tripped), len(tripped) > 0)
 
-    def _scores(self, state: Profile, found: Footprint, so_far: Footprint) -> NDArray[Any]:
+    def _scores(
+        self, state: Profile, found: Footprint, so_far: Footprint, excuses: NDArray[Any]
+    ) -> NDArray[Any]:
         """For each track."""
-        excuses, (tracks, cells) = self._excuses, tracks_and_cells(found["place"])
-        guards = footprints.furthest_at(found, excuses["guard"])
-        guards = np.where(guards > NONE, guards, footprints.furthest_at(so_far, excuses["guard"]))
-        reaches = _reaches(excuses[guards >= excuses["least"]], found)
+        (tracks, cells), reaches = tracks_and_cells(found["place"]), _reaches(excuses, found)
         excess = (found["furthest"] - np.maximum(reaches, found["limit"])) / found["margin"]
         is_broken = state.findings["broken"][tracks] >> cells.clip(max=N_CELLS) & 1 == 1
         excess = np.where(is_broken & (reaches <= found["limit"]), excess.clip(STILL_BROKEN), excess)
@@ -113,8 +123,23 @@ class Verdicts:
         scores, keenest = np.zeros((2, state.n_features + 1))
         np.maximum.at(scores, tracks, excess)
         np.maximum.at(keenest, tracks, excess * self._keenness[tracks, cells.clip(max=N_CELLS)])
+        # The prototypes take many visits to learn a level that the records already allow.
+        if any(
+            (footprints.furthest_at(each, self._levels["place"]) > NONE).any() for each in (found, so_far)
+        ):
+            scores[JOINT] = keenest[JOINT] = 0.0
         is_alarm = max(np.linalg.norm(scores[1:]), scores[JOINT]) > 1
         return keenest if keenest.max() > 1 and not is_alarm else scores
+
+    def _known_levels(self, state: Profile) -> Footprint:
+        """A row for each value at a level that only a normal alarm has shown. It passes no limit."""
+        levels = self._levels
+        values = footprints.values_at(state, *tracks_and_cells(levels["place"]))
+        rows = (values > np.maximum(levels["limit"], levels["nearest"] - levels["margin"])).nonzero()[0]
+        rows = rows[np.unique(levels["place"][rows], return_index=True)[1]]
+        return footprints.footprint(
+            state, levels["place"][rows], values[rows], values[rows], levels["margin"][rows]
+        )
 
     def _tripped(self, state: Profile) -> Footprint:
         values = footprints.values_at(state, *self._wired)
@@ -133,6 +158,12 @@ class Verdicts:
         return footprints.footprint(state, wires["place"], values[holds], limits, wires["margin"])
 
 
+def _holding(excuses: NDArray[Any], found: Footprint, so_far: Footprint) -> NDArray[Any]:
+    guards = footprints.furthest_at(found, excuses["guard"])
+    guards = np.where(guards > NONE, guards, footprints.furthest_at(so_far, excuses["guard"]))
+    return excuses[guards >= excuses["least"]]
+
+
 def _reaches(excuses: NDArray[Any], found: Footprint) -> NDArray[Any]:
     """How far each row of the footprint is excused."""
     reaches = np.full(len(found), NONE)
@@ -141,21 +172,27 @@ def _reaches(excuses: NDArray[Any], found: Footprint) -> NDArray[Any]:
     return reaches
 
 
+def _is_new_level(found: Footprint) -> NDArray[Any]:
+    """The rows in which a feature's single values broke their limit."""
+    tracks, cells = tracks_and_cells(found["place"])
+    return (tracks != JOINT) & (cells // 2 == place(LEVEL, 0)) & (found["nearest"] < np.inf)
+
+
 def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
-    """As far as it went. A level that it stayed at is a state, which is excused however long it lasts."""
+    """As far as it went. A level that it stayed at, or a standstill, is excused however long it lasts."""
     tracks, cells = tracks_and_cells(normal["place"])
     scales, views, _ = parts_of(cells)
     is_broken = normal["nearest"] < np.inf
     is_state = is_broken & (scales < N_FAST) & np.isin(views, (LEVEL, DAILY)) & (n >= QUIET)
     firsts = (normal["place"] - scales * CELLS_PER_SCALE)[is_state]
     places = np.append(normal["place"], firsts[:, None] + CELLS_PER_SCALE * np.arange(1, N_SCALES))
+    reaches = np.append(normal["furthest"], normal["furthest"][is_state].repeat(N_SCALES - 1))
+    stills = (tracks[cells == RUN, None] * PLACES_IN_A_TRACK + _STILL_CELLS).ravel()
+    places, reaches = np.append(places, stills), np.append(reaches, np.full(len(stills), np.inf))
     excuses = np.zeros(len(places), EXCUSE)
-    excuses["place"], excuses["least"] = places, NONE
-    reaches = np.where(cells == RUN, np.inf, normal["furthest"])
-    excuses["reach"] = np.append(reaches, reaches[is_state].repeat(N_SCALES - 1))
-    is_leap = is_broken & (cells // 2 == place(LEVEL, 0))
-    is_leap &= normal["nearest"] > normal["limit"] + 2 * normal["margin"]
-    is_alone = np.bincount(tracks, is_broken & (cells // 2 == place(LEVEL, 0)))[tracks] == 1
+    excuses["place"], excuses["least"], excuses["reach"] = places, NONE, reaches
+    is_leap = _is_new_level(normal) & (normal["nearest"] > normal["limit"] + 2 * normal["margin"])
+    is_alone = np.bincount(tracks, _is_new_level(normal))[tracks] == 1
     for leap in normal[is_leap & is_alone]:
         own = places // PLACES_IN_A_TRACK == leap["place"] // PLACES_IN_A_TRACK
         excuses["guard"][own], excuses["least"][own] = leap["place"], leap["nearest"] - leap["margin"]
@@ -164,21 +201,22 @@ def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
 
 def _tripwires(fault: Footprint, excuses: NDArray[Any]) -> NDArray[Any]:
     """Halfway to where it went, in the fastest means that tell it from all that is normal."""
-    excess, reaches = footprints.excesses(fault), _reaches(excuses, fault)
+    excess, reaches = footprints.excesses(fault), _reaches(_holding(excuses, fault, NO_FOOTPRINT), fault)
     _, cells = tracks_and_cells(fault["place"])
     scales, views, _ = parts_of(cells)
     wires, is_telling = np.empty(len(fault), TRIPWIRE), excess > min(LEADING * excess.max(initial=0.0), 1.0)
     for name in ("place", "limit", "margin", "origin"):
         wires[name] = fault[name]
-    if (is_apart := is_telling & (fault["furthest"] > reaches)).any():
-        start, wires["ceiling"] = np.maximum(fault["limit"], reaches), np.inf
-        wires["level"] = np.maximum((start + fault["furthest"]) / 2, fault["limit"] + fault["margin"] / 2)
-        sides = fault["place"] - np.where(cells < N_CELLS, scales * CELLS_PER_SCALE, 0)
-        return wires[is_apart][np.unique(sides[is_apart], return_index=True)[1]]
-    # A normal state lies beyond it, as a standstill does beyond a leak. The fault is to stay between the two.
-    wires["level"] = (fault["limit"] + fault["furthest"]) / 2
-    wires["ceiling"] = (reaches + fault["furthest"]) / 2 + fault["margin"]
-    return wires[is_telling & (views == LEVEL) & (scales == DWELLING)]
+    is_apart = is_telling & (fault["furthest"] > reaches)
+    start = np.where(is_apart, np.maximum(fault["limit"], reaches), fault["limit"])
+    wires["level"] = np.maximum((start + fault["furthest"]) / 2, fault["limit"] + fault["margin"] / 2)
+    wires["ceiling"] = np.where(is_apart, np.inf, (reaches + fault["furthest"]) / 2 + fault["margin"])
+    sides = fault["place"] - np.where(cells < N_CELLS, scales * CELLS_PER_SCALE, 0)
+    fastest = wires[is_apart][np.unique(sides[is_apart], return_index=True)[1]]
+    if (is_apart & (views == LEVEL)).any():
+        return fastest
+    # A normal state passes through it, as a stop does through a leak's flow. The fault is to stay there.
+    return np.append(fastest, wires[is_telling & (views == LEVEL) & (scales == DWELLING)])
 
 
 def _lowest(wires: NDArray[Any]) -> NDArray[Any]:

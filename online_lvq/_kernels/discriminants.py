@@ -32,9 +32,6 @@ class Discriminants(Model):
 
     view_counts = Table("<f8", LEARNED, "view", "class", "feature")
     view_centres = Table("<f8", LEARNED, "view", "class", "feature")  # in the user's units
-    # Of the far values, which move no near centre, though a class may consist mostly of them.
-    far_counts = Table("<f8", LEARNED, "view", "class", "feature")
-    far_sums = Table("<f8", LEARNED, "view", "class", "feature")
     n_unsolved = Number(int, LEARNED)  # samples since the views were solved
     view_unit = Table("<f8", LEARNED, "view", "feature")  # of the two sums below, so that neither overflows
     view_squares = Table("<f8", LEARNED, "view", "feature")
@@ -168,9 +165,6 @@ def learn_view(m: Discriminants, view: int, label: int) -> bool:
         if _is_seen(m, view, j):
             any_seen, value = True, _value(m, view, j)
             far = _is_far(m, view, j, value) or is_stuck(m, j)
-            if far:
-                m.far_counts[view, label, j] += 1.0
-                m.far_sums[view, label, j] = min(max(m.far_sums[view, label, j] + value, -LARGEST), LARGEST)
             strayed = abs(value - centre[j]) > REACH * width
             if not _near_count(m, view, label, j) or (counts[j] < YOUNG and strayed and not far):
                 centre[j], counts[j] = value, 0.0

@@ -105,8 +105,7 @@ def _merge_views(arrays: dict[str, Any], source: int, target: int) -> None:
     parts = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     arrays["view_centres"][:, target] = (centres * parts).sum(axis=1)
     arrays["view_counts"][:, target] = counts.sum(axis=1)
-    for name in ("view_labels", "far_counts", "far_sums"):
-        arrays[name][:, target] += arrays[name][:, source]
+    arrays["view_labels"][:, target] += arrays["view_labels"][:, source]
 
 
 def _remove_class(state: State, part: Part, index: int) -> None:

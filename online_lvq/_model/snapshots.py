@@ -1,5 +1,6 @@
 """From a state to its stored form, and back."""
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -21,7 +22,8 @@ from online_lvq._storage.part import Part, require
 
 _LARGEST_COUNT = 1 << 62
 _SIZES = ("scale", "width", "relevance", "typical", "error_rates", "inflation", "strays")
-_SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels", "far_counts")
+_SIZES_OF_VIEWS = ("view_counts", "view_squares", "view_labels")
+_RETIRED = ("far_counts", "far_sums")  # tables that some stored models have, and nothing reads
 
 
 def snapshot(state: State) -> Part:
@@ -40,6 +42,9 @@ def snapshot(state: State) -> Part:
 
 def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
+    part = dataclasses.replace(
+        part, arrays={name: a for name, a in part.arrays.items() if name not in _RETIRED}
+    )
     names, labels = part.values["features"], part.values["labels"]
     codes = dict(zip(part.values.get("categories", []), itertools.count(FIRST_CATEGORY)))
     counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded", "n_views")]

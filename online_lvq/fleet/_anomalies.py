@@ -52,6 +52,8 @@ class Anomalies:
         timeline = machine.timeline
         case = self._cases.note_alarm(machine, anomaly.id or 0, _span(machine, anomaly), timeline.footprint)
         anomaly = self._named(machine, anomaly, self._cases.departure(case))
+        if anomaly.is_tripped and anomaly.name is None:
+            self._alarms.note_fault(machine, timeline.footprint)
         timeline.footprint = b""
         if anomaly.name is not None:
             self._store.protect(machine)
@@ -65,7 +67,7 @@ class Anomalies:
             name = Name(label, 1.0)
         has_new_names = anomaly.id is not None and anomaly.stamp != self._cases.stamp
         is_corrected = anomaly.is_corrected or (has_new_names and name.y not in {anomaly.name})
-        if name.y not in self._cases.normal and (name.y is not None or anomaly.is_tripped):
+        if name.y is not None and name.y not in self._cases.normal:
             self._alarms.note_fault(machine, machine.timeline.footprint)
         return anomaly._replace(
             prediction=anomaly.prediction if is_corrected else name.y,
@@ -73,7 +75,6 @@ class Anomalies:
             chance=name.chance,
             stamp=self._cases.stamp,
             is_corrected=is_corrected,
-            is_tripped=False,
         )
 
     def _own_label(self, machine: Machine, anomaly: Episode) -> Any:

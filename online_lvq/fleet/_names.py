@@ -14,7 +14,7 @@ SIZE_WEIGHT = 0.3  # of the logarithm of two departures' ratio in size, beside t
 MOST_LARGER, MOST_SMALLER, MOST_LONGER, BRIEF = 0.4, 0.7, 4, 8
 CLEAR = 1.5  # the size of a shift of four units. A smaller stretch may be nothing but the weather.
 LEADING = 0.5  # of a departure's largest part
-SHARPNESS, UNTAUGHT = 2.0, 0.1
+SHARPNESS, CLOSEST = 4.0, 0.01  # of rival names, each has a share by this power of its nearness
 
 
 class Prototype(NamedTuple):
@@ -48,18 +48,18 @@ class Names:
         if not self:
             return [Name()] * len(departures)
         distances, fits = self._space.compare(departures, self._is_normal)
-        return [self._name(*rows) for rows in zip(distances, fits, strict=True)]
+        nearness = np.where(fits, distances.clip(CLOSEST) ** -SHARPNESS, 0.0)
+        return [*map(self._name, departures, distances / self._space.radii, nearness)]
 
-    def _name(self, distances: NDArray[Any], fits: NDArray[Any]) -> Name:
-        """Its chance falls towards the radius, and with each other name that is nearly as near."""
-        if not fits.any():
+    def _name(self, departure: Departure, in_radii: NDArray[Any], nearness: NDArray[Any]) -> Name:
+        """Its chance halves towards the radius, is less on a few samples, and is shared with rival names."""
+        if not nearness.any():
             return Name()
-        winner, supports = (
-            self._owners[np.where(fits, distances, np.inf).argmin()],
-            np.zeros(len(self._labels)),
-        )
-        np.maximum.at(supports, self._owners, np.exp(-SHARPNESS * (distances / self._space.radii) ** 2))
-        return Name(self._labels[winner], float(supports[winner] / (supports.sum() + UNTAUGHT)))
+        winner, supports = self._owners[nearness.argmax()], np.zeros(len(self._labels))
+        np.maximum.at(supports, self._owners, nearness)
+        fit = 1 - in_radii[self._owners == winner].min() ** 2 / 2
+        evidence = departure.n / (departure.n + 0.5)
+        return Name(self._labels[winner], float(fit * evidence * supports[winner] / supports.sum()))
 
 
 class Space:

@@ -34,7 +34,7 @@ class Episode(NamedTuple):
     chance: float = 0.0
     stamp: int = 0
     is_corrected: bool = False  # a label has changed its name, so its prediction stays
-    is_tripped: bool = False  # since it was last named
+    is_tripped: bool = False  # it went where an earlier fault of this key did
 
     def confidence(self, kind: str) -> float:
         if kind in CONCERNS:

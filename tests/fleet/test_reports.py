@@ -41,7 +41,7 @@ def test_an_alarm_is_unnamed_until_it_is_labelled_or_dismissed(answer, is_over):
     (alarm,) = fleet.events("pump", kind="anomaly")
     assert (fleet.conditions()[0].unnamed_alarms, alarm.ongoing) == (1, not is_over)
     if answer == "label":
-        fleet.label_between("pump", alarm.end, alarm.end, "leak")
+        fleet.label_between("pump", alarm.start, alarm.end, "leak")
     else:
         fleet.dismiss(Question(key="pump", start=alarm.end, end=alarm.end, reason=""))
     assert fleet.conditions()[0].unnamed_alarms == 0

@@ -31,7 +31,7 @@ class View:
     """It keeps its sums in the user's units."""
 
     def __init__(self, n_classes, n_features):
-        self.counts, self.centres, self.far_sums = np.zeros((3, n_classes, n_features))
+        self.counts, self.centres = np.zeros((2, n_classes, n_features))
         self.scatter, self.labels = np.zeros((n_features, n_features)), np.zeros(n_classes)
         self.width = np.zeros(n_features)
 
@@ -48,7 +48,6 @@ class View:
         self.scatter += np.diag(absurd * self.near_counts(limits).sum(0) * (0.2 * width) ** 2)
         self.labels[y] += share * (always or np.isfinite(x).any())
         far, counts, centre = limits.is_far(x) | limits.stuck, self.counts[y], self.centres[y]
-        self.far_sums[y] += np.where(far & np.isfinite(x), x, 0)
         misplaced = (counts < 8) & (abs(x - centre) > 3 * width) & ~far
         afresh = np.isfinite(x) & ((self.near_counts(limits)[y] == 0) | misplaced)
         centre[afresh], counts[afresh] = x[afresh], 0
@@ -174,7 +173,6 @@ def test_single_labels(n, n_features):
         twin.learn(row[None], y, baseline.table, state)
         assert state.voter_weights == pytest.approx(twin.weights)
     assert compared > n / 10
-    assert state.far_sums[:, :3, :n_features] == pytest.approx(np.array([v.far_sums for v in twin.views]))
 
 
 def test_an_interval_counts_as_one_label():

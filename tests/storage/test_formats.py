@@ -151,7 +151,7 @@ def test_a_fleet_is_surveyed_as_it_is_and_converted_when_opened(sample, tmp_path
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert {key: fleet.stats(key).recall for key in fleet} == {k: s.recall for k, s in surveyed.items()}
     with contextlib.closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (6,)
+        assert database.execute("PRAGMA user_version").fetchone() == (7,)
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
