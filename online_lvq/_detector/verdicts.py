@@ -30,7 +30,10 @@ from online_lvq._kernels.views import DAILY, LEVEL, N_SCALES, ROUGHNESS, SWING, 
 EXCUSED = 0.9999  # the score of a reading that would alarm, were it not like one that was called normal
 KEENNESS = 1.5  # a margin is so many times narrower in the direction of a named fault
 LEADING = 0.9  # of the greatest excess, in an alarm that broke no one limit
+SLACK = 0.15  # of how far a normal alarm went, by which its next visit may differ
+FAR_STEP = 4.0  # times a fault's step
 DWELLING = 2  # the scale at which a state that is stayed in differs from one that is passed through
+_STEP_CELL = 2 * place(ROUGHNESS, 0) + HIGH
 _STILL_CELLS = [
     RUN,
     *(2 * place(view, scale) + LOW for view in (ROUGHNESS, SWING) for scale in range(N_SCALES)),
@@ -135,7 +138,7 @@ class Verdicts:
         """A row for each value at a level that only a normal alarm has shown. It passes no limit."""
         levels = self._levels
         values = footprints.values_at(state, *tracks_and_cells(levels["place"]))
-        rows = (values > np.maximum(levels["limit"], levels["nearest"] - levels["margin"])).nonzero()[0]
+        rows = (values > np.maximum(levels["limit"], _least(levels))).nonzero()[0]
         rows = rows[np.unique(levels["place"][rows], return_index=True)[1]]
         return footprints.footprint(
             state, levels["place"][rows], values[rows], values[rows], levels["margin"][rows]
@@ -154,6 +157,9 @@ class Verdicts:
         faster = footprints.values_at(state, tracks, cells - is_mean * CELLS_PER_SCALE)
         single = footprints.values_at(state, tracks, np.where(is_mean, cells % CELLS_PER_SCALE, cells))
         holds = (np.minimum(values, faster) > wires["level"] + shifts) & (single < wires["ceiling"] + shifts)
+        # The step back to normal is no second fault.
+        swings = state.next_means[tracks, place(SWING, 0)]
+        holds &= (cells != _STEP_CELL) | (swings > values / 2)
         wires, limits = wires[holds], (wires["limit"] + shifts)[holds]
         return footprints.footprint(state, wires["place"], values[holds], limits, wires["margin"])
 
@@ -178,6 +184,11 @@ def _is_new_level(found: Footprint) -> NDArray[Any]:
     return (tracks != JOINT) & (cells // 2 == place(LEVEL, 0)) & (found["nearest"] < np.inf)
 
 
+def _least(rows: Footprint) -> Any:
+    """Short of this, a value is not at their level."""
+    return rows["nearest"] - np.maximum(rows["margin"], SLACK * (rows["nearest"] - rows["limit"]))
+
+
 def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
     """As far as it went. A level that it stayed at, or a standstill, is excused however long it lasts."""
     tracks, cells = tracks_and_cells(normal["place"])
@@ -186,7 +197,8 @@ def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
     is_state = is_broken & (scales < N_FAST) & np.isin(views, (LEVEL, DAILY)) & (n >= QUIET)
     firsts = (normal["place"] - scales * CELLS_PER_SCALE)[is_state]
     places = np.append(normal["place"], firsts[:, None] + CELLS_PER_SCALE * np.arange(1, N_SCALES))
-    reaches = np.append(normal["furthest"], normal["furthest"][is_state].repeat(N_SCALES - 1))
+    reaches = normal["furthest"] + SLACK * (normal["furthest"] - normal["limit"])
+    reaches = np.append(reaches, reaches[is_state].repeat(N_SCALES - 1))
     stills = (tracks[cells == RUN, None] * PLACES_IN_A_TRACK + _STILL_CELLS).ravel()
     places, reaches = np.append(places, stills), np.append(reaches, np.full(len(stills), np.inf))
     excuses = np.zeros(len(places), EXCUSE)
@@ -195,13 +207,17 @@ def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
     is_alone = np.bincount(tracks, _is_new_level(normal))[tracks] == 1
     for leap in normal[is_leap & is_alone]:
         own = places // PLACES_IN_A_TRACK == leap["place"] // PLACES_IN_A_TRACK
-        excuses["guard"][own], excuses["least"][own] = leap["place"], leap["nearest"] - leap["margin"]
+        excuses["guard"][own], excuses["least"][own] = leap["place"], _least(leap)
     return excuses
 
 
 def _tripwires(fault: Footprint, excuses: NDArray[Any]) -> NDArray[Any]:
     """Halfway to where it went, in the fastest means that tell it from all that is normal."""
-    excess, reaches = footprints.excesses(fault), _reaches(_holding(excuses, fault, NO_FOOTPRINT), fault)
+    excess, excuses = footprints.excesses(fault), _holding(excuses, fault, NO_FOOTPRINT)
+    # A mean passes through all values on its way, but a single step can be told from a far larger one.
+    is_far = excuses["reach"] > FAR_STEP * footprints.furthest_at(fault, excuses["place"])
+    is_far &= tracks_and_cells(excuses["place"])[1] == _STEP_CELL
+    reaches, is_dwarfed = _reaches(excuses[~is_far], fault), _reaches(excuses[is_far], fault) > NONE
     _, cells = tracks_and_cells(fault["place"])
     scales, views, _ = parts_of(cells)
     wires, is_telling = np.empty(len(fault), TRIPWIRE), excess > min(LEADING * excess.max(initial=0.0), 1.0)
@@ -211,6 +227,7 @@ def _tripwires(fault: Footprint, excuses: NDArray[Any]) -> NDArray[Any]:
     start = np.where(is_apart, np.maximum(fault["limit"], reaches), fault["limit"])
     wires["level"] = np.maximum((start + fault["furthest"]) / 2, fault["limit"] + fault["margin"] / 2)
     wires["ceiling"] = np.where(is_apart, np.inf, (reaches + fault["furthest"]) / 2 + fault["margin"])
+    wires["ceiling"][is_dwarfed] = FAR_STEP / 2 * fault["furthest"][is_dwarfed]
     sides = fault["place"] - np.where(cells < N_CELLS, scales * CELLS_PER_SCALE, 0)
     fastest = wires[is_apart][np.unique(sides[is_apart], return_index=True)[1]]
     if (is_apart & (views == LEVEL)).any():

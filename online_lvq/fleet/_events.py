@@ -88,6 +88,10 @@ class Events:
         chances, anomaly = answer.probabilities or {}, machine.timeline.anomaly
         if not self._alarms.are_on or not (faults := self._cases.names(machine.model_name).faults):
             return chances
+        if not (
+            self._cases.normal or faults.issuperset(chances)
+        ):  # they may all be states of a healthy machine
+            return chances
         name = anomaly.name if anomaly and not machine.timeline.n_quiet else None
         kept = {y: chance for y, chance in chances.items() if y not in faults or y in {name}}
         return kept | {None: 1.0 - sum(kept.values())}

@@ -41,6 +41,8 @@ def present_state(timeline: Timeline, normal: Collection[Any], has_detector: boo
     state, confidence = (episode.prediction, episode.confidence("class")) if episode else (None, None)
     if anomaly and anomaly.name is not None:
         state, confidence = anomaly.name, anomaly.chance
+    elif anomaly and anomaly.is_corrected:  # the classifier would go on giving the name that it has lost
+        state, confidence = None, None
     alarm = anomaly is not None and anomaly.name not in normal
     is_faulty = bool(episode and normal and episode.prediction not in normal) and not has_detector
     return {"state": state, "confidence": confidence, "alarm": alarm, "problem": alarm or is_faulty}

@@ -11,7 +11,7 @@ from online_lvq.fleet._store.packing import Contents, Features, Names, Packer
 from online_lvq.fleet._store.text import label_from, to_text
 
 ROW_BYTES = 120  # beside its values, with its indices
-RINGING = 4  # samples, for which an alarm may outlast its cause. A label need not cover them.
+RINGING = 6  # samples, for which an alarm may outlast its cause. A label need not cover them.
 DATES = 1 << 30  # the era of every date. Counts begin a new one, from 1 up, whenever they start again.
 
 
