@@ -85,7 +85,10 @@ class DetectorEngine:
         state.standings["endured"][tracks], state.measured = 0.0, False
 
     def verdicts(
-        self, normal: list[tuple[Footprint, int]], faults: list[Footprint], directions: Iterable[Direction]
+        self,
+        normal: list[tuple[Footprint, int]],
+        faults: list[tuple[Footprint, bool]],
+        directions: Iterable[Direction],
     ) -> Verdicts:
         return Verdicts(self.state, normal, faults, directions)
 

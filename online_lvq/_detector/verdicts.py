@@ -66,14 +66,16 @@ class Verdicts:
         self,
         state: Profile,
         normal: list[tuple[Footprint, int]],
-        faults: Iterable[Footprint],
+        faults: Iterable[tuple[Footprint, bool]],
         directions: Iterable[Direction],
     ) -> None:
-        """Each normal alarm comes with its number of readings."""
+        """A normal alarm comes with its number of readings, and a fault with whether it has the label itself."""
         self.n_features = state.n_features
         self._excuses = np.concatenate([np.empty(0, EXCUSE), *(_excuses(*each) for each in normal)])
         self._levels = np.concatenate([NO_FOOTPRINT, *(each[_is_new_level(each)] for each, _ in normal)])
-        wires = np.concatenate([np.empty(0, TRIPWIRE), *(_tripwires(each, self._excuses) for each in faults)])
+        wires = np.concatenate(
+            [np.empty(0, TRIPWIRE), *(_tripwires(*each, self._excuses) for each in faults)]
+        )
         self._wires = _lowest(wires[wires["place"] // PLACES_IN_A_TRACK <= state.n_features])
         self._wired = tracks_and_cells(self._wires["place"])
         self._keenness, self._is_keen = np.ones((state.n_features + 1, N_CELLS + 1)), False
@@ -156,7 +158,8 @@ class Verdicts:
         is_mean = (cells >= CELLS_PER_SCALE) & (cells < N_CELLS)
         faster = footprints.values_at(state, tracks, cells - is_mean * CELLS_PER_SCALE)
         single = footprints.values_at(state, tracks, np.where(is_mean, cells % CELLS_PER_SCALE, cells))
-        holds = (np.minimum(values, faster) > wires["level"] + shifts) & (single < wires["ceiling"] + shifts)
+        holds = np.minimum(values, faster) > wires["level"] + shifts
+        holds &= np.maximum(values, single) < wires["ceiling"] + shifts
         # The step back to normal is no second fault.
         swings = state.next_means[tracks, place(SWING, 0)]
         holds &= (cells != _STEP_CELL) | (swings > values / 2)
@@ -211,7 +214,7 @@ def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
     return excuses
 
 
-def _tripwires(fault: Footprint, excuses: NDArray[Any]) -> NDArray[Any]:
+def _tripwires(fault: Footprint, is_labelled: bool, excuses: NDArray[Any]) -> NDArray[Any]:
     """Halfway to where it went, in the fastest means that tell it from all that is normal."""
     excess, excuses = footprints.excesses(fault), _holding(excuses, fault, NO_FOOTPRINT)
     # A mean passes through all values on its way, but a single step can be told from a far larger one.
@@ -226,11 +229,12 @@ def _tripwires(fault: Footprint, excuses: NDArray[Any]) -> NDArray[Any]:
     is_apart = is_telling & (fault["furthest"] > reaches)
     start = np.where(is_apart, np.maximum(fault["limit"], reaches), fault["limit"])
     wires["level"] = np.maximum((start + fault["furthest"]) / 2, fault["limit"] + fault["margin"] / 2)
-    wires["ceiling"] = np.where(is_apart, np.inf, (reaches + fault["furthest"]) / 2 + fault["margin"])
+    between = np.maximum((reaches + fault["furthest"]) / 2, fault["furthest"] + fault["margin"])
+    wires["ceiling"] = np.where(is_apart, np.inf, between)
     wires["ceiling"][is_dwarfed] = FAR_STEP / 2 * fault["furthest"][is_dwarfed]
     sides = fault["place"] - np.where(cells < N_CELLS, scales * CELLS_PER_SCALE, 0)
     fastest = wires[is_apart][np.unique(sides[is_apart], return_index=True)[1]]
-    if (is_apart & (views == LEVEL)).any():
+    if (is_apart & (views == LEVEL)).any() or not is_labelled:  # only a label may overrule a label
         return fastest
     # A normal state passes through it, as a stop does through a leak's flow. The fault is to stay there.
     return np.append(fastest, wires[is_telling & (views == LEVEL) & (scales == DWELLING)])

@@ -77,7 +77,7 @@ class Alarms:
         normal, faults = [], []
         for name, is_own, n, data in self._store.cases.verdicts(machine.name, MOST_VERDICTS):
             if label_from(name) not in self._cases.normal:
-                faults.append(np.frombuffer(data, FOOTPRINT))
+                faults.append((np.frombuffer(data, FOOTPRINT), is_own))
             elif is_own:
                 normal.append((np.frombuffer(data, FOOTPRINT), n))
         return detector.verdicts(normal, faults, self._cases.names(machine.model_name).directions)

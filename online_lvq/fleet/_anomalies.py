@@ -66,7 +66,7 @@ class Anomalies:
         if (label := self._own_label(machine, anomaly)) is not None:
             name = Name(label, 1.0)
         has_new_names = anomaly.id is not None and anomaly.stamp != self._cases.stamp
-        is_corrected = anomaly.is_corrected or (has_new_names and name.y not in {anomaly.name})
+        is_corrected = anomaly.is_corrected or (has_new_names and name.y not in {anomaly.prediction})
         if name.y is not None and name.y not in self._cases.normal:
             self._alarms.note_fault(machine, machine.timeline.footprint)
         return anomaly._replace(

@@ -75,3 +75,12 @@ def test_they_agree_on_wear_that_is_mended_and_on_wear_that_settles():
     scores = [detector.observe_one({0: value}, 3600 * t) for t, value in enumerate(values.tolist())]
     assert scores == pytest.approx([twin.step(values[[t]], 3600 * t, False) for t in i], rel=1e-6)
     assert {"mended", "settled"} <= twin.tracks[0].happened
+
+
+def test_they_agree_on_an_excuse_that_lapses():
+    i = np.arange(1500)
+    values = np.random.default_rng(0).normal(size=1500) + 15 * np.isin(i // 10, (50, 55, 140))
+    detector, twin = LVQDetector(), TwinDetector([False])
+    scores = [detector.observe_one({0: value}, 1200 * t) for t, value in enumerate(values.tolist())]
+    assert scores == pytest.approx([twin.step(values[[t]], 1200 * t, False) for t in i], rel=1e-6)
+    assert "lapsed" in twin.tracks[0].happened and scores[1400] > 1

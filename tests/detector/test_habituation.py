@@ -151,3 +151,18 @@ def test_a_first_time_that_was_never_set_does_not_set_the_pace():
     t = 1.7e9 + 60.0 * np.arange(1000)
     t[0] = 0
     assert watch(noise(1000) + 2.5 * (np.arange(1000) > 900), t)[940:].all()
+
+
+@pytest.mark.parametrize(
+    ("days_between", "days_away", "alarms"), [(1, 2, False), (1, 12, True), (7, 12, False)]
+)
+def test_an_alarm_that_came_twice_and_then_stayed_away_is_no_habit(days_between, days_away, alarms):
+    detector, noise, steps = LVQDetector(), np.random.default_rng(0).normal, iter(range(10_000))
+
+    def run(n, flow):
+        return [detector.observe_one({"flow": noise(flow, 0.5)}, 600 * next(steps)) > 1 for _ in range(n)]
+
+    for days in (5, days_between, days_away):
+        run(144 * days, 32)
+        last = run(12, 25)
+    assert last[0] == alarms

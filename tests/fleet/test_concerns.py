@@ -74,3 +74,12 @@ def test_a_named_fault_is_never_expected(key):
     for seed in range(6):
         answers = feed(fleet, key, readings(40, "leak", seed) + readings(100, seed=seed))
         assert all(answer.score > 1 for answer in answers[:40])
+
+
+def test_a_replay_whose_first_reading_was_slow_is_still_counted(monkeypatch):
+    rows, now = readings(3000) + readings(40, "leak") * 40, [1.7e9]
+    monkeypatch.setattr("time.time", lambda: now[0])
+    fleet, alone = watched(), LVQDetector()
+    for i, x in enumerate(rows):
+        now[0] += 5.0 if i == 1 else 1e-4
+        assert (fleet.answer_one("pump", x).score or 0.0) == alone.observe_one(x)

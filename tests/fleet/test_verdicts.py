@@ -166,7 +166,7 @@ def test_a_fault_short_of_a_normal_state_still_alarms():
     hall, stop = Hall("a"), {"flow": np.r_[np.linspace(32, 0, 6), np.zeros(28), np.linspace(0, 32, 6)]}
     hall.label(hall.visit("a", {"flow": 20.0}), "leak")
     hall.label(hall.visit("a", stop), "ok")
-    for _ in range(3):
+    for _ in range(6):
         assert hall.visit("a", stop).n_alarms == 0 and hall.visit("a", {"flow": 20.0}).n_alarms >= 25
 
 

@@ -101,6 +101,12 @@ def test_from_the_first_message_to_a_named_event(rig, device, flags, features):
     wait_until(lambda: rig.bodies("washer", "condition")[-1]["state"] == "jammed")
     assert anomalies(rig, "washer")[2]["prediction"] == "jammed"
     assert json.loads(rig.retained()["sensors/washer/condition"])["problem"] is True
+    stretch = {"start": ended["start"], "end": answers[229]["t"], "replace": True}
+    for i, y in enumerate(["blocked", "jammed"]):  # the alarm under way hears of it with its next reading
+        rig.send("washer", "label", stretch | {"y": y})
+        rig.wait_for("washer", "receipt", 2 + i)
+        play(rig, device, "washer", [90], 280 + i)
+        wait_until(lambda y=y: rig.bodies("washer", "condition")[-1]["state"] == y)
     play(rig, device, "other", [50] * 200 + [95] * 20)
     wait_until(lambda: anomalies(rig, "other"))
     assert anomalies(rig, "other")[0]["prediction"] == ("jammed" if "--shared" in flags else None)

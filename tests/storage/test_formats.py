@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FORMATS, machine, send_block, state_of, tiles
+from plants import watched
+from pump_hall import CLEANING, LEAK, Hall
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, Window, from_bytes, load
 from online_lvq.fleet._reports import survey
@@ -242,3 +244,18 @@ def test_a_fleet_of_format_6(tmp_path):
         assert fleet.answer_one("pump", {"flow": 0.0}, id="early").score is not None
         assert fleet["pump"].labels == ["ok", "leak", "hot"]
     assert (heard[0].key, heard[0].kind) == ("pump", "anomaly")
+
+
+@pytest.mark.parametrize("sample", ["fleet-4-named.db", "fleet-7.db"])
+def test_a_stored_fleets_names_and_verdicts_hold(sample, tmp_path):
+    """On "a", a leak was named, a cleaning was called normal, and an overheating was left unanswered."""
+    hall = Hall("", seed=1)
+    with watched(path=shutil.copy(FORMATS / sample, tmp_path)) as hall.fleet:
+        alarms = hall.fleet.events("a", kind="anomaly")
+        assert [event.name for event in alarms if event.confidence > 0.5] == ["leak", "ok", None]
+        assert max(question.count for question in hall.fleet.questions(4)) == 1
+        hall.now = 2000
+        hall.run("a", 200), hall.run("b", 500)
+        assert [hall.event(hall.visit(key, LEAK)).prediction for key in "ab"] == ["leak", "leak"]
+        hall.run("a", 40, CLEANING)
+        assert not hall.condition("a").problem

@@ -15,6 +15,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 from helpers import ROOT, machine, wait_until
 from plants import at, play, readings, signal, watched
+from pump_hall import LEAK, Hall
 from rig import free_port
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
@@ -425,3 +426,35 @@ def test_an_alarm_has_its_sentence_and_a_silent_feature_its_lane(console, visit,
     expect(page.locator("aside")).to_contain_text("amps has been missing from the last")
     page.get_by_role("group", name="Alarms").get_by_role("button").first.click()
     expect(page.locator("aside")).to_contain_text(re.compile(r"flow is -1\d.*, where .* was usual"))
+
+
+def test_a_kind_of_alarm_is_one_question_and_a_corrected_name_shows_what_was_said_first(console, visit):
+    hall = Hall("abc")
+    for key in "aab":
+        hall.visit(key, LEAK)
+    page = visit((address := console(hall.fleet)) + "#/questions")
+    expect(page.locator("aside")).to_contain_text("It has come 3 times, on 2 machines: ")
+    type_class(page, "leek")
+    told(page, "as “leek”")
+    assert [each.unnamed_alarms for each in hall.fleet.conditions()] == [0, 0, 0]
+    hall.run("c", 30, LEAK)
+    (stretch,) = hall.fleet.labelled_stretches("a") + hall.fleet.labelled_stretches("b")
+    hall.label(stretch, "leak")
+    hall.run("c", 1, LEAK)
+    page = visit(address + "#/machine?key=%22c%22")
+    expect(page.locator("aside h2").last).to_have_text("leak")
+    expect(page.locator("aside")).to_contain_text("At first it was taken for leek.")
+
+
+def test_a_doubted_label_gets_its_turn(console, visit):
+    fleet = watched(signal(), detector=None)
+    for turn in range(24):
+        fleet.observe_many("pump", machine(turn % 2, 200, turn))
+        fleet.label_between("pump", 200 * turn, 200 * turn + 199, "leak" if turn % 2 or turn == 10 else "ok")
+    fleet.observe_many("pump", machine(2, 1000))
+    page = visit(console(fleet) + "#/questions")
+    expect(page.locator("aside h2")).to_contain_text("It is labelled 'leak', but")
+    type_class(page, "ok")
+    press(page, "Yes")
+    told(page, "windows as “ok”")
+    expect(page.locator("aside h2")).not_to_contain_text("It is labelled")
