@@ -69,7 +69,7 @@ class Verdicts:
         faults: Iterable[tuple[Footprint, bool]],
         directions: Iterable[Direction],
     ) -> None:
-        """A normal alarm comes with its number of readings, and a fault with whether it has the label itself."""
+        """A normal alarm comes with its number of readings, and a fault with whether it is labelled."""
         self.n_features = state.n_features
         self._excuses = np.concatenate([np.empty(0, EXCUSE), *(_excuses(*each) for each in normal)])
         self._levels = np.concatenate([NO_FOOTPRINT, *(each[_is_new_level(each)] for each, _ in normal)])
@@ -99,7 +99,7 @@ class Verdicts:
         if len(self._levels):
             found = footprints.merged(found, self._known_levels(state))
         excuses = _holding(self._excuses, found, before)
-        if len(tripped):
+        if len(tripped):  # a leap that was called normal passes the wires of any smaller fault
             reaches = _reaches(excuses[excuses["least"] > NONE], tripped)
             tripped = tripped[tripped["furthest"] > reaches + tripped["margin"]]
         if len(excuses) or len(self._levels) or len(tripped) or own <= 1:
@@ -160,6 +160,9 @@ class Verdicts:
         single = footprints.values_at(state, tracks, np.where(is_mean, cells % CELLS_PER_SCALE, cells))
         holds = np.minimum(values, faster) > wires["level"] + shifts
         holds &= np.maximum(values, single) < wires["ceiling"] + shifts
+        holds &= (
+            abs(values - single) < (wires["ceiling"] - wires["level"]) / 2
+        )  # it stays, and is not passing
         # The step back to normal is no second fault.
         swings = state.next_means[tracks, place(SWING, 0)]
         holds &= (cells != _STEP_CELL) | (swings > values / 2)
@@ -207,6 +210,7 @@ def _excuses(normal: Footprint, n: int) -> NDArray[Any]:
     excuses = np.zeros(len(places), EXCUSE)
     excuses["place"], excuses["least"], excuses["reach"] = places, NONE, reaches
     is_leap = _is_new_level(normal) & (normal["nearest"] > normal["limit"] + 2 * normal["margin"])
+    is_leap &= normal["nearest"] > (normal["limit"] + normal["furthest"]) / 2
     is_alone = np.bincount(tracks, _is_new_level(normal))[tracks] == 1
     for leap in normal[is_leap & is_alone]:
         own = places // PLACES_IN_A_TRACK == leap["place"] // PLACES_IN_A_TRACK

@@ -135,9 +135,7 @@ def _end_alarm(m: Habits, track: int, is_accepted: bool) -> None:
         past.excuse = max(past.excuse, past.alarm_peak if is_accepted else min(past.alarm_peak, past.once))
         past.once, past.alarm_peak = max(past.once, past.alarm_peak), NONE
     if has_alarmed:
-        standing.lapse_day = max(
-            standing.lapse_day, day + max(LAPSE, OVERDUE_GAPS * (day - standing.alarm_day))
-        )
+        standing.lapse_day = day + max(LAPSE, OVERDUE_GAPS * (day - standing.alarm_day))
         standing.alarm_day = day
 
 

@@ -198,10 +198,7 @@ class Track:
         self.happened |= {why} if (excuse > self.limit).any() else set()
         if (self.alarm_peak > NONE).any():
             day = self.clock.days
-            self.lapse_day, self.alarm_day = (
-                max(self.lapse_day, day + max(8, 3 * (day - self.alarm_day))),
-                day,
-            )
+            self.lapse_day, self.alarm_day = day + max(8, 3 * (day - self.alarm_day)), day
         self.excuse, self.once = np.maximum(self.excuse, excuse), np.maximum(self.once, self.alarm_peak)
         self.alarm_peak = np.full(SHAPE, NONE)
 
