@@ -125,9 +125,8 @@ class Cases:
                     self._table.put(case._replace(y=y))
                     has_changed = True
         if ongoing is not None and ongoing.id is not None and span.last >= ongoing.start:
-            self.note_alarm(
-                machine, ongoing.id, Span(span.era, ongoing.start, ongoing.end), timeline.footprint
-            )
+            so_far = Span(span.era, ongoing.start, ongoing.end)
+            self.note_alarm(machine, ongoing.id, so_far, timeline.footprint)
         return has_changed
 
     def _review_stretches(self, machine: Machine, span: Span) -> None:
@@ -147,9 +146,8 @@ class Cases:
         for case in self._table.touching(key, Span(span.era, first, last), alarms=False):
             if first <= case.start and case.end <= last:
                 self._table.drop_stretch(case)
-        runs = [
-            (y, list(run)) for y, run in itertools.groupby(pieces, lambda piece: piece[0]) if y is not None
-        ]
+        grouped = itertools.groupby(pieces, lambda piece: piece[0])
+        runs = [(y, list(run)) for y, run in grouped if y is not None]
         for y, run in runs[-MOST_RUNS:]:
             stretch = Span(span.era, run[0][1], run[-1][2])
             departure = departure_of(self._store, key, stretch, only_alarms=False)

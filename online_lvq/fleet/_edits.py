@@ -95,7 +95,8 @@ def dismiss(pipeline: Pipeline, question: Question) -> None:
         return
     span = pipeline.labels.span(machine, question.start, question.end)
     for first, *others in unnamed_kinds(pipeline):
-        if (first.key, first.era) == (machine.name, span.era) and span.first <= first.start <= span.last:
+        is_asked = first.start <= span.last and span.first <= first.end
+        if is_asked and (first.key, first.era) == (machine.name, span.era):
             for row in others:
                 pipeline.store.samples.dismiss(row.key, row.span)
     pipeline.store.samples.dismiss(machine.name, span)

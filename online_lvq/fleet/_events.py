@@ -88,9 +88,8 @@ class Events:
         chances, anomaly = answer.probabilities or {}, machine.timeline.anomaly
         if not self._alarms.are_on or not (faults := self._cases.names(machine.model_name).faults):
             return chances
-        if not (
-            self._cases.normal or faults.issuperset(chances)
-        ):  # they may all be states of a healthy machine
+        # Until some class is called normal, they may all be states of a healthy machine.
+        if not (self._cases.normal or faults.issuperset(chances)):
             return chances
         name = anomaly.name if anomaly and not machine.timeline.n_quiet else None
         kept = {y: chance for y, chance in chances.items() if y not in faults or y in {name}}
@@ -201,6 +200,5 @@ def as_event(row: EventRow, label: Any = None) -> Event:
 def _row(machine: Machine, kind: str, episode: Episode, ongoing: bool) -> EventRow:
     place = machine.timeline.era, machine.timeline.time_kind, episode.start, episode.end
     verdict = to_text(episode.prediction, "a label"), episode.confidence(kind), episode.features
-    return EventRow(
-        episode.id or 0, machine.name, kind, *place, ongoing, *verdict, to_text(episode.name, "a label")
-    )
+    name = to_text(episode.name, "a label")
+    return EventRow(episode.id or 0, machine.name, kind, *place, ongoing, *verdict, name)
