@@ -1,6 +1,7 @@
 """Name a fault once: how often do other machines get that name, and is its confidence honest?"""
 
 import argparse
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def play(machines, seed):
     """Yields each fault's class, whether that had been named, and what was said for most of it."""
     fleet, named = Fleet(GLVQClassifier(), shared=True, history=True, detector=LVQDetector()), set()
     fleet.normal_classes = [HEALTHY]
-    for day, key in enumerate(np.random.default_rng(seed).permutation(len(machines)).tolist()):
+    for day, key in enumerate(random.Random(seed).sample(range(len(machines)), len(machines))):
         rows, times = machines[key], START + day * DAY + np.arange(len(machines[key]))
         for x, t in zip(
             rows.drop(columns=["device", "label"]).to_dict("records"), times.tolist(), strict=True
@@ -51,7 +52,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "folder", type=Path, help="of CSV files: device, readings, label. Each has one fault."
     )
-    parser.add_argument("--orders", type=int, default=6, help="in which the machines come")
+    parser.add_argument("--orders", type=int, default=20, help="in which the machines come")
     options = parser.parse_args()
     begin()
     results = {}
