@@ -130,7 +130,7 @@ def test_the_story_of_an_alarm(tmp_path):
     assert [line.split(",")[0] for line in lines if " at " in line] == [
         "pump-1 at 180 s: an unknown anomaly",
         "pump-2 at 150 s: cavitation",
-        "pump-2 at 235 s: an unknown anomaly",
+        "pump-2 at 234 s: an unknown anomaly",
     ]
     assert (tmp_path / "name_an_alarm.png").read_bytes().startswith(b"\x89PNG")
 

@@ -27,5 +27,4 @@ def write_knowledge(pipeline: Pipeline, path: str | os.PathLike[str]) -> None:
                     case._replace(key=None, start=0, end=0, event=None, names=names, footprint=b"")
                 )
         copy.commit()
-        file.connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM;")
         file.copy_to(path)
