@@ -11,7 +11,7 @@ from online_lvq._detector.explaining import AnomalyExplanation, explain, finding
 from online_lvq._detector.footprints import CATEGORY, RUN, Footprint, tracks_and_cells
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, UNREAD, Profile, detect
 from online_lvq._detector.verdicts import Direction, Review, Verdicts
-from online_lvq._inputs import checks, times
+from online_lvq._inputs import checks, fitting, times
 from online_lvq._inputs.categories import code_of, new_codes
 from online_lvq._inputs.dicts import CODED, LOCKED
 from online_lvq._inputs.readings import in_canonical_order
@@ -71,6 +71,27 @@ class DetectorEngine:
     def observe_one(self, x: Any, t: Any = None) -> float:
         """For a detector that no other thread uses, as is `learn_one`."""
         return self._run(x, in_seconds(t), OBSERVE)
+
+    def observe_message(self, x: Any, t: Any, cache_seconds: float) -> float:
+        """From a device that may repeat its values for so long, without their being stuck."""
+        try:
+            self.state.cache_seconds, self.state.measured = cache_seconds, False
+            return self.observe_one(x, t)
+        finally:
+            self.state.cache_seconds = 0.0
+
+    def fitted(self, x: dict[Hashable, Any]) -> dict[Hashable, Any]:
+        """With each value of a checked reading in the kind that its feature has here."""
+        if self.state.vocabularies or str in map(type, x.values()):
+            return fitting.fitted(self.reader(), [x])[0]
+        return x
+
+    def knows(self, name: Hashable) -> bool:
+        return name in self.state.columns and bool(self.state.spreads[self.state.columns[name]]["n_seen"])
+
+    def forget_features(self, names: Iterable[Hashable]) -> None:
+        """They are not missed, and are new if they come again."""
+        self.state.forget([self.state.columns[name] for name in names if name in self.state.columns])
 
     def learn_one(self, x: Any) -> float:
         return self._run(x, math.nan, LEARN)

@@ -15,7 +15,7 @@ from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.records import CELLS_PER_SCALE, N_CELLS
 from online_lvq._kernels.remoteness import BUDGET
-from online_lvq._kernels.views import N_MEANS, N_SCALES, N_SLOTS, N_VIEWS
+from online_lvq._kernels.views import N_MEANS, N_SCALES, N_SLOTS, N_VIEWS, track_of
 from online_lvq._native.access import opener
 from online_lvq._native.cache import FLOAT, INT, OBJECT, entry
 from online_lvq._storage.part import Part, require
@@ -99,6 +99,17 @@ class Profile(_Fields):
             True,
         )
         return twin
+
+    def forget(self, columns: list[int]) -> None:
+        """All that these features have taught it."""
+        rows = {"feature": columns, "track": [*map(track_of, columns)]}
+        for name, table in self.stored_tables.items():
+            if table.axes[0] in rows:
+                getattr(self, name)[rows[table.axes[0]]] = 0
+        for j in columns:
+            codes = list(self.vocabularies.get(self.names[j], {}).values())
+            self.category_counts[codes] = self.category_visits[codes] = 0
+        self.positions[columns], self.measured = np.nan, False
 
     def to_part(self, kind: str, settings: dict[str, Any]) -> Part:
         values = {"features": self.names.copy(), "categories": self.categories.copy()}

@@ -10,7 +10,7 @@ Vocabularies = dict[Hashable, dict[Any, int]]  # for each nominal feature, the c
 Category = tuple[Hashable, Any]  # a feature's name and a value
 
 
-def _reads_as_number(text: str) -> bool:
+def reads_as_number(text: str) -> bool:
     try:
         float(text)
     except ValueError:
@@ -20,7 +20,7 @@ def _reads_as_number(text: str) -> bool:
 
 def check_text(name: Hashable, text: str, *, numeric: bool) -> None:
     """For a feature that `nominal_attributes` does not name. `numeric` says whether it has had numbers."""
-    if _reads_as_number(text):
+    if reads_as_number(text):
         raise TypeError(
             f"feature {name!r} is the text {reprlib.repr(text)}, not a number. Parse it, as with "
             f"stream.iter_csv(converters=...), or if it is a category pass nominal_attributes=[{name!r}]."

@@ -32,6 +32,17 @@ class Reader:
     def is_nominal(self, name: Hashable) -> bool:
         return name in self._vocabularies or name in self._named or name in self._new_text
 
+    def is_named(self, name: Hashable) -> bool:
+        """In `nominal_attributes`."""
+        return name in self._named
+
+    def has_category(self, name: Hashable, text: str) -> bool:
+        return text in self._vocabularies.get(name, ())
+
+    def has_had_numbers(self, name: Hashable) -> bool:
+        is_known = name in self.columns and name not in self._vocabularies
+        return name in self._new_numeric or (is_known and self._has_had_values(self.columns[name]))
+
     def readings(self, x: Any, *, only_known: bool = False) -> dict[Hashable, Any]:
         """A plain dict, with NaN for what is missing. Without `only_known`, of every feature."""
         return {n: self.value(n, v) for n, v in items_of(x) if not only_known or n in self.columns}
@@ -58,9 +69,7 @@ class Reader:
         new = self._new_text.get(name, set())
         # Past the cap nothing is refused, or one id that happens to be all digits would stop a service.
         if text not in new and len(known) + len(new) < MOST_CATEGORIES:
-            old = name in self.columns and name not in self._vocabularies
-            numeric = name in self._new_numeric or (old and self._has_had_values(self.columns[name]))
-            categories.check_text(name, text, numeric=numeric)
+            categories.check_text(name, text, numeric=self.has_had_numbers(name))
             self._new_text.setdefault(name, new).add(text)
         return text
 

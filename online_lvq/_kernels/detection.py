@@ -31,6 +31,7 @@ class Detection(Wear):
     n_learned = Number(int, LEARNED)
     n_resting = Number(int, STREAM)
 
+    cache_seconds = Number(float, SCRATCH)  # for which a device may repeat a value that it has not measured
     measured = Number(int, SCRATCH)  # nothing has changed since `reading` was scored
     is_familiar = Number(int, SCRATCH)  # no channel is at a new level
     is_joint = Number(int, SCRATCH)  # the distance from the prototypes was judged
@@ -64,6 +65,8 @@ def _score_channel(m: Detection, j: int) -> float:
     if m.reading[j] != m.reading[j]:
         return 0.0
     if not m.is_nominal[j]:
+        if m.repeats[j].length * m.clocks[track].pace < m.cache_seconds:
+            m.oddity[j] = 0.0
         judge(m, track, m.reading[j], record_grain(m, j), m.repeats[j].longest + 1.0)
         m.wear_scores[track] = measure_wear(m, track)
     if m.spreads[j].n_steps < OPENING_STEPS:  # nothing says that a setting's change is a large one

@@ -6,7 +6,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from online_lvq._inputs import fitting
 from online_lvq._inputs.frames import Rows, Targets
+from online_lvq._inputs.readings import items_of
 from online_lvq._inputs.schema import Reader
 from online_lvq._model import (
     batches,
@@ -80,6 +82,17 @@ class PrototypeEngine(Engine):
     def check(self, x: Any) -> dict[Hashable, Any]:
         return self.state.checked(x)
 
+    def fitted(self, x: Any) -> Any:
+        """With each value in the kind that its feature has here."""
+        state = self.state
+        if state.is_plain(x) or not (state.vocabularies or any(isinstance(v, str) for _, v in items_of(x))):
+            return x
+        return fitting.fitted(state.reader(), [x])[0]
+
+    @property
+    def most_features(self) -> int:
+        return self.state.settings["max_features"]
+
     def check_label(self, y: Any) -> None:
         self.state.check_growth((), y not in self.state.class_indices)
 
@@ -123,11 +136,11 @@ class PrototypeEngine(Engine):
         if baseline is not None:
             self.use_baseline(baseline)
         if isinstance(x, dict):
-            samples.learn_weighted(self.state, x, y, batches.class_weight(self.state, y))
+            samples.learn_weighted(self.state, self.fitted(x), y, batches.class_weight(self.state, y))
             return
         if isinstance(x, Rows) and self.nominal_names():  # some of its numbers may be categories
             x = [*map(x.as_dict, range(x.n))]
-        self.learn_interval(x if isinstance(x, Rows) else self.rows(x), y)
+        self.learn_interval(x if isinstance(x, Rows) else self.rows(fitting.fitted(self.reader(), x)), y)
 
     def shared(self) -> "PrototypeEngine":
         """A copy for many devices to share."""

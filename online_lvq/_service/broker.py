@@ -1,5 +1,6 @@
 """The connection to the broker, which is kept up and never fails in silence."""
 
+import contextlib
 import math
 import shlex
 import socket
@@ -14,7 +15,7 @@ from online_lvq._service.topics import Topics
 
 _mqtt = require("paho.mqtt.client", "mqtt")
 
-POLL, FAREWELL = 0.2, 5.0  # seconds
+POLL, FAREWELL, PROBE = 0.2, 5.0, 2.0  # seconds
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # between two attempts to connect
 BATCH, FULLEST, MOST_BYTES = 1000, 5000, 64 << 20  # of the inbox
 MOST_UNACKNOWLEDGED = 5000  # MQTT can number only 65,535, and one message may be answered by many
@@ -40,6 +41,7 @@ class Broker:
         self._refusal: str | None = None
         self._setback: str | None = None
         self._has_listened = self._resumed = False
+        self._retains: bool | None = None  # whether the broker does, once it has been asked
         self._idle = self._backlog_ends = 0.0
         self._attempted, self._pause, self._retry_at = 0.0, SHORTEST_PAUSE, 0.0
         # A lasting session: while we are down, the broker keeps what we have not acknowledged.
@@ -61,6 +63,10 @@ class Broker:
         client.connect_async(address.host, address.port)
 
     @property
+    def is_connected(self) -> bool:
+        return self._client.is_connected()
+
+    @property
     def is_behind(self) -> bool:
         """Whether the broker must acknowledge what we have published, before we publish more."""
         return self._unacknowledged > MOST_UNACKNOWLEDGED
@@ -76,7 +82,7 @@ class Broker:
         first = ["-t", "sensors/pump-1/reading", "-m", '{"x": {"flow": 31.5, "celsius": 48.2}}']
         return {
             "broker": f"{host}:{port}",
-            "connected": self._client.is_connected(),
+            "connected": self.is_connected,
             "topics": self._topics.filters,
             "example": shlex.join(["mosquitto_pub", "-h", host, "-p", str(port), *map(str, login), *first]),
         }
@@ -107,8 +113,13 @@ class Broker:
         return message.qos > 0 and message.timestamp < self._backlog_ends
 
     def publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
+        retain = retain and self._retains is not False
         if self._client.publish(topic, payload, self._qos, retain).rc == _mqtt.MQTT_ERR_QUEUE_SIZE:
             log.error("dropped an answer on %r, because the broker has not acknowledged earlier ones", topic)
+
+    def announce(self) -> None:
+        if self._topics.availability:
+            self.publish(self._topics.availability, "online", retain=True)
 
     def acknowledge(self, messages: list[Any]) -> None:
         for message in messages if self._client.socket() is not None else ():
@@ -177,16 +188,35 @@ class Broker:
             log.warning("the broker grants only QoS 0, so messages are lost whenever the service is down")
         if unwanted := set(self.on_session(self._resumed)) - set(self._topics.filters):
             client.unsubscribe(sorted(unwanted))
-        if self._topics.availability:
-            self.publish(self._topics.availability, "online", retain=True)
+        self.announce()
         self._metrics.connected.set(1)
         log.info("listening at %s:%s as %r, to %s", *self._address[:3], ", ".join(self._topics.filters))
 
     def _on_disconnect(self, *_: Any) -> None:
+        was_retaining = self._topics.availability or any(
+            m.retain for m in self._client._out_messages.values()
+        )
+        if (
+            self._retains is None
+            and (was_retaining or not self._qos)
+            and not (self._refusal or self._setback)
+        ):
+            self._retains = _retains(self._address)
+            if self._retains is False:
+                self._stop_retaining()
+                return
         causes = (
             f"it may be down, expect --tls, or have another client with the id {self._address.client_id!r}"
         )
         self._fail(self._refusal or self._setback or f"lost the connection to the broker; {causes}")
+
+    def _stop_retaining(self) -> None:
+        log.warning("the broker refuses retained messages, so a new subscriber hears only what happens next")
+        for message in self._client._out_messages.values():
+            message.retain = False
+        if self._topics.availability:
+            self._client.will_set(self._topics.availability, "offline")
+        self._retry_at = 0.0
 
     def _fail(self, problem: str) -> None:
         lasted = time.monotonic() - self._attempted > LONGEST_PAUSE
@@ -195,3 +225,21 @@ class Broker:
         self._metrics.connected.set(0)
         self._metrics.failures.inc()
         log.error("%s (next attempt in %g s)", problem, self._pause)
+
+
+def _retains(address: Address) -> bool | None:
+    """None if the broker does not say. In MQTT 3.1.1 it can only hang up, so this asks in MQTT 5."""
+    answers: list[bool] = []
+    version, client_id = _mqtt.CallbackAPIVersion.VERSION2, f"{address.client_id}-probe"
+    client = _mqtt.Client(version, client_id, protocol=_mqtt.MQTTv5, reconnect_on_failure=False)
+    client.username_pw_set(address.username, address.password)
+    if address.tls is not None:
+        client.tls_set_context(address.tls)
+    client.on_connect = lambda *given: answers.append(bool(getattr(given[-1], "RetainAvailable", True)))
+    client.connect_timeout, deadline = PROBE, time.monotonic() + PROBE
+    with contextlib.suppress(OSError):
+        client.connect(address.host, address.port)
+        while not answers and client.socket() is not None and time.monotonic() < deadline:
+            client.loop(POLL)
+        client.disconnect()
+    return answers[0] if answers else None

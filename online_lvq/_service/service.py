@@ -9,10 +9,11 @@ from typing import Any
 
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import log
-from online_lvq._ingest.payloads import REFUSALS, Body
+from online_lvq._ingest.payloads import REFUSALS, Body, decoded
 from online_lvq._json import to_json
 from online_lvq._service.broker import Broker
 from online_lvq._service.conditions import Conditions
+from online_lvq._service.devices import Devices
 from online_lvq._service.keys import Keys
 from online_lvq._service.labels import Labels
 from online_lvq._service.metrics import Metrics
@@ -20,7 +21,7 @@ from online_lvq._service.readings import Readings
 from online_lvq._service.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq._service.turns import Turns
 from online_lvq.fleet import Fleet
-from online_lvq.fleet._host import NOVEL, Host, Outcome, Reading
+from online_lvq.fleet._host import NOVEL, Host, Outcome
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
 LONGEST_UNCOMMITTED = 60.0  # seconds
@@ -34,7 +35,8 @@ class Service:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
         self._host = host = Host(fleet)
         self._keys, self._conditions = Keys(fleet, host, max_keys), Conditions(fleet, host, topics, broker)
-        self._readings = Readings(self._observe, host.has_history, self._keys, fields, self._send)
+        self._readings = Readings(host, self._keys, fields, self._send, self._note)
+        self._devices = Devices(host, self._keys, fields, self._readings)
         self._labels = Labels(host, self._keys, self._send)
         self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
         self._committed_at, self._swept_at = time.monotonic(), 0.0
@@ -77,7 +79,9 @@ class Service:
 
     def _begin_session(self, resumed: bool) -> list[str]:
         """Returns the topics to which we subscribed before."""
-        before = self._host.swap_session(self._topics.client_id, self._topics.filters)
+        before = self._host.note("session", self._topics.client_id)
+        if before != self._topics.filters:
+            self._host.put_note("session", self._topics.client_id, self._topics.filters)
         self._fleet.commit()
         if before is not None and not resumed:
             log.warning("the broker has lost our session, and with it any messages that were queued")
@@ -122,6 +126,7 @@ class Service:
     def _take(self, message: Any, route: Route) -> None:
         if route.kind == "birth":
             if message.payload == b"online" and not message.retain:
+                self._broker.announce()
                 self._conditions.start_again()
             return
         if route.kind == "other":  # an older subscription of the same client id
@@ -138,17 +143,21 @@ class Service:
             raise ValueError(f"a key or a group may have {LONGEST_KEY} characters")
         if route.kind == "label":
             return self._labels.take(route.key, message.payload)
-        return self._readings.take(route, message.payload, self._broker.was_queued(message))
+        self._readings.begin(self._broker.was_queued(message))
+        body = decoded(message.payload, bare=route.channel is not None)
+        if route.is_free and not (route.is_ours and isinstance(body, dict) and "x" in body):
+            return self._devices.take(route, body, is_durable=message.qos > 0)
+        return self._readings.take(route.key, body)
 
-    def _observe(self, reading: Reading) -> Outcome:
-        outcome = self._host.observe(reading)
+    def _note(self, outcome: Outcome) -> None:
         self._labels.late += outcome.receipts
         self._has_news = self._has_news or bool(outcome.events)
-        return outcome
 
     def _finish_readings(self, *, everything: bool) -> None:
-        for reading in self._readings.channels.due(everything=everything):
-            self._guarded(reading.key, self._readings.answer, reading)
+        if not self._broker.is_connected:
+            self._devices.silences.clear()
+        for key, work in self._devices.due(everything=everything, is_quiet=not self._broker.inbox):
+            self._guarded(key, work)
         self._labels.send_late_receipts()
         self._guarded("a condition", self._conditions.publish)
         self._broker.flush()

@@ -21,6 +21,9 @@ class Route(NamedTuple):
     is_ours: bool = False  # whether the topic is one of the two that are always read
     group: str | None = None
     channel: str | None = None
+    before: str = ""  # the levels before the key, and those after it, without the channel
+    after: str = ""
+    is_spelled_out: bool = False  # the pattern has no wildcard before the key
 
 
 class Topics:
@@ -52,7 +55,9 @@ class Topics:
             if _matches(pattern, levels):
                 key, group, channel = map(dict(zip(pattern, levels, strict=False)).get, _PLACES)
                 if not route.is_ours or (key == route.key and channel is None):
-                    return Route("reading", key or "", True, route.is_ours, group, channel)
+                    return Route(
+                        "reading", key or "", True, route.is_ours, group, channel, *_origin(pattern, levels)
+                    )
         return route
 
 
@@ -82,6 +87,13 @@ def _parsed(pattern: str) -> list[str]:
     if _OWN.fullmatch(pattern) or re.fullmatch("sensors/[^/]*/label", pattern):
         raise ValueError(f"--readings {pattern!r} is a topic that the service uses for something else")
     return levels
+
+
+def _origin(pattern: list[str], levels: list[str]) -> tuple[str, str, bool]:
+    at, own = pattern.index("{key}"), levels.copy()
+    if "{channel}" in pattern:
+        own[pattern.index("{channel}")] = "+"
+    return "/".join(own[:at]), "/".join(own[at + 1 :]), "+" not in pattern[:at]
 
 
 def _matches(pattern: list[str], levels: list[str]) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import ast
 import codecs
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -101,9 +101,7 @@ def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
     )
     _add_feature_flags(parser)
     add("--target", metavar="COLUMN", help="labels, against which the alarms are scored")
-    add(
-        "--normal", action="append", default=[], metavar="LABEL", help="one that is no fault (default: found)"
-    )
+    _add_normal_flag(add)
     add("--plot", type=Path, metavar="IMAGE", help="draw the scores (needs the extra 'plot')")
     add("--json", action="store_true", help="write the results as JSON")
     _add_reading_flags(parser)
@@ -118,7 +116,7 @@ def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="take a column of numbers as categories",
     )
-    add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column that looks like a clock")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column, whatever it looks like")
     add("--window", type=_positive, metavar="ROWS", help="use windows of a raw signal, this long")
     add(
         "--hop",
@@ -132,11 +130,11 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--database", type=Path, default="fleet.db", metavar="FILE", help="(default: fleet.db)")
     add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
-    add("--shared", action="store_true", help="let the sensors share a model, and keep their history")
+    add("--shared", action="store_true", help="let like machines share a model, and keep their history")
     add("--history-mb", type=_positive, metavar="N", help="keep this much history (with --shared: 1000)")
     add("--detect", action="store_true", help="give each sensor a detector, and keep its history")
     add("--sensitivity", type=float, metavar="FACTOR", help="of the detectors (default: 1)")
-    add("--normal", action="append", metavar="LABEL", help="a class that is no fault; may be repeated")
+    _add_normal_flag(add)
     many = functools.partial(add, action="append", default=[])
     many(
         "--readings",
@@ -144,8 +142,8 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
         help="also read these topics, such as 'tele/{key}/SENSOR'; may be repeated",
     )
     many("--time", metavar="FIELD", help="holds the device's time there (default: the time of arrival)")
-    many("--ignore", metavar="FIELD", help="leave out a field; may have a *, and be repeated")
-    many("--keep", metavar="FIELD", help="learn a field that looks like a time, a counter or link quality")
+    _add_ignore_flag(add)
+    many("--keep", metavar="FIELD", help="watch a field, whatever it looks like")
     add(
         "--home-assistant",
         nargs="?",
@@ -192,9 +190,24 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the time of each row; twice for a date and a time of day (default: found)",
     )
-    add("--drop", action="append", default=[], metavar="COLUMN", help="leave out a column; may be repeated")
+    _add_ignore_flag(add)
     add("--skip", type=_count, default=0, metavar="LINES", help="ignore this many lines at the top")
     add("--missing", action="append", default=[], metavar="TEXT", help="another mark for a missing cell")
+
+
+def _add_ignore_flag(add: Callable[..., Any]) -> None:
+    purpose = "leave out a field or a column; may have a *, and be repeated"
+    add("--ignore", "--drop", action="append", default=[], metavar="NAME", help=purpose)
+
+
+def _add_normal_flag(add: Callable[..., Any]) -> None:
+    add(
+        "--normal",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="a class that is no fault; may be repeated",
+    )
 
 
 def _count(text: str) -> int:

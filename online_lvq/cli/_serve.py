@@ -38,8 +38,8 @@ def serve(options: Namespace) -> None:
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with contextlib.ExitStack() as running:
         fleet = running.enter_context(Fleet(template, path=options.database, **settings))
-        if options.normal:  # a restart must not undo what was marked in the console
-            fleet.normal_classes = list(dict.fromkeys(options.normal + fleet.normal_classes * bool(console)))
+        if options.normal:  # a restart must not undo what was marked elsewhere
+            fleet.normal_classes += options.normal
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)
@@ -75,6 +75,8 @@ def _tls_context(options: Namespace) -> ssl.SSLContext | None:
         return None
     try:
         context = ssl.create_default_context(cafile=options.ca_file)
+        if options.ca_file:  # Python 3.13 asks for extensions that a home-made authority lacks
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if options.certificate:
             context.load_cert_chain(options.certificate)
     except OSError as error:

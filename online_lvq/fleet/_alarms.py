@@ -1,6 +1,7 @@
 """Each key's detector, under the verdicts on its past alarms."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from online_lvq._detector.footprints import FOOTPRINT
 from online_lvq._detector.profile import SCORE
 from online_lvq._detector.verdicts import Review, Verdicts
 from online_lvq._detector.wording import Finding
+from online_lvq._inputs.roles import Role
 from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._changes import Change
 from online_lvq.fleet._machine import Machine
+from online_lvq.fleet._messages import Reading
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.packing import Features
@@ -20,6 +23,7 @@ from online_lvq.fleet._store.text import label_from
 
 DETECTOR = "detector "  # it begins their names
 MOST_VERDICTS = 256  # of one key, that bear on its score
+CACHE_SECONDS = 3600.0  # within which a device's repeated value may be no new measurement
 
 
 class Alarms:
@@ -29,18 +33,27 @@ class Alarms:
         self._sensitivity = template and template.sensitivity
         self._has_verdicts = bool(store.setting("history_mb"))
 
-    def observe(self, machine: Machine, x: Features, held: Collection[Any], t: float | None) -> Review | None:
+    def observe(self, machine: Machine, x: Features, reading: Reading, t: float | None) -> Review | None:
         """None while the detector is young."""
-        fresh = {name: value for name, value in x.items() if name not in held} if held else x
-        is_ready = self._detector(machine).ready
-        score = self.detectors.change(DETECTOR + machine.name, Change("detect", fresh, t))
+        detector = self._detector(machine)
+        is_ready, x = detector.ready, detector.fitted(_watched(machine, x, reading))
+        change = Change("detect", x, t)
+        if reading.roles is not None:
+            change = Change("message", x, (t, math.inf if machine.clock.is_on_change else CACHE_SECONDS))
+        score = self.detectors.change(DETECTOR + machine.name, change)
         return self._review(machine, score) if is_ready else None
 
-    def score(self, machine: Machine, x: Features) -> float | None:
+    def score(self, machine: Machine, x: Features, reading: Reading) -> float | None:
         """It teaches the detector nothing."""
         if not self.are_on or not (detector := self._detector(machine)).ready:
             return None
+        x = detector.fitted(_watched(machine, x, reading))
         return self._review(machine, detector.run(x, in_seconds(None), SCORE)).score
+
+    def overlook(self, machine: Machine, names: Iterable[str]) -> None:
+        """These fields are no longer watched, so they must not count as silent."""
+        if self.are_on and (known := [*filter(self._detector(machine).knows, names)]):
+            self.detectors.change(DETECTOR + machine.name, Change("overlook", {}, known))
 
     def note_fault(self, machine: Machine, footprint: bytes) -> None:
         """Or its detector would come to expect it, and learn it as normal."""
@@ -50,7 +63,8 @@ class Alarms:
 
     def findings(self, machine: Machine, x: Features, most: int) -> dict[Any, Finding]:
         """Of the features behind the alarm just raised, the weightiest first."""
-        return self._detector(machine).findings(x, most)[1]
+        detector = self._detector(machine)
+        return detector.findings(detector.fitted(x), most)[1]
 
     def score_without_wear(self, machine: Machine) -> float:
         """Of the reading just observed, as are the two below."""
@@ -89,3 +103,10 @@ class Alarms:
             self.detectors.change(name, Change("sensitivity", {}, self._sensitivity))
             model = self.detectors.get(name)
         return model.engine
+
+
+def _watched(machine: Machine, x: Features, reading: Reading) -> Features:
+    if reading.roles is None:
+        return x
+    roles: dict[Any, Role] = machine.roles.current
+    return {n: value for n, value in x.items() if roles.get(n) is Role.MEASUREMENT and n not in reading.held}

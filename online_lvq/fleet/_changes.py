@@ -33,6 +33,10 @@ def apply(engine: Any, change: Change) -> Any:
             return engine
         case "detect":  # a detector
             return engine.observe_one(x, y)
+        case "message":
+            return engine.observe_message(x, *y)
+        case "overlook":
+            return engine.forget_features(y)
         case "forget":
             return engine.forget_alarm(y)
         case "sensitivity":

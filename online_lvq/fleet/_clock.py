@@ -14,6 +14,8 @@ NEAR = 0.1  # of a stretch of time: so close to its start is a return to it
 LONGEST_LATE_COUNT = 100  # readings in a row, after which a lower count is believed
 MOST_ERAS = 100  # through which a stretch is looked for
 FASTEST_ARRIVAL = 0.1 * MICROSECONDS  # undated readings that come faster are a replay
+# A pause is long at twice the mean. A device on change has had so many, and spends this share of its time so.
+FEWEST_LONG, LONG_SHARE, SHORTEST_LONG, PAUSE_MEMORY = 3, 0.25, MINUTE, 7 * DAY
 _UNSET = 366 * DAY * MICROSECONDS  # a date in 1970 is from a clock that was never set
 _OLD = 1e9 * MICROSECONDS  # and so is one before 2001, from a device that has sent later ones
 
@@ -32,6 +34,14 @@ class Clock:
     heard: float = 0.0  # when the latest came, by our clock
     pace: float = 0.0  # the usual step from one time to the next
     late: tuple[Any, float, int] | None = None  # of the older times since: the first, when it came, how many
+    # Of about the last week's pauses between dates: how many, their seconds, and the same for the long ones.
+    pauses: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+
+    @property
+    def is_on_change(self) -> bool:
+        """Whether the device reports when something changes, and not at a steady pace."""
+        _, seconds, n_long, long_seconds = self.pauses
+        return n_long >= FEWEST_LONG and long_seconds > LONG_SHARE * seconds
 
     def date(self, reading: Reading) -> tuple[Any, bool]:
         """A plain reading's time, and whether it is current."""
@@ -131,7 +141,16 @@ class Clock:
         step, pace = time - self.latest, self.pace
         if step > 0:
             self.pace = pace + NEAR * (min(step, 10 * pace) - pace) if pace else step
+        if step > 0 and unit:
+            self._note_pause(min(step / unit, DAY))
         self.kind, self.former, self.latest, self.heard, self.late = kind, self.latest, time, now, None
+
+    def _note_pause(self, pause: float) -> None:
+        n, seconds, n_long, long_seconds = self.pauses
+        kept = PAUSE_MEMORY / (PAUSE_MEMORY + pause)
+        if pause > SHORTEST_LONG and pause * n > 2 * seconds:
+            n_long, long_seconds = n_long + 1, long_seconds + pause
+        self.pauses = kept * (n + 1), kept * (seconds + pause), n_long, kept * long_seconds
 
     def _is_back_at_start(self, count: float) -> bool:
         """As an uptime is after a reboot. Counts that merely come late lie further on."""

@@ -1,5 +1,6 @@
 """Recording each key's events as its answers come."""
 
+import math
 from typing import Any
 
 from online_lvq._detector.verdicts import EXCUSED, Review
@@ -21,6 +22,7 @@ from online_lvq.fleet._timeline import Chances, Episode, Interval
 N_FEATURES = 5
 _TRIM_GAP = 20  # events
 LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # dated readings break off after an hour that is ten usual pauses
+LONGEST_STANDING = 86_400e6  # or after a day, if the device reports on change
 
 
 class Events:
@@ -39,17 +41,22 @@ class Events:
         longest_pause: float | None,
     ) -> list[EventRow]:
         """The key's classifier and detector have just answered `x`. Returns the events that start or end."""
-        timeline, clock, found = machine.timeline, machine.clock, []
+        timeline, clock, found = machine.timeline, machine.clock, list[EventRow]()
         self._store.protect(timeline)
+        is_dated, until = longest_pause is None and clock.era == DATES, -math.inf
         if (latest := timeline.latest) is not None:
             pause = span[0] - latest[1]
-            if longest_pause is None:
-                longest_pause = (
-                    max(LONG_SILENCE, SILENCE_RATIO * timeline.pause) if clock.era == DATES else pause
-                )
+            if is_dated and timeline.era == DATES:
+                until = span[0] + pause
+                if pause > SILENCE_RATIO * timeline.pause and timeline.doubtful:
+                    self._see_silence(machine, span[0], found)
+            if is_dated:
+                shortest = LONGEST_STANDING if clock.is_on_change else LONG_SILENCE
+                longest_pause = max(shortest, SILENCE_RATIO * timeline.pause)
             starts_again = span[0] < latest[0] or span[1] < latest[1] or clock.era != timeline.era
-            if starts_again or pause > longest_pause:
+            if starts_again or (longest_pause is not None and pause > longest_pause):
                 found += self.break_off(machine)
+                until = -math.inf
             for kind in CONCERNS if starts_again else ():
                 self._end_concern(machine, kind, found)
             timeline.pause = pause
@@ -58,12 +65,8 @@ class Events:
             self._see_score(machine, span, x, review or Review(0.0), found)
         if (n_concerns := self._alarms.n_concerns(machine)) or timeline.drift or timeline.silent:
             self._see_concerns(machine, span, n_concerns, found)
-        if (ended := timeline.see_classes(span, self._chances(machine, answer))) is not None:
-            self._record(machine, "class", ended, False, found)
-            if (began := timeline.current) and began.prediction is not None:
-                features = self._groups.classifier(machine).features_behind(x, began.prediction, N_FEATURES)
-                began = began._replace(features=to_text(features, "a feature name"))
-                timeline.current = self._record(machine, "class", began, True, found)
+        if (ended := timeline.see_classes(span, self._chances(machine, answer), until)) is not None:
+            self._change_class(machine, ended, x, found)
         return found
 
     def break_off(self, machine: Machine) -> list[EventRow]:
@@ -82,6 +85,22 @@ class Events:
     def end_concerns(self, machine: Machine) -> None:
         for kind in CONCERNS:
             self._end_concern(machine, kind, [])
+
+    def _see_silence(self, machine: Machine, until: float, found: list[EventRow]) -> None:
+        """A value stands until the next."""
+        if (ended := machine.timeline.see_silence(until)) is not None:
+            samples = self._store.samples.before(machine.name, DATES, until, 1)
+            self._change_class(
+                machine, ended, self._store.samples.features(samples[0]) if samples else {}, found
+            )
+
+    def _change_class(self, machine: Machine, ended: Episode, x: Any, found: list[EventRow]) -> None:
+        self._record(machine, "class", ended, False, found)
+        if (began := machine.timeline.current) and began.prediction is not None:
+            classifier = self._groups.classifier(machine)
+            features = classifier.features_behind(classifier.fitted(x), began.prediction, N_FEATURES)
+            began = began._replace(features=to_text(features, "a feature name"))
+            machine.timeline.current = self._record(machine, "class", began, True, found)
 
     def _chances(self, machine: Machine, answer: Assessment) -> Chances:
         """A classifier gives some class whatever it is shown, so a fault needs an anomaly of its name."""

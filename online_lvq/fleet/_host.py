@@ -2,17 +2,18 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from online_lvq.fleet import _edits, _reports
 from online_lvq.fleet._fleet import Fleet
 from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
+from online_lvq.fleet._pipeline import REPEAT_GAP
 from online_lvq.fleet._records import Event
 from online_lvq.fleet._stats import NOVEL
 from online_lvq.fleet._store.text import from_text, identifier, label_from
 
-__all__ = ["NOVEL", "Host", "Outcome", "Reading", "Receipt", "Reply", "Stretch", "Traits"]
+__all__ = ["NOVEL", "REPEAT_GAP", "Host", "Outcome", "Reading", "Receipt", "Reply", "Stretch", "Traits"]
 
 
 class Traits(NamedTuple):
@@ -35,6 +36,9 @@ class Host:
 
     def observe(self, reading: Reading) -> Outcome:
         return self._run(self._pipeline.observe, reading)
+
+    def repeat(self, key: Any, now: float) -> Outcome | None:
+        return self._run(self._pipeline.repeat, key, now)
 
     def label(
         self, key: Any, where: Any, y: Any, replace: bool = False, *, may_wait: bool = False
@@ -68,13 +72,23 @@ class Host:
 
     # What the service must remember about its broker
 
-    def swap_session(self, client_id: str, filters: list[str]) -> list[str] | None:
-        """The topics to which this client subscribed before, or None if it never has."""
-        name, text = f"session {client_id}", json.dumps(filters)
-        before = self._run(self._store.setting, name)
-        if before != text:
-            self._run(self._store.put_setting, name, text)
-        return before and json.loads(before)
+    def notes(self, kind: str) -> dict[str, Any]:
+        """All of that kind, by key."""
+        found = self._run(self._store.settings_from, f"{kind} ")
+        return {key: json.loads(text) for key, text in found.items()}
+
+    def note(self, kind: str, key: str) -> Any:
+        return json.loads(self._run(self._store.setting, f"{kind} {key}") or "null")
+
+    def put_note(self, kind: str, key: str, value: Any) -> None:
+        """None removes it."""
+        if value is None:
+            self._run(self._store.drop_setting, f"{kind} {key}")
+        else:
+            self._run(self._store.put_setting, f"{kind} {key}", json.dumps(value))
+
+    def fields(self, key: Any) -> Collection[str]:
+        return self._run(self._pipeline.machines.get, identifier(key, "a key")).roles.current.keys()
 
     def add_retained(self, key: str, topics: list[str]) -> None:
         self._run(self._store.keys.add_retained, identifier(key, "a key"), topics)

@@ -185,7 +185,7 @@ class Labels:
         for name in names:
             classifiers.outdate(name, min(entry.place for entry in entries))
         for entry in entries:
-            self._split(entry, ids, y)
+            self._split(machine, entry, ids, y)
         for name in names:
             classifiers.relearn(name, STEP)
 
@@ -197,7 +197,7 @@ class Labels:
         stats.follow(self._groups.classifier(machine))
         return len(wrong) + len(fresh)
 
-    def _split(self, entry: Any, ids: set[int | None], y: Any) -> None:
+    def _split(self, machine: Machine, entry: Any, ids: set[int | None], y: Any) -> None:
         """Into the samples that keep their label, and in the same place those that get the new one."""
         log, packer = self._store.log, self._store.packer
         samples, change = self._samples.of_entry(entry.id), _changes.from_entry(entry, packer)
@@ -207,7 +207,8 @@ class Labels:
         self._samples.mark(moved, y, new_id)
         for id, part, label in ((entry.id, kept, change.y), (new_id, moved, y)):
             if part and id is not None:
-                corrected = dataclasses.replace(change, x=self._samples.contents(part), y=label)
+                x = self._groups.lesson(machine, self._samples.contents(part))
+                corrected = dataclasses.replace(change, x=x, y=label)
                 log.put(_changes.to_entry(corrected, id, entry.model, packer)._replace(place=entry.place))
 
     def _check_unsettled(self, machine: Machine, span: Span) -> None:

@@ -1,8 +1,9 @@
-"""One key: its group, clock, statistics, baseline and timeline. Its models are elsewhere, under its name."""
+"""One key: its group, clock, fields, statistics, baseline and timeline. Its models are under its name."""
 
 import json
 from typing import Any, Self
 
+from online_lvq._inputs.roles import Roles
 from online_lvq._storage.part import refusing
 from online_lvq.fleet._baseline import BaselineTracker
 from online_lvq.fleet._clock import Clock
@@ -23,6 +24,7 @@ class Machine:
         """The name is the key as the file's text. There is a group only in a fleet that shares."""
         self.name, self.is_signal, self.is_enrolled = name, is_signal, False
         self.stats, self.clock, self.timeline = Stats(), Clock(), Timeline()
+        self.roles = Roles()  # of its fields, if it is a device that sends messages of its own
         self.tracker: BaselineTracker | None = None
         self.latest: Sample | None = None  # the reading just answered, which may come again with its label
         self.forget_verdicts()
@@ -46,6 +48,8 @@ class Machine:
             )
             machine.clock = Clock(**json.loads(row.clock or "{}"))
             machine.timeline = Timeline.from_text(row.timeline)
+            if row.roles is not None:
+                machine.roles = Roles.from_text(row.roles)
             if machine.tracker is not None:
                 machine.tracker = BaselineTracker(row.baseline_names, row.baseline)
         machine.is_enrolled = True
@@ -58,12 +62,15 @@ class Machine:
         names, baseline = self.tracker.stored() if self.tracker else (None, None)
         clock = json.dumps(vars(self.clock)) if self.clock.era else None
         timeline = self.timeline.to_text() if self.timeline.latest else None
-        return MachineRow(self.name, self.group, self.is_signal, *stats, names, baseline, clock, timeline)
+        roles = self.roles.to_text() if self.roles.current else None
+        return MachineRow(
+            self.name, self.group, self.is_signal, *stats, names, baseline, clock, timeline, roles
+        )
 
     def key_stats(self, store: Store) -> KeyStats:
-        return self.stats.record(
-            store.samples.count_waiting(self.name, self.is_signal), label_from(self.group)
-        )
+        fields = {name: str(role) for name, role in self.roles.current.items()}
+        n_waiting = store.samples.count_waiting(self.name, self.is_signal)
+        return self.stats.record(n_waiting, label_from(self.group), fields)
 
 
 class Machines:

@@ -1,9 +1,10 @@
 """What goes into the fleet's two inner calls, and what comes out."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from online_lvq._inputs.roles import Role
 from online_lvq._model.engine import Assessment
 from online_lvq._signals.waiting import Window
 from online_lvq.fleet._store.events import EventRow
@@ -23,6 +24,9 @@ class Reading:
     form: Literal["one", "block", "mended block"] | None = None
     restart: bool = False  # the signal breaks off before it
     mark: int = 0  # tells a block from another with its id
+    # For a device's message, whose fields are to be judged: the roles that are settled already.
+    roles: Mapping[str, Role] | None = None
+    is_unbroken: bool = False  # none of the device's messages since its last can have been missed
     held: Collection[Any] = ()  # features that only repeat their last values, which the detector must not see
     is_queued: bool = False  # it has waited at a broker, so it is older than `now`
 
@@ -62,3 +66,4 @@ class Outcome:
     events: list[EventRow]
     receipts: list[Receipt]  # a call's own label has the last
     is_repeat: bool = False  # of an earlier reading, and nothing was learned
+    roles: dict[str, Role] = field(default_factory=dict)  # of the fields that have got a new one

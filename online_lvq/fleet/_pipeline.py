@@ -1,9 +1,12 @@
 """A reading's whole way through the fleet, from top to bottom, and then a label's."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
-from online_lvq._inputs import times
-from online_lvq._inputs.readings import flattened
+from online_lvq._inputs import fitting, times
+from online_lvq._inputs.readings import check_names, flattened
+from online_lvq._inputs.roles import Role
 from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Explanation
 from online_lvq._signals.clock import log
@@ -14,7 +17,7 @@ from online_lvq.fleet._alarms import DETECTOR, Alarms
 from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._cutters import CUTTER, Cutters
 from online_lvq.fleet._early import EarlyLabels
-from online_lvq.fleet._events import Events
+from online_lvq.fleet._events import LONGEST_STANDING, Events
 from online_lvq.fleet._group import Groups
 from online_lvq.fleet._history import History
 from online_lvq.fleet._labels import Labels
@@ -24,11 +27,13 @@ from online_lvq.fleet._models import Models
 from online_lvq.fleet._repeats import Repeats
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.packing import Features
-from online_lvq.fleet._store.samples import Sample
+from online_lvq.fleet._store.samples import DATES, Sample
 from online_lvq.fleet._store.text import check_storable_label, identifier
 from online_lvq.fleet._templates import Templates
 
 KEYS_FOR_A_MODEL = 64  # a machine is so much smaller that this many more stay in RAM
+REPEAT_GAP = 120_000_000  # microseconds
+_WATCHED_SOON = Role.MEASUREMENT, Role.TRIAL
 _NO_WINDOW = Assessment(None, 0.0, 1.0, 0.0, 0, probabilities={})
 
 
@@ -69,8 +74,12 @@ class Pipeline:
             return Outcome([Reply(answer)], [], [])
 
         outcome = Outcome([], [], [])
+        if reading.is_unbroken and machine.clock.is_on_change:
+            self._repeat_until(machine, copy.copy(machine.clock).date(reading)[0], outcome)
+        if reading.roles is not None:
+            x = self._judge_fields(machine, x, reading.roles, outcome)
         if form is None or form == "one":
-            x = self._checked(machine, x)
+            x = self._checked(machine, x, is_message=reading.roles is not None)
         id = None if reading.id is None else identifier(reading.id, "an id")
         if id is not None and (seen := self.repeats.recognise(machine, id, reading, x)):
             self._answer_again(machine, reading, x, seen.answer, outcome)
@@ -94,6 +103,15 @@ class Pipeline:
             outcome.receipts += self.early.deliver(machine, id, outcome.replies, reading.now)
         return outcome
 
+    def repeat(self, key: Any, now: float) -> Outcome | None:
+        """The device has said nothing until `now`. None if its latest reading no longer stands."""
+        machine, outcome = self.machines.edit(identifier(key, "a key")), Outcome([], [], [])
+        clock = machine.clock
+        if not clock.is_on_change or (silence := (now - clock.heard) * times.MICROSECONDS) > LONGEST_STANDING:
+            return None
+        self._repeat_until(machine, clock.latest + silence, outcome)
+        return outcome
+
     def ask(self, key: Any, x: Any, now: float | None = None, probabilities: bool = False) -> Assessment:
         """Nothing remembers the reading. Given the time, it counts in the key's statistics."""
         machine = self.machines.edit(identifier(key, "a key"))
@@ -106,28 +124,63 @@ class Pipeline:
         machine = self.machines.get(identifier(key, "a key"))
         if machine.is_signal:
             x = self.cutters.engine(machine).features_ending_with(_flat(x)) or {}
-        return self.groups.classifier(machine).explain(_flat(x))
+        classifier = self.groups.classifier(machine)
+        return classifier.explain(classifier.fitted(_flat(x)))
 
     def _assess(self, machine: Machine, x: Any, probabilities: bool = False) -> Assessment:
         """For a signal, it is about the window that `x` would end."""
         classifier = self.groups.classifier(machine)
         if machine.is_signal:
             x = self.cutters.engine(machine).features_ending_with(_flat(x))
-            return _NO_WINDOW if x is None else classifier.assess(x, probabilities)
+            return _NO_WINDOW if x is None else classifier.assess(classifier.fitted(x), probabilities)
         if self._watches or not classifier.is_plain(x):
-            return classifier.assess(_flat(x), probabilities)
+            if (own := classifier.fitted(x := _flat(x))) is not x:
+                reader = classifier.reader()
+                fitting.refuse_slips(reader, {name: x[name] for name in x if name in reader.columns})
+            return classifier.assess(own, probabilities)
         answer = classifier.assess(x, probabilities)
         machine.latest = Sample(machine.name, x.copy(), answer.prediction)  # its label may follow
         return answer
 
-    def _checked(self, machine: Machine, x: Any) -> Features:
+    def _judge_fields(self, machine: Machine, x: Any, given: Mapping[str, Role], outcome: Outcome) -> Any:
+        roles = machine.roles
+        self.store.protect(roles)
+        before, x = roles.current, roles.see(x, given)
+        if roles.current is not before:
+            outcome.roles = {name: role for name, role in roles.current.items() if role != before.get(name)}
+            self.alarms.overlook(
+                machine, [n for n, role in outcome.roles.items() if role not in _WATCHED_SOON]
+            )
+        return x
+
+    def _repeat_until(self, machine: Machine, until: float, outcome: Outcome) -> None:
+        """A device that reports on change means by its silence that its latest reading stands."""
+        clock, latest = machine.clock, machine.timeline.latest
+        if machine.is_signal or latest is None or not clock.era == machine.timeline.era == DATES:
+            return
+        due = range(latest[1] + REPEAT_GAP, round(min(until, clock.latest + LONGEST_STANDING)), REPEAT_GAP)
+        for last in self.store.samples.before(machine.name, DATES, until, 1) if due else ():
+            x, unsent = self.store.samples.features(last), Outcome([], outcome.events, [])
+            for time in due:
+                sample = Sample(machine.name, x, None, start=time, end=time, names=last.names, x=last.x)
+                reading = Reading(machine.name, x, machine.stats.seen_at, t=time, roles={})
+                self._take(machine, reading, sample, x, None, True, unsent)
+
+    def _checked(self, machine: Machine, x: Any, is_message: bool) -> Features:
         """A flat copy in plain types. It raises if the reading could not be learned, or stored."""
         if machine.is_signal and not (cutter := self.cutters.engine(machine)).passing:
             x = cutter.check(_flat(x))
         elif (classifier := self.groups.classifier(machine)).is_plain(x):
             return x.copy()
         else:
-            x = classifier.check(_flat(x))
+            reader = classifier.reader()
+            x = fitting.plain_copy(reader, _flat(x))
+            if not is_message:
+                fitting.refuse_slips(reader, x)
+            check_names(x)
+            # What other keys have brought to a group must not shut this one out.
+            if not self.groups.are_shared or len(x) > classifier.most_features:
+                reader.check_growth(list(x))
         if not set(map(type, x)) <= {str, int}:
             tagged.encode(x, "a feature name")
         return x
@@ -139,7 +192,7 @@ class Pipeline:
             outcome.replies = self.repeats.block_replies(first)
         elif reading.y is None:
             answer = self.repeats.as_before(self._assess(machine, x, True), first)
-            answer.score = None if machine.is_signal else self.alarms.score(machine, x)
+            answer.score = None if machine.is_signal else self.alarms.score(machine, x, reading)
             outcome.replies.append(Reply(answer))
         else:
             (receipt,) = self.label(reading.key, reading.id, reading.y, False, reading.now).receipts
@@ -198,17 +251,17 @@ class Pipeline:
         """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
         score, review, clock, tracker = None, None, machine.clock, machine.tracker
         if self.alarms.are_on and is_current:
-            review = self.alarms.observe(machine, x, reading.held, clock.in_seconds(sample.end, reading))
+            review = self.alarms.observe(machine, x, reading, clock.in_seconds(sample.end, reading))
             score = review.score if review else None
         elif self.alarms.are_on:
-            score = self.alarms.score(machine, x)
+            score = self.alarms.score(machine, x, reading)
 
         classifier = self.groups.classifier(machine)
         if tracker is not None and is_current and (score or 0.0) <= 1:  # a fault must not become usual
             self.store.protect(tracker)
             tracker.see(x, sample.x, classifier)
 
-        answer = classifier.assess(x, self.history.is_on or window is not None, score)
+        answer = classifier.assess(classifier.fitted(x), self.history.is_on or window is not None, score)
         machine.stats.see(answer, reading.now)
         sample.prediction, sample.probability, sample.score = answer.prediction, answer.probability, score
         sample.era, sample.time_kind = clock.era, clock.kind

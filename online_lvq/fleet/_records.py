@@ -175,6 +175,8 @@ class KeyStats:
         How often an id has come again with other values.
     group
         As given to `set_group`.
+    fields
+        What the service takes each field of a device's messages for, such as "measurement" or "meter".
 
     Examples
     --------
@@ -205,6 +207,7 @@ class KeyStats:
     last_drift: datetime | None = None
     reused_ids: int = 0
     group: Any = None
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,7 @@ class Stats:
     prototypes: int = 0
     takeover: int = 0  # the model's count of samples when a challenger last took over
     reused: int = 0
+    n_brought: int = 0  # features that were new to its group
     n_seen: int = 0
     n_ranked: int = 0
     drifting: bool = False
@@ -80,7 +81,7 @@ class Stats:
         codes = [0, *map(self.codes.__getitem__, renamed)]
         self.outcomes = array("H", [2 * codes[n // 2] + n % 2 for n in array("H", self.settle())]).tobytes()
 
-    def record(self, n_waiting: int, group: Any) -> KeyStats:
+    def record(self, n_waiting: int, group: Any, fields: dict[str, str]) -> KeyStats:
         outcomes = array("H", self.settle())
         codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
         counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
@@ -99,6 +100,7 @@ class Stats:
             last_drift=as_moment(self.drifted_at),
             reused_ids=self.reused,
             group=group,
+            fields=fields,
         )
 
 

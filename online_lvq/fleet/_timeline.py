@@ -13,6 +13,7 @@ from online_lvq.fleet._store.text import from_text, to_text
 PATIENCE = 8  # windows, by the last of which an event is announced. So many quiet ones end an anomaly.
 # Another class takes over once its leads in probability add up to this. It takes five windows at least.
 DECISIVE, WIDEST_LEAD = 0.9, 0.2
+LASTING = 450e6  # microseconds, for which a clear lead must stand to take over without those five
 
 Interval = tuple[Any, Any]  # a window's first and last time, as numbers
 Chances = dict[Any, float]  # None stands for whatever has no class
@@ -78,8 +79,11 @@ class Timeline:
                 setattr(timeline, name, Episode(*fields))
         return timeline
 
-    def see_classes(self, span: Interval, chances: Chances) -> Episode | None:
-        """If the window decides a change, `current` is a new stretch, and the old one is returned."""
+    def see_classes(self, span: Interval, chances: Chances, until: float = -math.inf) -> Episode | None:
+        """If the window decides a change, `current` is a new stretch, and the old one is returned.
+
+        A dated reading is expected to stand `until` the next.
+        """
         if self.current is None:
             self.current = Episode(None, *span)
         own = chances.get(self.current.prediction, 0.0)
@@ -88,16 +92,19 @@ class Timeline:
             return None
         windows = (*self.doubtful, (span, chances))
         lead, first, rival = self._strongest_rival(windows)
-        if lead < DECISIVE:
+        if lead < DECISIVE and not (len(windows) - first > 1 and _has_lasted(windows[first:], lead, until)):
             first = max(first, len(windows) + 1 - PATIENCE) if lead > 0 else len(windows)
             self._settle(windows[:first])
             self.doubtful = windows[first:]
             return None
-        self._settle(windows[:first])
-        end, start = _boundary(self.settled, windows[first][0])
-        ended, self.current, self.doubtful = self.current._replace(end=end), Episode(rival, start, start), ()
-        self._settle(windows[first:])
-        return ended
+        return self._hand_over(windows, first, rival)
+
+    def see_silence(self, until: float) -> Episode | None:
+        """As `see_classes`, where the latest reading has stood until then."""
+        lead, first, rival = self._strongest_rival(self.doubtful)
+        if lead > 0 and _has_lasted(self.doubtful[first:], lead, until):
+            return self._hand_over(self.doubtful, first, rival)
+        return None
 
     def see_score(self, span: Interval, score: float) -> Episode | None:
         """Returns the anomaly that this window shows to have ended."""
@@ -135,6 +142,14 @@ class Timeline:
         twin.doubtful = ()
         return twin
 
+    def _hand_over(self, windows: Any, first: int, rival: Any) -> Episode | None:
+        self._settle(windows[:first])
+        end, start = _boundary(self.settled, windows[first][0])
+        ended = self.current and self.current._replace(end=end)
+        self.current, self.doubtful = Episode(rival, start, start), ()
+        self._settle(windows[first:])
+        return ended
+
     def _settle(self, windows: Any) -> None:
         if (current := self.current) is not None and windows:
             prediction, start, _, n, total, id, features, *_ = current
@@ -156,6 +171,10 @@ class Timeline:
                 if lead > best[0]:
                     best = lead, i, rival
         return best
+
+
+def _has_lasted(windows: Any, lead: float, until: float) -> bool:
+    return until - windows[0][0][0] >= LASTING and lead >= DECISIVE * WIDEST_LEAD * len(windows)
 
 
 def _boundary(before: Interval | None, after: Interval) -> Interval:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from online_lvq._extras import require
 from online_lvq._ingest.batch import ROW, STAMP, TIME, Batch
+from online_lvq._ingest.fields import is_among
 from online_lvq._ingest.notices import flag, notice
 from online_lvq._ingest.tables import cells
 from online_lvq._ingest.tables.table import Column, Table
@@ -26,8 +27,8 @@ _WRITTEN = Kind.TEXT, Kind.CODES, Kind.KEY
 
 
 def named_columns(*wanted: str | None) -> list[str]:
-    """Those that are not given by their positions."""
-    return [name for name in wanted if name and not name.lstrip("-").isdecimal()]
+    """Those that are not given by their positions, or by a pattern."""
+    return [name for name in wanted if name and not name.lstrip("-").isdecimal() and "*" not in name]
 
 
 def find_column(table: Table, wanted: str, option: str) -> str:
@@ -42,6 +43,12 @@ def find_column(table: Table, wanted: str, option: str) -> str:
     shown = names if len(names) <= 20 else [*names[:15], "...", *names[-4:]]
     listed = ", ".join(f"{name!r:.60}" for name in shown)
     raise ValueError(f"{option} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
+
+
+def _columns_like(table: Table, pattern: str) -> list[str]:
+    is_exact = pattern in table.names or pattern.isdecimal()
+    alike = [] if is_exact else [name for name in table.names if is_among(name, [pattern])]
+    return alike or [find_column(table, pattern, "--ignore")]
 
 
 def _integers(values: Column) -> NDArray[np.int64]:
@@ -64,9 +71,10 @@ class Columns:
         closed: bool = False,
     ) -> None:
         self.table, self._options, self._closed = table, options, closed
-        self._target, self._keep = target, keep
-        dropped = (find_column(table, name, "--drop") for name in options.drop)
-        self.kinds = kinds | {name: Kind.IGNORED for name in dropped if kinds.get(name) is not Kind.KEY}
+        self._target, self.kept = target, keep
+        ignored = (name for each in options.ignore for name in _columns_like(table, each))
+        self.kinds = kinds | {name: Kind.IGNORED for name in ignored if kinds.get(name) is not Kind.KEY}
+        self._patterns = [each for each in options.ignore if each not in table.names and not each.isdecimal()]
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
         self.notice, self._spellings = functools.cache(notice), dict[str, dict[str, Any]]()
@@ -115,19 +123,20 @@ class Columns:
     def _settle_new(self, chunk: dict[str, Column], *, find_clock: bool) -> None:
         new = [name for name in chunk if name not in self.kinds and (find_clock or not self._closed)]
         keys = self._column(self.key, chunk[self.key]) if self.key and new else None
-        roles = {n: role_of(n, chunk[n], self._decimal, keys) for n in new if n not in self._keep}
+        roles = {n: role_of(n, chunk[n], self._decimal, keys) for n in new if n not in self.kept}
         if find_clock and self.is_clock_given:
             self.clock = Clock(self._time_names, chunk, self._decimal)
         elif find_clock and (clock := guess_clock(roles, chunk, self._decimal, keys)):
-            self.clock, cure = clock, flag("drop" if self._closed else "keep", clock.names[0])
+            self.clock, cure = clock, flag("ignore" if self._closed else "keep", clock.names[0])
             notice(f"took {clock} for the time, and left it out of the features; --time or {cure} overrules")
         for name in () if self._closed else new:
-            if self.clock and name in self.clock.names and name not in self._keep:
+            is_clock = self.clock and name in self.clock.names and name not in self.kept
+            if is_clock or is_among(name, self._patterns):
                 self.kinds[name] = Kind.IGNORED
             else:
                 self._settle(name, chunk[name], roles.get(name))
         if new and not self.features:
-            raise ValueError("no column is left to learn from; check --drop, --keep and --delimiter")
+            raise ValueError("no column is left to learn from; check --ignore, --keep and --delimiter")
 
     def _times(self, clock: Clock, chunk: dict[str, Column], stamped: bool) -> dict[str, Any]:
         (times, stamps), name = clock.read(chunk), clock.names[0]
@@ -149,7 +158,7 @@ class Columns:
         if kind in (Kind.TEXT, Kind.CODES):
             values = self._each(name, column, self._category)
             if len(set(values)) > MOST_CATEGORIES:
-                self.notice(f"{name!r} has too many categories; if they are ids, pass {flag('drop', name)}")
+                self.notice(f"{name!r} has too many categories; if they are ids, pass {flag('ignore', name)}")
             return np.fromiter(values, object)
         if kind is Kind.KEY:  # as it is written, so that the devices "1.1" and "1.10" stay apart
             keys = self._each(name, column, lambda _, cell: str(cell))
@@ -167,7 +176,7 @@ class Columns:
             return
         numeric = any(map(cells.looks_numeric, head)) or {str(c).lower() for c in head} <= {*cells.TRUTH}
         self.kinds[name] = Kind.NUMBER if numeric and not cells.is_moment(head[0]) else Kind.TEXT
-        if name in self._keep:
+        if name in self.kept:
             return
         role = role if role is Role.DATES or name not in self.table.indices else Role.COUNTER
         if role is Role.RAMP:
@@ -187,7 +196,7 @@ class Columns:
         try:
             known = dict.fromkeys(column)
         except TypeError:
-            raise ValueError(f"{name!r} holds lists; split them up, or pass {flag('drop', name)}") from None
+            raise ValueError(f"{name!r} holds lists; split them up, or pass {flag('ignore', name)}") from None
         for cell in known:
             plain = cells.trimmed(cell)
             missing = plain is None or plain != plain or str(plain) in self._marks
@@ -201,7 +210,9 @@ class Columns:
     def _number(self, name: str, cell: Any) -> float:
         with contextlib.suppress(ValueError, TypeError, OverflowError):
             return cells.to_number(cell, self._decimal)
-        cure = f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('drop', name)}"
+        cure = (
+            f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('ignore', name)}"
+        )
         if cells.looks_numeric(cell):
             cure, other = (
                 "write numbers without units or thousands marks",
@@ -229,11 +240,11 @@ class Columns:
         if self.is_clock_given:
             raise ValueError(f"{cell!r:.60} is not a time; mend it, or check --time and --decimal")
         if str(cell).isalpha():
-            raise ValueError(f"{cell!r:.60} is not a time; remove that row, or pass {flag('drop', name)}")
+            raise ValueError(f"{cell!r:.60} is not a time; remove that row, or pass {flag('ignore', name)}")
         self.notice(f"some cells of {self.clock} are no times, so their rows count as at the time before")
 
     def _label(self, name: str, cell: Any) -> int:
-        blank = cells.is_blank(cell) and name not in self._keep
+        blank = cells.is_blank(cell) and name not in self.kept
         if blank and (cell.lower() != "none" or cells.looks_numeric(next(iter(self.labels), None))):
             self.notice(f"{cell!r} counts as no label; if it is a class, pass {flag('keep', name)}")
             return NOBODY

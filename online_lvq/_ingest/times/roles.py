@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._ingest.batch import steps_of
+from online_lvq._ingest.batch import by_device, steps_of
 from online_lvq._ingest.tables import cells
 from online_lvq._ingest.tables.table import Column
+from online_lvq._inputs.roles import is_meter
 from online_lvq._inputs.times import NUMBER
 from online_lvq._signals.clock import date_unit
 
@@ -20,6 +21,7 @@ class Role(enum.Enum):
     DATES = "dates or times"
     CLOCK = "a clock"
     COUNTER = "a count or an index"
+    METER = "a meter"
     RAMP = "a steady rise or fall"  # which may well be measured
 
 
@@ -50,6 +52,15 @@ def names_only_time(name: str) -> bool:
 
 def role_of(name: str, column: Column, decimal: str, keys: Any) -> Role | None:
     """None for an ordinary column. It is judged on each device's own rows."""
+    role = _role_in_time(name, column, decimal, keys)
+    if role not in (None, Role.RAMP) or isinstance(column[0], list | dict):
+        return role
+    values = cells.any_numbers(column, decimal)
+    own = max((values[rows] for rows in by_device(keys).values()), key=len)
+    return Role.METER if is_meter(name, own[np.isfinite(own)].tolist()) else role
+
+
+def _role_in_time(name: str, column: Column, decimal: str, keys: Any) -> Role | None:
     given = (cell for cell in map(cells.trimmed, column) if not cells.is_blank(cell))
     if not (head := list(itertools.islice(given, 50))):
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 from werkzeug.exceptions import NotFound
 
+from online_lvq._inputs.roles import REASONS, Role
 from online_lvq._service.console import traces, wire
 from online_lvq._service.console.desk import Desk
 from online_lvq._service.console.overview import described
@@ -24,6 +25,10 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         ends = _ends(fleet, key)
         (condition,) = fleet.conditions(key)
         page = {"condition": described(fleet, condition), "now": time.time()}
+        page["fields"] = [
+            {"name": name, "role": role, "reason": REASONS[Role(role)]}
+            for name, role in fleet.stats(key).fields.items()
+        ]
         if not ends:
             return page
         axis, first, last = wire.Axis(ends[-1].end), wire.position(ends[0].start), wire.position(ends[-1].end)

@@ -68,7 +68,8 @@ class Pool:
                 yield Candidate(probe.machine.name, probe.windows[0].start, probe.windows[-1].end, reason)
 
     def _answer(self, probe: Probe) -> Assessment:
-        return self._groups.classifier(probe.machine).assess(self._source.typical(probe), probabilities=True)
+        classifier = self._groups.classifier(probe.machine)
+        return classifier.assess(classifier.fitted(self._source.typical(probe)), probabilities=True)
 
     def _stretch(self, i: int) -> Candidate:
         """The probe, and the windows to either side for as long as they are like it."""

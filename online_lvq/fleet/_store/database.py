@@ -80,6 +80,16 @@ class Database:
     def put_setting(self, name: str, value: Any) -> None:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
+    def drop_setting(self, name: str) -> None:
+        self.write("DELETE FROM settings WHERE name = ?", name)
+
+    def settings_from(self, prefix: str) -> dict[str, Any]:
+        """Those whose names begin so, by the rest of their names."""
+        rows = self.rows(
+            "SELECT name, value FROM settings WHERE name >= ?1 AND name < ?1 || char(1114111)", prefix
+        )
+        return {name.removeprefix(prefix): value for name, value in rows}
+
     def listed_setting(self, name: str) -> list[Any]:
         text = self.setting(name)
         return list(from_text(text)) if text else []

@@ -19,6 +19,7 @@ class MachineRow(NamedTuple):
     baseline: bytes | None
     clock: str | None
     timeline: str | None
+    roles: str | None
 
 
 class Seen(NamedTuple):

@@ -81,6 +81,7 @@ UPDATE readings SET prediction = whole_answers(prediction) WHERE prediction LIKE
 _SCRIPTS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
 # The setting has the fleet make its cases from the history. Until then any label is an alarm's name.
 _FORMAT_7 = f"""{cases.TABLES}
+ALTER TABLE machines ADD COLUMN roles TEXT;
 ALTER TABLE events ADD COLUMN name TEXT NOT NULL DEFAULT 'null';
 UPDATE events AS own SET name = ifnull((SELECT y FROM samples WHERE y NOT NULL AND key = own.key
     AND era = own.era AND start BETWEEN own.start AND own.end), prediction) WHERE kind = 'anomaly';

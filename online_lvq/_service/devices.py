@@ -1,0 +1,103 @@
+"""From the messages that devices send on their own topics to readings (docs/devices.md)."""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from online_lvq._ingest import payloads
+from online_lvq._ingest.channels import Channels, Measurements
+from online_lvq._ingest.fields import Fields
+from online_lvq._inputs import times
+from online_lvq._inputs.roles import Role
+from online_lvq._service.keys import Keys
+from online_lvq._service.origins import Origins
+from online_lvq._service.readings import Readings
+from online_lvq._service.silences import DELAY, Silences
+from online_lvq._service.topics import Route
+from online_lvq.fleet._host import Host, Reading
+
+ROUND = "round"  # the note with a key's channels that await the others
+
+
+class Devices:
+    def __init__(self, host: Host, keys: Keys, fields: Fields, readings: Readings) -> None:
+        self._host, self._keys, self._fields, self._readings = host, keys, fields, readings
+        self._channels, self._origins, self.silences = Channels(), Origins(host), Silences()
+        self._stored: set[str] = set()  # the keys whose rounds the file holds
+        for key, (x, roles, t) in host.notes(ROUND).items():
+            self._stored.add(key)
+            list(self._channels.add(Measurements(key, x, {n: Role(role) for n, role in roles.items()}, t)))
+
+    def take(self, route: Route, body: Any, is_durable: bool) -> str:
+        """Says what became of it. A bad one raises one of REFUSALS."""
+        body = body if route.channel is None else {route.channel: body}
+        x, roles, t = self._fields.split(route.key, payloads.free_reading(body, self._fields.is_ignored))
+        self._fields.report(route.key, roles)
+        if not x:
+            self._channels.set_aside(route.key, roles)
+            return "ignored"
+        known = {*self._host.fields(route.key), *self._channels.latest.get(route.key, ())}
+        key = self._origins.key_of(route, x, known) if known else route.key
+        if route.group is not None:
+            self._keys.join(key, route.group)
+        is_new = key not in self._channels.latest
+        with self._keys.admitted(key, len(self._channels.latest) * is_new) as traits:
+            self._origins.settle(key, route, is_new and not traits.is_known)
+        if route.channel is None:
+            self._answer(Measurements(key, x, roles, t))
+            return "answered"
+        for measurements in list(self._channels.add(Measurements(key, x, roles, t))):
+            self._finish(measurements)
+        if (waiting := self._channels.waiting(key)) and (is_durable or key in self._stored):
+            self._stored.add(key)
+            self._host.put_note(ROUND, key, [waiting.x, waiting.roles, waiting.t])
+        return "joined"
+
+    def due(self, *, everything: bool, is_quiet: bool) -> Iterator[tuple[str, Callable[[], None]]]:
+        """Keys, each with the work that time has brought. None is silent while messages wait."""
+        for measurements in self._channels.due(everything=everything):
+            yield measurements.key, partial(self._finish, measurements)
+        for key in self.silences.due() if is_quiet else ():
+            yield key, partial(self._repeat, key)
+
+    def _finish(self, measurements: Measurements) -> None:
+        if measurements.key in self._stored:
+            self._stored.remove(measurements.key)
+            self._host.put_note(ROUND, measurements.key, None)
+        self._answer(measurements)
+
+    def _answer(self, measurements: Measurements) -> None:
+        key, x, roles, t, held = measurements
+        with self._keys.admitted(key) as traits:
+            reading = Reading(key, x, time.time(), t=t)
+            if traits.window is None:
+                reading.x, reading.roles, reading.held = _unlisted(x, self._fields), roles, held
+                reading.roles |= {
+                    n: Role.MEASUREMENT
+                    for n in reading.x
+                    if roles.get(n.rpartition(".")[0]) is Role.MEASUREMENT
+                }
+                reading.is_unbroken = key in self.silences
+            else:
+                x = self._fields.as_block(key, x, roles) if traits.window > 1 else _unlisted(x, self._fields)
+                reading.x = payloads.rows(x, self._fields.is_ignored)
+                if t is None and traits.time_kind in (times.UNTIMED, times.AWARE):
+                    reading.t = [datetime.now(UTC)] * len(reading.x)
+                    self._readings.warn_if_queued(
+                        "blocks without a time have waited at the broker, and are dated now"
+                    )
+            self._fields.report(key, self._readings.answer(reading, traits).roles)
+        self.silences.watch(key)
+
+    def _repeat(self, key: str) -> None:
+        if self._readings.repeat(key, time.time() - DELAY / 2):
+            self.silences.watch(key, DELAY)
+
+
+def _unlisted(x: payloads.Body, fields: Fields) -> payloads.Body:
+    """With a field for each value of a list."""
+    payloads.check_fields(sum(len(value) if type(value) is list else 1 for value in x.values()))
+    nested = {name: dict(enumerate(value, 1)) if type(value) is list else value for name, value in x.items()}
+    return payloads.reading(nested, fields.is_ignored)
