@@ -72,13 +72,13 @@ class DetectorEngine:
         """For a detector that no other thread uses, as is `learn_one`."""
         return self._run(x, in_seconds(t), OBSERVE)
 
-    def observe_message(self, x: Any, t: Any, cache_seconds: float) -> float:
-        """From a device that may repeat its values for so long, without their being stuck."""
+    def observe_message(self, x: Any, t: Any) -> float:
+        """From a device, which may repeat values that it has not measured anew."""
         try:
-            self.state.cache_seconds, self.state.measured = cache_seconds, False
+            self.state.is_message, self.state.measured = True, False
             return self.observe_one(x, t)
         finally:
-            self.state.cache_seconds = 0.0
+            self.state.is_message = False
 
     def fitted(self, x: dict[Hashable, Any]) -> dict[Hashable, Any]:
         """With each value of a checked reading in the kind that its feature has here."""

@@ -12,6 +12,7 @@ from online_lvq._kernels.channels import (
     record_grain,
 )
 from online_lvq._kernels.habituation import QUIET, WARM_UP, learn_track, loses_patience
+from online_lvq._kernels.messages import sift_message
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, STREAM
 from online_lvq._kernels.records import CROWD, HIGH, JOINT, LEVEL_CELLS, cell_of, clear_finding, judge
 from online_lvq._kernels.remoteness import learn_gap, learn_prototypes, measure_remoteness
@@ -31,7 +32,7 @@ class Detection(Wear):
     n_learned = Number(int, LEARNED)
     n_resting = Number(int, STREAM)
 
-    cache_seconds = Number(float, SCRATCH)  # for which a device may repeat a value that it has not measured
+    is_message = Number(int, SCRATCH)  # from a device, which may repeat values that it has not measured anew
     measured = Number(int, SCRATCH)  # nothing has changed since `reading` was scored
     is_familiar = Number(int, SCRATCH)  # no channel is at a new level
     is_joint = Number(int, SCRATCH)  # the distance from the prototypes was judged
@@ -65,8 +66,6 @@ def _score_channel(m: Detection, j: int) -> float:
     if m.reading[j] != m.reading[j]:
         return 0.0
     if not m.is_nominal[j]:
-        if m.repeats[j].length * m.clocks[track].pace < m.cache_seconds:
-            m.oddity[j] = 0.0
         judge(m, track, m.reading[j], record_grain(m, j), m.repeats[j].longest + 1.0)
         m.wear_scores[track] = measure_wear(m, track)
     if m.spreads[j].n_steps < OPENING_STEPS:  # nothing says that a setting's change is a large one
@@ -86,6 +85,8 @@ def score(m: Detection, time: float) -> float:
     set_time(m, time)
     m.crowd, m.measured = 1.0 + CROWD * math.log(max(m.n_features, 1)), True
     measure_channels(m)
+    if m.is_message:
+        sift_message(m)
     measure_remoteness(m)
     total, wear, is_familiar = 0.0, 0.0, True
     for j in range(m.n_features):
@@ -147,7 +148,8 @@ def advance(m: Detection, taught: bool) -> None:
             is_normal = learn_track(m, track_of(j), m.reading[j], taught)
             learn_wear(m, track_of(j), taught)
         # An oddity that is taken as normal has outlasted the patience.
-        move_runs(m, j, taught or (is_normal and m.channel_scores[j] > 1.0))
+        if is_present or not math.isfinite(m.incoming[j]):  # or it came from a cache
+            move_runs(m, j, taught or (is_normal and m.channel_scores[j] > 1.0))
         m.n_concerns += (m.wears[track_of(j)].direction != 0) + m.silent[j]
         m.accepted[j] = m.reading[j] if is_normal and is_near else np.nan
         if is_normal:

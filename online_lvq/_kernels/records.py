@@ -20,6 +20,7 @@ from online_lvq._kernels.views import (
     N_VIEWS,
     ROUGHNESS,
     SHORTEST_DAY,
+    SLOWEST,
     SWING,
     Views,
     place,
@@ -39,6 +40,10 @@ CROWD = 0.6  # it widens by this for each e-fold of channels, since some come ne
 LONE = 2.0  # and by this for single readings, whose tails are the longest
 FIRST_DAYS, HALF_DAY = 2.0, 0.5  # and by this at first, for a channel that wanders and has seen no whole day
 SCATTER = 0.35  # to it is added this much of the scatter of past peaks
+NOISE = 2.0  # usual steps, over the root of its length: the least span of a mean of the level
+# A mean cannot pass a bound that single values reach every day, as a motor's power does when it is off. So its
+# margin is at most ROOM of the way there, and at least NARROWEST of its span.
+ROOM, NARROWEST, AT_BOUND = 0.7, 0.04, 0.02
 READY = 8  # lengths of its scale, after which a cell is judged
 DAILY_READY = 2.0  # days
 SWING_FLOOR = 0.5  # of the level's span
@@ -109,9 +114,15 @@ def _span(m: Records, track: int, cell: int, reach: float) -> float:
         floor /= math.sqrt(m.lengths[track, scale])
     else:  # a mean over many runs of one value is finer than a step, as the duty of a switch is
         floor *= min(m.findings[track].longest_run / m.lengths[track, scale], 1.0)
-    if view in (DAILY, SWING):  # these views speak only of what is large beside the level's own range
-        level = m.records[track, cell_of(LEVEL, scale, HIGH)] + m.records[track, cell_of(LEVEL, scale, LOW)]
-        floor = max(floor, SWING_FLOOR * level if view == SWING else level)
+    if view == LEVEL and scale:  # a young record may be far narrower than its noise allows
+        step = m.means[track, place(ROUGHNESS, SLOWEST)]
+        floor = max(floor, NOISE * step / math.sqrt(m.lengths[track, scale]))
+    # These two views speak only of what is large beside the level's own range.
+    high, low = cell_of(LEVEL, scale, HIGH), cell_of(LEVEL, scale, LOW)
+    if view == DAILY:
+        floor = max(floor, limit(m, track, high) + limit(m, track, low))
+    elif view == SWING:
+        floor = max(floor, SWING_FLOOR * (m.records[track, high] + m.records[track, low]))
     return max(reach + m.records[track, cell ^ 1], floor)
 
 
@@ -131,7 +142,14 @@ def margin(m: Records, track: int, cell: int, reach: float) -> float:
         share *= m.crowd
     if track != JOINT and clock.pace:
         share *= 1.0 + FIRST_DAYS * wander(m, track) / (1.0 + clock.days / HALF_DAY)
-    return (share * _span(m, track, cell, reach) + SCATTER * m.pasts[track, cell].scatter) / m.sensitivity
+    span = _span(m, track, cell, reach)
+    wide = share * span + SCATTER * m.pasts[track, cell].scatter
+    if scale and track != JOINT and LEVEL_CELLS >> cell & 1:
+        single = cell_of(LEVEL, 0, cell % 2)
+        bound, least = m.records[track, single], NARROWEST * span
+        if m.pasts[track, single].usual_peak > bound - AT_BOUND * span and bound - reach > least:
+            wide = min(wide, max(ROOM * (bound - reach), least))
+    return wide / m.sensitivity
 
 
 @inlined

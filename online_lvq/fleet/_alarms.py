@@ -1,6 +1,5 @@
 """Each key's detector, under the verdicts on its past alarms."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,7 +22,6 @@ from online_lvq.fleet._store.text import label_from
 
 DETECTOR = "detector "  # it begins their names
 MOST_VERDICTS = 256  # of one key, that bear on its score
-CACHE_SECONDS = 3600.0  # within which a device's repeated value may be no new measurement
 
 
 class Alarms:
@@ -37,9 +35,7 @@ class Alarms:
         """None while the detector is young."""
         detector = self._detector(machine)
         is_ready, x = detector.ready, detector.fitted(_watched(machine, x, reading))
-        change = Change("detect", x, t)
-        if reading.roles is not None:
-            change = Change("message", x, (t, math.inf if machine.clock.is_on_change else CACHE_SECONDS))
+        change = Change("detect" if reading.roles is None else "message", x, t)
         score = self.detectors.change(DETECTOR + machine.name, change)
         return self._review(machine, score) if is_ready else None
 

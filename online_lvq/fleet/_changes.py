@@ -34,7 +34,7 @@ def apply(engine: Any, change: Change) -> Any:
         case "detect":  # a detector
             return engine.observe_one(x, y)
         case "message":
-            return engine.observe_message(x, *y)
+            return engine.observe_message(x, y)
         case "overlook":
             return engine.forget_features(y)
         case "forget":

@@ -102,8 +102,28 @@ class TwinDetector:
         gaps = np.nan_to_num(abs(self.positions - x))
         return np.where(self.nominal, gaps.clip(max=1), gaps)
 
-    def step(self, x, t, taught):
+    def sifted(self, x, t):
+        """A message's values without an inrush or what a cache repeats, and which channels are off."""
+        x, is_off = x.copy(), np.zeros(len(x), bool)
+        for j, (channel, track) in enumerate(zip(self.channels, self.tracks, strict=True)):
+            if channel.nominal or track.clock.n < 100:
+                continue
+            (highest, lowest), run = track.record[0, LEVEL] * [1, -1], channel.repeats
+            was_off, repeats = lowest >= 0 and channel.run_value < highest / 10, x[j] == channel.run_value
+            is_lively = run.length == run.longest < 10 and channel.n_steps > channel.n_seen / 2
+            is_off[j] = was_off and repeats
+            if was_off and not repeats and run.longest > 1:
+                x[j] = np.minimum(x[j], highest)
+            elif repeats and not was_off and is_lively and not t - track.clock.time >= 3600:
+                x[j] = np.nan
+        return x, is_off
+
+    def step(self, x, t, taught, is_message=False):
         """Score the reading, and move on."""
+        given, (x, is_off) = x, self.sifted(x, t) if is_message else (x, np.zeros(len(x), bool))
+        oddities = [
+            c.oddity(value) * (not off) for c, value, off in zip(self.channels, x, is_off, strict=True)
+        ]
         ready, present, joint = self.n_learned >= 100, ~np.isnan(x), self.joint
         taught, crowd = taught or not ready, 1 + 0.6 * np.log(len(x))
         self.units, grains = np.array([(c.unit, c.grain) for c in self.channels]).T
@@ -112,10 +132,8 @@ class TwinDetector:
         for j, (channel, track) in enumerate(zip(self.channels, self.tracks, strict=True)):
             track.clear()
             if present[j]:
-                own[j] = self.judge(channel, track, x[j], t, crowd)
-                is_familiar &= not (
-                    track.stretched or track.broken[:, LEVEL].any() or channel.oddity(x[j]) > 1
-                )
+                own[j] = self.judge(channel, track, x[j], t, crowd, oddities[j])
+                is_familiar &= not (track.stretched or track.broken[:, LEVEL].any() or oddities[j] > 1)
         joint.clear()
         is_joint, is_near = is_familiar and not self.n_resting and len(mismatches) > 1, True
         if is_joint:
@@ -139,14 +157,15 @@ class TwinDetector:
             elif present[j]:
                 normal[j] = track.learn(x[j], t, taught)
                 track.learn_wear(taught)
-            channel.move_runs(x[j], taught or (normal[j] and own[j] > 1))
+            if present[j] or np.isnan(given[j]):
+                channel.move_runs(x[j], taught or (normal[j] and own[j] > 1))
             if normal[j]:
                 channel.learn(x[j], gaps[j] if is_near else None)
         if is_near and normal.any():
             self.learn(np.where(normal, x, np.nan), (normal == present).all())
         return min(wear, 1e6) if wear > 1 >= score else score
 
-    def judge(self, channel, track, value, t, crowd):
+    def judge(self, channel, track, value, t, crowd, oddity):
         if not channel.nominal:
             track.judge(
                 value, t, max(2 * channel.resolution, channel.grain), crowd, channel.repeats.longest + 1
@@ -154,7 +173,7 @@ class TwinDetector:
             track.measure_wear()
         if channel.n_steps < 6:
             track.loudness = min(track.loudness, 1)
-        if (oddity := self.sensitivity * channel.oddity(value)) > 1:
+        if (oddity := self.sensitivity * oddity) > 1:
             track.loudness = max(track.loudness, oddity)
             return min(max(track.score, oddity), 1e6)
         return min(track.score, 1e6) * (track.clock.n >= 100)

@@ -70,7 +70,9 @@ class Track:
     def spans(self, reach):
         level, grain = self.record[:, LEVEL].sum(axis=1), np.full(5, self.grain)
         fine = grain * np.minimum(self.longest_run / self.lengths, 1)
-        floors = np.c_[fine, np.maximum(fine, level), grain / self.lengths**0.5, np.maximum(fine, level / 2)]
+        noise = 2 * self.means[4, ROUGHNESS] / self.lengths**0.5 * [0, 1, 1, 1, 1]
+        floors = np.c_[noise, self.limit[:, LEVEL].sum(axis=1), grain / self.lengths**0.5, level / 2]
+        floors[:, [LEVEL, DAILY, SWING]] = np.maximum(floors[:, [LEVEL, DAILY, SWING]], fine[:, None])
         return np.maximum(reach + self.record[:, :, ::-1], floors[:, :, None])
 
     def margins(self, reach):
@@ -79,7 +81,13 @@ class Track:
         shares = (0.1 + 1.8 * np.sqrt(self.lengths / min(clock.n + 1, memory))) * [2, 1, 1, 1, 1]
         if not self.is_joint:
             shares *= self.crowd * (1 + 2 * self.wander / (1 + 2 * clock.days) * bool(clock.pace))
-        return (shares[:, None, None] * self.spans(reach) + 0.35 * self.scatter) / self.sensitivity
+        spans, bound = self.spans(reach), self.record[0, LEVEL]
+        margins = shares[:, None, None] * spans + 0.35 * self.scatter
+        for scale, side in np.ndindex(0 if self.is_joint else 5, 2):
+            span, room = spans[scale, LEVEL, side], bound[side] - reach[scale, LEVEL, side]
+            if scale and self.usual_peak[0, LEVEL, side] > bound[side] - 0.02 * span and room > 0.04 * span:
+                margins[scale, LEVEL, side] = min(margins[scale, LEVEL, side], max(0.7 * room, 0.04 * span))
+        return margins / self.sensitivity
 
     def daily_gap(self, value, t):
         if np.isnan(t) or self.clock.timed_days < 1 or not self.slot_counts[slot := int(t % 86400 / 1800)]:
@@ -165,6 +173,8 @@ class Track:
                 self.next_means[scale] = self.calm_means[scale]
         self.means, self.alarmed = self.next_means, alarmed
         self.wild_share += (self.wild[0, LEVEL].any() - self.wild_share) / np.clip(clock.n, 100, 1024)
+        if self.wild[0, LEVEL].any() and not (alarmed.any() or self.n_calm) and value != self.latest:
+            self.wild_share = min(self.wild_share + 0.025, 1)
         is_calm = not (alarmed.any() or self.wild.any())
         if is_calm and self.n_calm:
             self.learn_habits(value, t)
