@@ -13,7 +13,7 @@ from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
 from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._kernels.records import CELLS_PER_SCALE, N_CELLS
+from online_lvq._kernels.records import CELLS_PER_SCALE, JOINT, N_CELLS
 from online_lvq._kernels.remoteness import BUDGET
 from online_lvq._kernels.views import N_MEANS, N_SCALES, N_SLOTS, N_VIEWS, track_of
 from online_lvq._native.access import opener
@@ -101,8 +101,8 @@ class Profile(_Fields):
         return twin
 
     def forget(self, columns: list[int]) -> None:
-        """All that these features have taught it."""
-        rows = {"feature": columns, "track": [*map(track_of, columns)]}
+        """All that these features have taught it, and so also the usual distance from the prototypes."""
+        rows = {"feature": columns, "track": [JOINT, *map(track_of, columns)]}
         for name, table in self.stored_tables.items():
             if table.axes[0] in rows:
                 getattr(self, name)[rows[table.axes[0]]] = 0

@@ -19,6 +19,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:").match
 # These may vary just as a measurement does.
 _NAMES = {
     Role.TIME: r"(^|\.)(time|date|date_?time|ts|millis|elapsed|last_seen)$|time_?stamp|uptime|epoch",
+    Role.METER: r"yesterday|(last|previous)_(day|week|month|year)",
     Role.ID: r"(^|[._])id$",
     Role.LINK: r"link_?quality|signal_strength|(^|[._])(lqi|rssi|snr|wi_?fi)([._]|$)",
 }

@@ -17,7 +17,7 @@ LIVELY, OCCASIONAL = 10, 3  # changes, of which each is remembered for about MEM
 MEMORY = 2000
 RESET = 0.25  # a meter that starts again falls below this share of its value
 RISES_FOR_A_DIP, RISES_FOR_A_RESET = 10, 2
-DIPS, DIP_MEMORY = 4, 100  # so many falls within about so many readings belie a meter's name
+LIVELY_TEXT = 0.05  # the share of its readings in which text must change, to be watched
 MOST_CODES = 8  # whole numbers that a mode may have among its words
 
 
@@ -38,15 +38,15 @@ LEARNED = frozenset([Role.MEASUREMENT, Role.MODE, Role.TRIAL])  # a detector wat
 _LEARNED_ONLY = "It helps to tell classes apart, and raises no alarm."
 REASONS = {
     Role.MEASUREMENT: "It is learned and watched.",
-    Role.MODE: f"It is text, or seldom changes. {_LEARNED_ONLY}",
+    Role.MODE: f"It seldom changes. {_LEARNED_ONLY}",
     Role.TRIAL: f"It is too new to judge. {_LEARNED_ONLY}",
-    Role.METER: "It is left out while it only rises or starts again.",
-    Role.SETTING: "It is left out while it hardly changes.",
-    Role.TIME: "It is left out.",
-    Role.ID: "It is left out.",
-    Role.LINK: "It is left out.",
-    Role.UNREADABLE: "It is left out, since it is neither a number nor a short text.",
-    Role.IGNORED: "It is left out, as --ignore says.",
+    Role.METER: "It adds something up, and so says nothing of the machine's state.",
+    Role.SETTING: "It hardly ever changes.",
+    Role.TIME: "It says when, and not how the machine is.",
+    Role.ID: "It names a message or a part.",
+    Role.LINK: "It tells of the radio, and not of the machine.",
+    Role.UNREADABLE: "It is neither a number nor a short text.",
+    Role.IGNORED: "The flag --ignore names it.",
 }
 
 
@@ -58,8 +58,8 @@ class _Hint(enum.Enum):
         r"|^(state|status)$"
     )
     METER = (
-        r"(^|[._])(total|sum|today|yesterday|month|year)([._]|\d*$)|(^|\.)(count|counter\..*)$|k?wh$"
-        r"|(^|[._])(energy|seq|sequence|counter|f_?cnt)$|(boot|message|msg|packet|outage)_?count"
+        r"(^|[._])(total|sum|energy|today|month|year)(_[^.]*|\d*)(\.\d+)?$|(^|\.)(count|counter\..*)$|k?wh$"
+        r"|(^|[._])(seq|sequence|counter|f_?cnt)$|(boot|message|msg|packet|outage)_?count"
     )
     QUANTITY = (
         r"(^|[._])(temp|temperature|celsius|kelvin|fahrenheit|humidity|pressure|bar|flow|vibration|speed|rpm"
@@ -91,7 +91,6 @@ class _Trace:
     rises: float = 0.0
     resets: float = 0.0
     dips: float = 0.0  # other falls
-    recent_dips: float = 0.0
     is_measured: bool = False  # it stays so, since a fault may well hold it still or make it climb
     has_words: bool = False
     codes: list[int] | None = None  # its whole numbers so far, or None once it is known to hold numbers
@@ -110,7 +109,7 @@ class _Trace:
     def follow(self, value: Any) -> None:
         before, self.latest, self.n = self.latest, value, self.n + 1
         kept = 1.0 - 1.0 / MEMORY
-        self.changes, self.recent_dips = kept * self.changes, (1.0 - 1.0 / DIP_MEMORY) * self.recent_dips
+        self.changes *= kept
         if before is None or value == before:
             return
         self.changes += 1
@@ -122,26 +121,23 @@ class _Trace:
         elif 0 <= value < RESET * before:
             self.resets += 1
         else:
-            self.dips, self.recent_dips = self.dips + 1, self.recent_dips + 1
-
-    @property
-    def only_rises(self) -> bool:
-        return self.rises > max(RISES_FOR_A_DIP * self.dips, RISES_FOR_A_RESET * self.resets)
+            self.dips += 1
 
     def role(self, hint: _Hint | None) -> Role:
-        only_rises = self.only_rises
-        if hint is _Hint.METER and not self.has_words:
-            return Role.METER if only_rises or round(self.recent_dips) < DIPS else Role.MEASUREMENT
+        n_changes, hardly_dips = round(self.changes), self.rises > RISES_FOR_A_DIP * self.dips
         if hint is _Hint.TROUBLE or (hint is _Hint.QUANTITY and not self.has_words):
             return Role.MEASUREMENT
-        n_changes = round(self.changes)
-        if n_changes >= LIVELY and not self.has_words:
-            return Role.METER if only_rises else Role.MEASUREMENT
+        if self.has_words:
+            if n_changes >= max(LIVELY, LIVELY_TEXT * min(self.n, MEMORY)):
+                return Role.MEASUREMENT
+        elif hint is _Hint.METER:
+            return Role.METER if n_changes < LIVELY or hardly_dips else Role.MEASUREMENT
+        elif n_changes >= LIVELY:
+            is_meter = hardly_dips and self.rises > RISES_FOR_A_RESET * self.resets
+            return Role.METER if is_meter else Role.MEASUREMENT
         if self.n < TRIAL:
             return Role.TRIAL
-        if n_changes < OCCASIONAL:
-            return Role.SETTING
-        return Role.METER if only_rises and not self.has_words else Role.MODE
+        return Role.SETTING if n_changes < OCCASIONAL else Role.MODE
 
 
 class Roles:
@@ -194,11 +190,9 @@ class Roles:
         return given or role, value
 
 
-def is_meter(name: str, values: Iterable[float]) -> bool:
-    """As `Roles` would find. A file shows its values at once, so a name alone does not make one."""
-    trace, hint, role = _Trace(), _hint(name), Role.TRIAL
-    for value in values:
+def is_named_meter(name: str, values: Iterable[float]) -> bool:
+    """By its name and by its values, both."""
+    trace = _Trace()
+    for value in values if names_a_meter(name) else ():
         trace.follow(value)
-        if (role := trace.role(hint)) is Role.MEASUREMENT:
-            break
-    return role is Role.METER and trace.only_rises and trace.rises > LIVELY
+    return trace.rises >= LIVELY and trace.role(_Hint.METER) is Role.METER

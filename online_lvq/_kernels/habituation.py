@@ -53,7 +53,6 @@ STANDSTILL, SEASON = 0.25, 100.0
 # What stays away for so many days, and for so many times its last gap, was no habit. Its excuse lapses.
 LAPSE, OVERDUE_GAPS = 8.0, 3.0
 WILD_MEMORY = 1024
-LIFELIKE = 0.025  # added to that share by an excused wild value that has moved, as no glitch does
 FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
 
 
@@ -237,8 +236,6 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
 
     is_wild = finding.wild & LEVEL_CELLS != 0
     standing.wild_share += (is_wild - standing.wild_share) / min(max(clock.n, WARM_UP), WILD_MEMORY)
-    if is_wild and not (alarmed or standing.n_calm) and value != m.trends[track].latest:
-        standing.wild_share = min(standing.wild_share + LIFELIKE, 1.0)
     is_calm = not (alarmed or finding.wild)
     if is_calm and standing.n_calm:
         learn_habits(m, track, value)

@@ -41,7 +41,7 @@ LONE = 2.0  # and by this for single readings, whose tails are the longest
 FIRST_DAYS, HALF_DAY = 2.0, 0.5  # and by this at first, for a channel that wanders and has seen no whole day
 SCATTER = 0.35  # to it is added this much of the scatter of past peaks
 NOISE = 2.0  # usual steps, over the root of its length: the least span of a mean of the level
-# A mean cannot pass a bound that single values reach every day, as a motor's power does when it is off. So its
+# A mean cannot pass a bound that single values reach every day, as power does when a motor is off. So its
 # margin is at most ROOM of the way there, and at least NARROWEST of its span.
 ROOM, NARROWEST, AT_BOUND = 0.7, 0.04, 0.02
 READY = 8  # lengths of its scale, after which a cell is judged
@@ -50,6 +50,7 @@ SWING_FLOOR = 0.5  # of the level's span
 # A value this many spans beyond its record is wild. It may be excused, but it widens no record and no mean,
 # unless this share of the latest readings are wild.
 WILD, COMMON = 20.0, 0.1
+DIED_AWAY = 0.01  # of an alarm's peak. A mean only ever nears a record that a constant has set.
 STILL_BROKEN = 1.001  # the least score of a record that was broken, until the value is back inside it
 
 N_CELLS, CELLS_PER_SCALE = 2 * N_MEANS, 2 * N_VIEWS
@@ -119,10 +120,9 @@ def _span(m: Records, track: int, cell: int, reach: float) -> float:
         floor = max(floor, NOISE * step / math.sqrt(m.lengths[track, scale]))
     # These two views speak only of what is large beside the level's own range.
     high, low = cell_of(LEVEL, scale, HIGH), cell_of(LEVEL, scale, LOW)
-    if view == DAILY:
-        floor = max(floor, limit(m, track, high) + limit(m, track, low))
-    elif view == SWING:
-        floor = max(floor, SWING_FLOOR * (m.records[track, high] + m.records[track, low]))
+    if view in (DAILY, SWING):
+        level = m.records[track, high] + m.records[track, low]
+        floor = max(floor, SWING_FLOOR * level if view == SWING else level)
     return max(reach + m.records[track, cell ^ 1], floor)
 
 
@@ -180,7 +180,8 @@ def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value:
         # A slow mean would stay out for long after its cause has gone. The next faster one shows that, and
         # a swing that had stopped is back with its first few readings.
         faster = min(scale - 1, N_FAST - 1) if view == SWING else scale - 1
-        if scale and signed(m.next_means[track, place(view, faster)], side) < reach:
+        back = reach + DIED_AWAY * max(m.pasts[track, cell].alarm_peak - reach, 0.0)
+        if scale and signed(m.next_means[track, place(view, faster)], side) < back:
             return reach
         excess = max(excess, STILL_BROKEN)
     if excess > 1.0:
@@ -219,6 +220,13 @@ def _breaks_a_record(m: Records, track: int, first: int, last: int) -> bool:
 
 
 @inlined
+def _moves_about(m: Records, track: int, value: float) -> bool:
+    """From one wild value to another, as a machine does that has been switched on, and no glitch."""
+    side, latest = HIGH if m.findings[track].wild & 1 << HIGH else LOW, m.trends[track].latest
+    return value != latest and signed(latest, side) > _wild_bound(m, track, cell_of(LEVEL, 0, side))
+
+
+@inlined
 def clear_finding(m: Records, track: int) -> None:
     finding = m.findings[track]
     finding.beyond = finding.broken = finding.wild = finding.stretched = 0
@@ -237,6 +245,8 @@ def judge(m: Records, track: int, value: float, grain: float, longest_run: float
         m.next_means[track, view] = m.values[view]
     for view in range(N_VIEWS if _breaks_a_record(m, track, 0, N_VIEWS) else 0):
         _judge_mean(m, track, view, 0)
+    if finding.wild & LEVEL_CELLS and _moves_about(m, track, value):
+        finding.wild = 0
     for cell in range(CELLS_PER_SCALE if finding.wild else 0):
         if finding.wild & 1 << cell:
             m.values[cell // 2] = signed(_wild_bound(m, track, cell), cell % 2)

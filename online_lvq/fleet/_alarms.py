@@ -102,7 +102,8 @@ class Alarms:
 
 
 def _watched(machine: Machine, x: Features, reading: Reading) -> Features:
+    fresh = {name: value for name, value in x.items() if name not in reading.held} if reading.held else x
     if reading.roles is None:
-        return x
+        return fresh
     roles: dict[Any, Role] = machine.roles.current
-    return {n: value for n, value in x.items() if roles.get(n) is Role.MEASUREMENT and n not in reading.held}
+    return {name: value for name, value in fresh.items() if roles.get(name) is Role.MEASUREMENT}

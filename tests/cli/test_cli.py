@@ -191,7 +191,7 @@ def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
         (CLEAN, "log.csv", ["--plot", "chart.doc"], "--plot"),
         (gzip.compress(CLEAN.encode())[:-50], "log.csv.gz", [], "gzip"),
         (JSON_LINES + "{oops\n", "log.jsonl", [], "line 81"),
-        ('{"a": [1], "state": 1}', "log.jsonl", [], "--drop a"),
+        ('{"a": [1], "state": 1}', "log.jsonl", [], "--ignore a"),
         ("a;state\n950;x\n1.203;y\n", "log.csv", [], "thousands marks"),
         (f"{ARFF_HEADER}@data\n1,2,3,0\n1,2\n", "log.arff", [], "line 9 is not a row"),
         ('[{"a": 1, "state": 1},', "log.json", [], "JSON array"),

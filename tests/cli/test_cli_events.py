@@ -150,3 +150,28 @@ def test_detect_uses_the_files_time_and_tells_of_wear_and_of_a_dead_channel(run)
     assert "oil has been missing" in err
     report = json.loads(run("detect", "worn.csv", "--json")[1])
     assert [[each["name"] for each in report[kind]] for kind in ("drift", "silent")] == [["amps"], ["oil"]]
+
+
+def test_a_files_meters_and_settings_raise_no_alarm(run):
+    i = np.arange(len(LOG))
+    others = {
+        "strokes": i % 400 * 3.0,
+        "energy_today": i % 288 / 20,
+        "led": 100 - 80 * (i > 600),
+        "rssi": NOISE[0],
+    }
+    LOG.assign(**others, vibration_energy=5 + NOISE[0][::-1]).to_csv("log.csv", index=False)
+    _, out, err = run("detect", "log.csv", "--ignore", "sta*", "--json")
+    assert json.loads(out)["features"] == ["celsius", "$flow$", "mode", "vibration_energy"]
+    assert [anomaly["start"] for anomaly in json.loads(out)["anomalies"]] == [1001]
+    assert all(f"--keep {name}" in err for name in others)
+    assert (
+        json.loads(run("detect", "log.csv", "--drop", "state", "--keep", "led", "--json")[1])["anomalies"][0][
+            "start"
+        ]
+        == 602
+    )
+    assert (
+        "energy_today"
+        not in json.loads(run("evaluate", "log.csv", "--target", "state", "--json")[1])["features"]
+    )

@@ -84,3 +84,19 @@ def test_they_agree_on_an_excuse_that_lapses():
     scores = [detector.observe_one({0: value}, 1200 * t) for t, value in enumerate(values.tolist())]
     assert scores == pytest.approx([twin.step(values[[t]], 1200 * t, False) for t in i], rel=1e-6)
     assert "lapsed" in twin.tracks[0].happened and scores[1400] > 1
+
+
+def test_they_agree_on_a_devices_messages():
+    """A compressor with its inrush that dies, a value from a cache, and a washer that mostly stands still."""
+    random, i = np.random.default_rng(0), np.arange(2500)
+    compressor = (i % 11 < 5) * (i < 2400) * random.normal(80, 1, len(i)) * np.where(i % 330 == 220, 5, 1)
+    cached = random.normal(21, 0.3, len(i))
+    cached[1000:1008], cached[1500:1600] = 21.2, 20.9
+    X = np.c_[compressor, cached, (i % 300 > 280) * random.uniform(50, 2000, len(i))]
+    engine, twin = LVQDetector()._lvq_engine, TwinDetector([False] * 3)
+    scores = np.array(
+        [engine.observe_message(dict(enumerate(X[t].tolist())), 300 * t) for t in range(len(i))]
+    )
+    assert scores == pytest.approx([twin.step(X[t], 300 * t, False, is_message=True) for t in i], rel=1e-6)
+    assert max(scores[220], *scores[1000:1008], *scores[1500:1511]) < 1 < scores[1500:1600].max()
+    assert scores[2000:2400].max() < 1 < scores[2400:2424].max()

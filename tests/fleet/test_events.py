@@ -73,7 +73,7 @@ def test_windows_carry_the_score_and_every_probability(settings):
 
 
 def test_a_new_sensitivity_reaches_stored_detectors(tmp_path):
-    odd, scores = readings(1, "leak")[0], []
+    odd, scores = readings(1, "leak")[0] | {"flow": -30.0}, []
     with watched(path=tmp_path / "fleet.db") as fleet:
         feed(fleet, "pump", readings(300))
     for sensitivity in (1.0, 0.5):
@@ -102,7 +102,7 @@ def test_a_detector_takes_the_templates_categories_and_a_refusal_changes_nothing
         assert (fleet.answer_one("pump", x).score or 0.0) == alone.observe_one(x)
         if i == 150:
             with pytest.raises(TypeError, match="flow"):
-                fleet.answer_one("pump", x | {"flow": "high"})
+                fleet.answer_one("pump", x | {"flow": "32.5"})
     assert fleet.stats("pump").waiting == 0 and not fleet.events()
 
 

@@ -266,8 +266,8 @@ def test_keys_that_cannot_share_are_left_as_they_were(tmp_path):
     with Fleet(GLVQClassifier(), path=path) as fleet:
         fleet.learn_one("a", {"mode": "idle"}, 0)
         fleet.learn_one("b", {"mode": 1.5}, 1)
-    with pytest.raises(ValueError, match=r"cannot share.*'mode'"):
-        Fleet(GLVQClassifier(), path=path, shared=True)
+    with pytest.raises(ValueError, match=r"cannot share.*max_classes"):
+        Fleet(GLVQClassifier(max_classes=1), path=path, shared=True)
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert [fleet[key].labels for key in "ab"] == [[0], [1]]
 

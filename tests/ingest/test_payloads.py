@@ -10,6 +10,8 @@ import pytest
 from online_lvq import to_json
 from online_lvq._ingest import channels, payloads
 from online_lvq._ingest.fields import Fields
+from online_lvq._ingest.payloads import UNREADABLE
+from online_lvq._inputs.roles import Role
 from online_lvq._service import logs
 from online_lvq._service.topics import Topics
 from online_lvq._service.turns import Turns
@@ -52,18 +54,27 @@ def test_our_own_topics_keep_their_meaning_under_any_pattern():
         ),
         ([{"n": "a", "v": 1}, {"n": "b", "v": "unknown"}], {"a": 1, "b": None}),
         ({"values": [{"id": "a", "v": 1, "q": True}, {"id": "b", "v": 0, "q": False}]}, {"a": 1, "b": None}),
+        ({"a": 1, "week": [{"at": 360}], "grid": [[1]]}, {"a": 1, "week": UNREADABLE, "grid": UNREADABLE}),
+        (
+            {"a": True, "b": "N/A", "c": "x" * 1001, "d": 10**400},
+            {"a": 1, "b": None, "c": UNREADABLE, "d": 1e300},
+        ),
+        (
+            [{"n": "a", "v": 1}, {"n": "b", "v": 1}, {"n": "b", "v": 2}, 7],
+            {"a": 1, "b": UNREADABLE, "metric 4": UNREADABLE},
+        ),
+        ({"a": 1, "a" * 600: {"b" * 600: 1}}, {"a": 1, "a" * 600 + "." + "b" * 399: UNREADABLE}),
+        ({"a": 1, "ignored": dict.fromkeys(range(2000), 1)}, {"a": 1, "ignored": None}),
     ],
 )
 def test_free_payloads(body, fields):
-    assert payloads.free_reading(body) == fields
+    assert payloads.free_reading(body, lambda name: name == "ignored") == fields
 
 
-@pytest.mark.parametrize(
-    "body", [1, "a", [1], {"m": [{"value": 1}]}, [{"n": "a"}] * 2, {"a" * 600: {"b" * 600: 1}}]
-)
+@pytest.mark.parametrize("body", [1, "a", [1], dict.fromkeys(range(1001), 1)])
 def test_payloads_that_make_no_reading(body):
-    with pytest.raises(ValueError, match=r"JSON object|needs a|characters"):
-        payloads.free_reading(body)
+    with pytest.raises(ValueError, match=r"JSON object|needs a|the limit"):
+        payloads.free_reading(body, lambda _: False)
 
 
 def test_bare_values_and_strict_output():
@@ -75,60 +86,52 @@ def test_bare_values_and_strict_output():
     }
 
 
-def test_times_counters_and_link_quality_are_left_out_and_reported_once(caplog):
-    others = [
-        "Time",
-        "ENERGY.Total",
-        "UptimeSec",
-        "Wifi.Signal",
-        "COUNTER.C1",
-        "DS18B20.Id",
-        "last_seen",
-        "fCnt",
-    ]
-    measured = [
-        "ENERGY.Power",
-        "t",
-        "signal",
-        "humidity",
-        "total_power",
-        "cycle_time",
-        "particle_count",
-        "acid",
-    ]
-    x, fields = (
-        dict.fromkeys(others + measured, 1.0) | {"a": 1741860000123, "b": "2025-03-01 10:00"},
-        Fields([], [], []),
-    )
-    assert [list(fields.split(key, x)[0]) for key in "ab"] == [measured] * 2
-    assert len([r for r in caplog.records if r.levelno == logging.WARNING]) == len(others) + 2
-    assert Fields(["a"], ["ENERGY", "*_*", "[sht]*"], ["Time"]).split("k", x) == (
-        {"Time": 1, "acid": 1},
-        x["a"],
-    )
+def test_what_only_a_name_or_a_flag_can_tell_is_left_out_and_reported_once(caplog):
+    settled = {"Time": "time", "UptimeSec": "time", "last_seen": "time", "Wifi.Signal": "link quality"}
+    settled |= {"DS18B20.Id": "id", "ENERGY.Yesterday": "meter"}
+    others = ["ENERGY.Power", "ENERGY.Total", "t", "signal", "vibration_energy", "cycle_time", "acid"]
+    x = dict.fromkeys([*settled, *others], 1.0) | {"a": 1741860000123, "b": "2025-03-01 10:00"}
+    fields = Fields([], [], [])
+    caplog.set_level(logging.INFO)
+    for key in "ab":
+        found, roles, _ = fields.split(key, x)
+        fields.report(key, roles)
+        assert (list(found), roles) == (others, settled | {"a": "time", "b": "time"})
+    assert len(caplog.records) == len(settled) + 2
+    found, roles, t = Fields(["a"], ["ENERGY", "*_*", "[sht]*"], ["Time", "ENERGY"]).split("k", x)
+    assert (found, roles["Time"], t) == ({"Time": 1, "acid": 1}, Role.MEASUREMENT, x["a"])
 
 
-def test_a_field_that_only_rises_is_reported(caplog):
-    fields = Fields([], [], ["known"])
-    for i in range(200):
-        fields.watch("k", {"strokes": i // 2, "known": i, "steady": 1, "celsius": i % 7})
-    assert ["'strokes'" in record.message for record in caplog.records] == [True]
-
-
-def test_channels_are_joined_by_the_stated_rule(monkeypatch):
-    joiner, clock = channels.Channels(), [0.0]
+def joined(monkeypatch, arrivals, until):
+    """For each reading, the second at which it was complete, its new channels and its held ones."""
+    joiner, clock, found = channels.Channels(), [0.0], []
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    for clock[0] in range(until):
+        readings = [*joiner.due()]
+        for name in arrivals.get(clock[0], ""):
+            readings += joiner.add(channels.Measurements("k", {name: clock[0]}, {}))
+        found += [(clock[0], "".join(sorted(r.x.keys() - r.held)), "".join(sorted(r.held))) for r in readings]
+    return found
 
-    def add(**x):
-        return [(reading.x, set(reading.held)) for reading in joiner.add("k", x, None)]
 
-    assert add(a=1) == add(b=2) == [*joiner.due()] == []
-    assert (add(a=3), add(b=4)) == ([({"a": 1, "b": 2}, set())], [({"a": 3, "b": 4}, set())])
-    assert (add(a=5), add(a=6)) == ([], [({"a": 5, "b": 4}, {"b"})])
-    clock[0] = 1.1
-    assert [reading.x for reading in joiner.due()] == [{"a": 6, "b": 4}]
-    clock[0] = 3700.0
-    assert (add(a=7), add(a=8)) == ([], [({"a": 7}, set()), ({"a": 8}, set())])
+def test_channels_that_come_seconds_apart_make_a_reading_for_each_round(monkeypatch):
+    arrivals = {60 * i + lag: name for i in range(5) for lag, name in ((0, "a"), (7, "b"), (29, "c"))}
+    del arrivals[187], arrivals[269]
+    assert joined(monkeypatch, arrivals, 400) == [
+        (1, "a", ""),
+        (8, "b", "a"),
+        (30, "c", "ab"),
+        (89, "abc", ""),
+        (149, "abc", ""),
+        (240, "ac", "b"),
+        (300, "ab", "c"),
+    ]
+
+
+def test_a_rare_channel_is_not_awaited_and_is_held_for_an_hour(monkeypatch):
+    found = joined(monkeypatch, {100 * i: "ab" + "r" * (i == 0) for i in range(40)}, 4000)
+    assert found[:3] == [(1, "abr", ""), (200, "ab", "r"), (201, "ab", "r")]
+    assert found[-5:-3] == [(3501, "ab", "r"), (3601, "ab", "")] and found[-1] == (3900, "ab", "")
 
 
 @pytest.mark.parametrize(("seconds", "n_taken"), [(0.1, 3), (2.5, 1)])

@@ -11,7 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from helpers import ROOT, wait_until
+from appliances import figures
+from helpers import ROOT, run_python, wait_until
 from rig import ROOMY
 
 from online_lvq import GLVQClassifier, SignalClassifier
@@ -78,7 +79,7 @@ def anomalies(rig, key):
 @pytest.mark.parametrize(
     ("device", "flags", "features"),
     [
-        (tasmota, COMMANDS[0], {"ENERGY.Power", "ENERGY.Voltage", "TempUnit"}),
+        (tasmota, COMMANDS[0], {"ENERGY.Power", "ENERGY.Voltage"}),
         (zigbee2mqtt, COMMANDS[1], {"power", "voltage", "state"}),
         (esphome, COMMANDS[2], {"power", "voltage"}),
         (gateway, COMMANDS[3], {"power", "voltage"}),
@@ -234,3 +235,96 @@ def test_the_flags_for_the_unit_run(rig):
     rig.start_broker("")
     rig.start_service(*re.search(r"FLAGS=(.*?)'", PAGE)[1].split())
     assert play(rig, zigbee2mqtt, "washer", [45])[0]["score"] is None
+
+
+def test_each_field_gets_a_verdict_and_no_value_costs_more_than_itself(rig):
+    rig.start_broker(ROOMY)
+    service = rig.start_service(*COMMANDS[1], "--drop", "update")
+    noise = np.random.default_rng(0).normal(size=400).round(2).tolist()
+    for i in range(400):
+        body = {"celsius": "ERR" if i % 150 == 0 else 20 + noise[i], "vibration_energy": 5 + noise[-i]}
+        body |= {
+            "strokes": 3 * i,
+            "led_brightness": 100 if i < 300 else 20,
+            "fan_mode": ["auto", "3"][i // 9 % 2],
+        }
+        rig.publish(
+            "zigbee2mqtt/fan",
+            body | {"week": [{"at": 360}], "update": {"state": "idle"}, "linkquality": i % 9},
+        )
+    assert max(answer["score"] or 0 for answer in rig.wait_for("fan", "prediction", 400)) < 1
+    with rig.stop(service) as fleet:
+        roles, latest = fleet.stats("fan").fields, fleet.history("fan")[-5].x
+    assert latest == {"celsius": 20 + noise[395], "vibration_energy": 5 + noise[-395], "fan_mode": "3"}
+    left_out = {"strokes": "meter", "led_brightness": "setting", "week": "unreadable", "update": "ignored"}
+    assert roles == dict.fromkeys(latest, "measurement") | left_out | {"linkquality": "link quality"}
+    assert all(f"{name!r} of 'fan' ({role})" in rig.log.read_text() for name, role in roles.items())
+
+
+def test_a_channel_that_awaits_its_round_outlasts_a_kill(rig):
+    rig.start_broker("")
+    service = rig.start_service(*COMMANDS[2])
+    for channel in ("power", "celsius"):
+        rig.publish(f"washer/sensor/{channel}/state", b"45")
+    rig.wait_for("washer", "prediction", 1)
+    time.sleep(4)  # the next round waits as long
+    rig.publish("washer/sensor/power/state", b"999")
+    rig.settle(), rig.settle()  # so it has been acknowledged
+    service.kill(), service.wait()
+    service = rig.start_service(*COMMANDS[2])
+    rig.wait_for("washer", "prediction", 2)
+    rig.stop(service).close()
+    with rig.stop(rig.start_service(*COMMANDS[2])) as fleet:
+        assert [each.x["power"] for each in fleet.history("washer")] == [45, 999]
+
+
+def test_one_name_in_two_rooms_is_two_machines_and_any_other_doubt_is_told(rig):
+    rig.start_broker("")
+    flags = [f"--readings={each}/{{key}}" for each in ("z/kitchen", "z/garage", "gateway/+")]
+    messages = [("z/kitchen/plug", 40), ("z/garage/plug", 1800), ("gateway/a/tag", 1), ("gateway/b/tag", 2)]
+    for turn, order in enumerate((messages, messages[::-1]), 1):
+        service = rig.start_service(*flags)
+        for topic, power in order:
+            rig.publish(topic, {"power": power})
+        rig.settle()
+        with rig.stop(service) as fleet:
+            found = {key: [each.x.get("power") for each in fleet.history(key)] for key in fleet}
+        assert (found["plug"], found["garage_plug"], len(found["tag"])) == (
+            [40] * turn,
+            [1800] * turn,
+            2 * turn,
+        )
+        assert ("has the key 'garage_plug'" in rig.log.read_text()) == (turn == 1)
+        assert "'gateway/b/tag' are taken for one machine" in rig.log.read_text()
+
+
+@pytest.mark.parametrize("flags", [COMMANDS[1], COMMANDS[4]])
+def test_a_broker_that_refuses_retained_messages(rig, flags):
+    rig.start_broker(f"{ROOMY}retain_available false\n")
+    service = rig.start_service(*flags)
+    play(rig, zigbee2mqtt, "washer", [45])
+    rig.wait_for("washer", "condition", 1)
+    play(rig, zigbee2mqtt, "washer", [45] * 150 + [90] * 3, 1)
+    wait_until(lambda: anomalies(rig, "washer"))
+    rig.stop(service).close()
+    assert rig.log.read_text().count("refuses retained") == 1 and "ERROR" not in rig.log.read_text()
+
+
+def test_normal_classes_from_the_flag_join_the_stored_ones(rig):
+    rig.start_broker("")
+    rig.stop(rig.start_service("--normal", "idle")).close()
+    with rig.stop(rig.start_service("--normal", "washing", "--normal", "idle")) as fleet:
+        assert fleet.normal_classes == ["idle", "washing"]
+
+
+@pytest.mark.parametrize("plug", ["zigbee2mqtt", "tasmota"])
+def test_two_weeks_of_a_household(plug, tmp_path):
+    pytest.importorskip("paho.mqtt.client")
+    printed = run_python(ROOT / "tests/support/household.py", plug, "1", *COMMANDS[5], cwd=tmp_path).stdout
+    for key, found in figures(json.loads(printed)).items():
+        assert found["false alarms"] <= 1, key
+        if key in ("fridge", "freezer"):
+            assert found["minutes to the alarm"] <= 120, key
+        else:
+            assert len(found["minutes to each end"]) >= 5
+            assert all(len(told) == 1 and 0 <= told[0] <= 10 for told in found["minutes to each end"]), key

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 
 import pytest
@@ -12,6 +14,8 @@ from rig import free_port
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
 from online_lvq.cli import main
+from online_lvq.cli._arguments import parse_arguments
+from online_lvq.cli._serve import _tls_context
 
 
 def test_three_kills_in_20_000_messages_change_nothing(rig):
@@ -168,6 +172,37 @@ def test_tls_and_a_password(rig, monkeypatch):
     rig.start_service(*flags, "--ca-file", certificate)
     rig.send("k", "reading", {"id": 1, "x": {"a": 1}})
     wait_until(lambda: rig.predictions == {1: None})
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_home_made_authority_where_python_is_strict(rig, monkeypatch):
+    """Its certificates lack the extensions on which Python insists from 3.13 on."""
+    for command in (
+        "req -new -x509 -days 9 -nodes -subj /CN=authority -keyout ca.key -out ca.crt",
+        "req -new -nodes -subj /CN=localhost -keyout server.key -out server.csr",
+        "x509 -req -days 9 -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=rig.folder, check=True, capture_output=True)
+    port, ca_file, lenient = free_port(), rig.folder / "ca.crt", ssl.create_default_context
+    rig.start_broker(
+        f"listener {port} 127.0.0.1\ncertfile {rig.folder}/server.crt\nkeyfile {rig.folder}/server.key\n"
+    )
+
+    def strict(**options):
+        context = lenient(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def shake_hands(context, name):
+        with socket.create_connection(("127.0.0.1", port)) as link:
+            context.wrap_socket(link, server_hostname=name).close()
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    ours = _tls_context(parse_arguments(["serve", "--ca-file", str(ca_file)]))
+    shake_hands(ours, "localhost")
+    for context, name in ((strict(cafile=ca_file), "localhost"), (ours, "another")):
+        with pytest.raises(ssl.SSLCertVerificationError):
+            shake_hands(context, name)
 
 
 def test_the_commands_in_the_docs_run(rig, monkeypatch):

@@ -76,7 +76,7 @@ def mains(rng):
 
 
 def zigbee2mqtt(rng, key, power, volts):
-    """On a change of 5 W, 2 V or 0.01 kWh, with the rest from its cache. The washer's plug has no voltmeter."""
+    """On a change of 5 W, 2 V or 0.01 kWh, with the rest from a cache. The washer has no voltmeter."""
     energy = 80 + np.cumsum(power) * STEP / 3.6e6
     cache = {"power": -9, "current": 0, "energy": 0} | ({} if key == "washer" else {"voltage": 0})
     for i in range(N_STEPS):
@@ -122,3 +122,25 @@ def tasmota(rng, key, power, volts):
         }
         stamp = datetime.fromtimestamp(at(i), UTC).strftime("%Y-%m-%dT%H:%M:%S")
         yield at(i) + rng.random(), f"tele/{key}/SENSOR", {"Time": stamp, "ENERGY": fields}
+
+
+def figures(played):
+    """For each appliance, in the second week and after its failure."""
+    found = {}
+    for key in ("washer", "dishwasher", "fridge", "freezer"):
+        began = [event for event in played["events"] if event["key"] == key and event["ongoing"]]
+        alarms = [event["told"] for event in began if event["kind"] != "class"]
+        found[key] = {"false alarms": sum(at(7 * DAY) <= told < at(14 * DAY) for told in alarms)}
+        if failure := played["faults"].get(key):
+            delays = [(told - failure) / 60 for told in alarms if told >= failure]
+            found[key]["minutes to the alarm"] = min(delays, default=np.inf)
+        else:
+            idle = [
+                event["told"] for event in began if (event["kind"], event["prediction"]) == ("class", "idle")
+            ]
+            found[key]["minutes to each end"] = [
+                [(told - end) / 60 for told in idle if start < told < end + 3 * 3600]
+                for start, end in played["washes"][key]
+                if start > at(7 * DAY)
+            ]
+    return found

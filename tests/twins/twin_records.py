@@ -71,7 +71,7 @@ class Track:
         level, grain = self.record[:, LEVEL].sum(axis=1), np.full(5, self.grain)
         fine = grain * np.minimum(self.longest_run / self.lengths, 1)
         noise = 2 * self.means[4, ROUGHNESS] / self.lengths**0.5 * [0, 1, 1, 1, 1]
-        floors = np.c_[noise, self.limit[:, LEVEL].sum(axis=1), grain / self.lengths**0.5, level / 2]
+        floors = np.c_[noise, level, grain / self.lengths**0.5, level / 2]
         floors[:, [LEVEL, DAILY, SWING]] = np.maximum(floors[:, [LEVEL, DAILY, SWING]], fine[:, None])
         return np.maximum(reach + self.record[:, :, ::-1], floors[:, :, None])
 
@@ -115,6 +115,8 @@ class Track:
 
         bounds = (self.record + 20 * self.spans(self.record))[0]
         self.wild[0] = np.outer(seen, SIGNS) > bounds
+        if value != self.latest and (self.wild[0, LEVEL] & (self.latest * SIGNS > bounds[LEVEL])).any():
+            self.wild[0], bounds = False, np.full((4, 2), np.inf)
         self.stretched = (value * SIGNS > (self.record + self.margins(self.record))[0, LEVEL]).any()
         moves = np.outer(shares, ~self.wild[0].any(axis=1) | (self.wild_share >= 0.1))
         counted = seen.clip(-bounds[:, 1], bounds[:, 0])
@@ -133,7 +135,8 @@ class Track:
             excess = (SIGNS[side] * self.next_means[scale, view] - limit[cell]) / margins[cell]
             if excess > 0 and self.alarmed[cell]:
                 faster = min(scale - 1, 1) if view == SWING else scale - 1
-                is_over = scale and SIGNS[side] * self.next_means[faster, view] < limit[cell]
+                back = limit[cell] + max(self.alarm_peak[cell] - limit[cell], 0) / 100
+                is_over = scale and SIGNS[side] * self.next_means[faster, view] < back
                 excess = 0.0 if is_over else max(excess, 1.001)
                 self.next_means[scale, view] = (
                     SIGNS[side] * limit[cell] if is_over else self.next_means[scale, view]
@@ -173,8 +176,6 @@ class Track:
                 self.next_means[scale] = self.calm_means[scale]
         self.means, self.alarmed = self.next_means, alarmed
         self.wild_share += (self.wild[0, LEVEL].any() - self.wild_share) / np.clip(clock.n, 100, 1024)
-        if self.wild[0, LEVEL].any() and not (alarmed.any() or self.n_calm) and value != self.latest:
-            self.wild_share = min(self.wild_share + 0.025, 1)
         is_calm = not (alarmed.any() or self.wild.any())
         if is_calm and self.n_calm:
             self.learn_habits(value, t)

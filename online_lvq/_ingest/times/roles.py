@@ -10,7 +10,7 @@ import numpy as np
 from online_lvq._ingest.batch import by_device, steps_of
 from online_lvq._ingest.tables import cells
 from online_lvq._ingest.tables.table import Column
-from online_lvq._inputs.roles import is_meter
+from online_lvq._inputs.roles import is_named_meter, names_a_meter
 from online_lvq._inputs.times import NUMBER
 from online_lvq._signals.clock import date_unit
 
@@ -51,13 +51,16 @@ def names_only_time(name: str) -> bool:
 
 
 def role_of(name: str, column: Column, decimal: str, keys: Any) -> Role | None:
-    """None for an ordinary column. It is judged on each device's own rows."""
+    """None for an ordinary column. It is judged on each device's own rows.
+
+    A classifier may have use for an hour or a ramp, so a meter must also have a meter's name.
+    """
     role = _role_in_time(name, column, decimal, keys)
-    if role not in (None, Role.RAMP) or isinstance(column[0], list | dict):
+    if role not in (None, Role.RAMP) or not names_a_meter(name):
         return role
     values = cells.any_numbers(column, decimal)
     own = max((values[rows] for rows in by_device(keys).values()), key=len)
-    return Role.METER if is_meter(name, own[np.isfinite(own)].tolist()) else role
+    return Role.METER if is_named_meter(name, own[np.isfinite(own)].tolist()) else role
 
 
 def _role_in_time(name: str, column: Column, decimal: str, keys: Any) -> Role | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from werkzeug.exceptions import NotFound
 
-from online_lvq._inputs.roles import REASONS, Role
+from online_lvq._inputs.roles import LEARNED, REASONS, Role
 from online_lvq._service.console import traces, wire
 from online_lvq._service.console.desk import Desk
 from online_lvq._service.console.overview import described
@@ -25,10 +25,6 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         ends = _ends(fleet, key)
         (condition,) = fleet.conditions(key)
         page = {"condition": described(fleet, condition), "now": time.time()}
-        page["fields"] = [
-            {"name": name, "role": role, "reason": REASONS[Role(role)]}
-            for name, role in fleet.stats(key).fields.items()
-        ]
         if not ends:
             return page
         axis, first, last = wire.Axis(ends[-1].end), wire.position(ends[0].start), wire.position(ends[-1].end)
@@ -59,6 +55,19 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         "mostMarks": MOST_MARKS,
         "normal": [*map(wire.tag, normal)],
     }
+
+
+def fields(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
+    """What became of each field of the device's messages."""
+    key = wire.named(query, "key")
+    with desk.reading() as fleet:
+        check_known(fleet, key)
+        roles = {name: Role(role) for name, role in sorted(fleet.stats(key).fields.items())}
+    rows = [
+        {"name": name, "role": role, "isLearned": role in LEARNED, "reason": REASONS[role]}
+        for name, role in roles.items()
+    ]
+    return {"fields": sorted(rows, key=lambda row: not row["isLearned"])}
 
 
 def neighbour(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _VIEWS = {
     "classes": overview.classes,
     "choices": overview.choices,
     "timeline": machine.timeline,
+    "fields": machine.fields,
     "neighbour": machine.neighbour,
     "alarm": machine.alarm,
     "about": lambda desk, _: desk.about(),

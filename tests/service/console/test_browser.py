@@ -18,6 +18,8 @@ from plants import at, play, readings, signal, watched
 from pump_hall import LEAK, Hall
 from rig import free_port
 
+from online_lvq.fleet._host import Host, Reading
+
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
@@ -458,3 +460,13 @@ def test_a_doubted_label_gets_its_turn(console, visit):
     press(page, "Yes")
     told(page, "windows as “ok”")
     expect(page.locator("aside h2")).not_to_contain_text("It is labelled")
+
+
+def test_a_machines_page_says_what_became_of_each_field(visit, console, fleet):
+    for i, x in enumerate(readings(40)):
+        Host(fleet).observe(Reading("plug", x | {"energy": float(i), NASTY: "on"}, 1.8e9, t=at(i), roles={}))
+    page = visit(url := console(fleet), "plug")
+    page.get_by_text("Fields: 3 learned, 2 left out").click()
+    expect(page.get_by_role("row").filter(has_text="energy")).to_contain_text("meter, left out")
+    expect(page.get_by_role("row").filter(has_text=NASTY)).to_contain_text("setting, left out")
+    expect(visit(url, "pump").locator("details.fields")).to_be_hidden()

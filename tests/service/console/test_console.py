@@ -280,7 +280,7 @@ def test_downloads_hold_everything_and_no_formula(console, fleet, tmp_path):
     play(fleet, "pump", (40, "hot"), (40, None), first=400)
     for i in range(250):  # each long silence ends an event, so these fill more than a page
         for second in range(5):
-            fleet.predict_one("fan", readings(1)[0], t=at(86_400 * i + second))
+            fleet.predict_one("fan", readings(1)[0], t=at(90_000 * i + second))
     labels, events = (
         list(csv.DictReader(io.StringIO(send(url, f"/download/{name}.csv")[1].decode("utf-8-sig"))))
         for name in ("labels", "events")

@@ -2,6 +2,7 @@
 
 import { ago } from "./clock.js";
 import { button, el, empty, fill, notify, shortcuts } from "./dom.js";
+import { fieldsCard } from "./fields.js";
 import { attachGestures } from "./gestures.js";
 import { badge, groupName, nameOf, named, stateOf } from "./names.js";
 import { SelectionPanel } from "./selection.js";
@@ -141,5 +142,5 @@ export function machinePage(query, signal) {
   document.addEventListener("click", ({ target }) => menu.contains(target) || (menu.open = false), {
     signal,
   });
-  return [el("div.heading", {}, el("h1", {}, el("bdi", {}, nameOf(key))), facts), body];
+  return [el("div.heading", {}, el("h1", {}, el("bdi", {}, nameOf(key))), facts), body, fieldsCard(key, signal)];
 }
