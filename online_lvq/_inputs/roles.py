@@ -182,7 +182,7 @@ class Roles:
         if value is not None:
             value = trace.take(value)
         if trace.is_measured:
-            return Role.MEASUREMENT, value
+            return given or Role.MEASUREMENT, value
         if value is not None:
             trace.follow(value)
         role = trace.role(hint)

@@ -40,7 +40,7 @@ CROWD = 0.6  # it widens by this for each e-fold of channels, since some come ne
 LONE = 2.0  # and by this for single readings, whose tails are the longest
 FIRST_DAYS, HALF_DAY = 2.0, 0.5  # and by this at first, for a channel that wanders and has seen no whole day
 SCATTER = 0.35  # to it is added this much of the scatter of past peaks
-NOISE = 2.0  # usual steps, over the root of its length: the least span of a mean of the level
+NOISE = 3.0  # usual steps, over the root of its length: the least span of a mean of the level
 # A mean cannot pass a bound that single values reach every day, as power does when a motor is off. So its
 # margin is at most ROOM of the way there, and at least NARROWEST of its span.
 ROOM, NARROWEST, AT_BOUND = 0.7, 0.04, 0.02

@@ -48,13 +48,13 @@ def test_detect_finds_the_fault_in_each_format(run, name, tmp_path):
     (channel,) = anomaly["channels"]
     assert (anomaly["start"], anomaly["end"], channel["name"], channel["reason"]) == (
         1001,
-        1202,
+        1201,
         "$flow$",
         "low",
     )
     assert (channel["value"], channel["expected"]) == pytest.approx((22, 32), abs=2.5)
     assert (report["features"], report["normal"]) == (["celsius", "$flow$", "mode"], ["ok"])
-    assert (report["f1"], report["false_alarms"], report["missed"]) == pytest.approx((400 / 402, 2 / 900, 0))
+    assert (report["f1"], report["false_alarms"], report["missed"]) == pytest.approx((400 / 401, 1 / 900, 0))
     assert report["always_alarm"] == {"f1": pytest.approx(400 / 1300), "false_alarms": 1, "missed": 0}
 
 

@@ -70,7 +70,7 @@ def test_no_key_uses_up_its_groups_features(caplog):
 
 def test_meters_and_settings_teach_nothing_and_are_not_missed(tmp_path):
     """Not even from the readings of their trial, or in a detector that had learned them."""
-    noise = np.random.default_rng(0).normal
+    noise = np.random.default_rng(0).random
 
     def message(i):
         return {

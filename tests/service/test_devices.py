@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from appliances import figures
 from helpers import ROOT, run_python, wait_until
+from plugs import figures
 from rig import ROOMY
 
 from online_lvq import GLVQClassifier, SignalClassifier

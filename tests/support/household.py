@@ -12,9 +12,9 @@ import sys
 import time
 import types
 
-import appliances
 import numpy as np
-from appliances import DAY, N_STEPS, at
+import plugs
+from plugs import DAY, N_STEPS, at
 
 from online_lvq._service import broker
 from online_lvq.cli import main
@@ -63,9 +63,9 @@ def labels(key, washes):
 
 def play(plug, seed, flags):
     rng, messages, truth = np.random.default_rng(seed), [], {"washes": {}, "faults": {}}
-    volts = appliances.mains(rng)
+    volts = plugs.mains(rng)
     for key in ("washer", "dishwasher", "fridge", "freezer"):
-        power, washes = getattr(appliances, key)(rng)
+        power, washes = getattr(plugs, key)(rng)
         if washes:
             messages += labels(key, washes)
             truth["washes"][key] = [[*map(at, wash)] for wash in washes]
@@ -73,7 +73,7 @@ def play(plug, seed, flags):
             failure = 14 * DAY + int(rng.integers(DAY // 2))
             power[failure:] = rng.normal(70, 1, N_STEPS - failure) if key == "fridge" else power.min()
             truth["faults"][key] = at(failure)
-        messages += getattr(appliances, plug)(rng, key, power, volts)
+        messages += getattr(plugs, plug)(rng, key, power, volts)
     script = Script(messages)
     time.time = time.monotonic = lambda: script.now
     broker.Broker = lambda *_: script
