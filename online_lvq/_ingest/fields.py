@@ -9,7 +9,7 @@ from typing import Any
 from online_lvq._ingest.notices import log
 from online_lvq._ingest.payloads import UNREADABLE, Body, check_block
 from online_lvq._inputs import times
-from online_lvq._inputs.roles import LEARNED, REASONS, Role, in_words, names_a_meter
+from online_lvq._inputs.roles import REASONS, Role, in_words, names_a_meter
 from online_lvq._signals.clock import UNITS
 
 MOST_NOTICES = 10_000
@@ -60,18 +60,21 @@ class Fields:
                 x[name] = value
         return x, roles, t
 
-    def as_block(self, key: str, x: Body, roles: dict[str, Role]) -> Body:
-        """For a signal: a list of numbers for each channel. A single value holds for the whole block.
+    def without_meters(self, key: str, x: Body, roles: dict[str, Role]) -> Body:
+        """For a signal. Its windows need their channels from the start, so only names can tell."""
+        meters = [
+            n for n, value in x.items() if type(value) is not list and n not in roles and names_a_meter(n)
+        ]
+        self.report(key, dict.fromkeys(meters, Role.METER))
+        return {name: value for name, value in x.items() if name not in meters}
 
-        Its windows need their channels from the start, so a meter is known only by its name.
-        """
+    def as_block(self, key: str, x: Body) -> Body:
+        """For a signal: a list of numbers for each channel. A single value holds for the whole block."""
         n, block = max((len(value) for value in x.values() if type(value) is list), default=1), {}
         check_block(n, len(x))
         for name, value in x.items():
             if type(value) is list:
                 block[name] = value
-            elif name not in roles and names_a_meter(name):
-                self.report(key, {name: Role.METER})
             elif type(value) is not str or value in _SWITCH:
                 block[name] = [_SWITCH.get(value, value)] * n
             else:
@@ -86,12 +89,11 @@ class Fields:
             verdict = f"the field %r of %r ({role}). {REASONS[role]}"
             if role in (Role.MEASUREMENT, Role.MODE):
                 self._notice(log.info, f"learning {verdict}", name, key)
-            elif role in (Role.IGNORED, Role.UNREADABLE):
-                self._notice(
-                    log.warning if role is Role.UNREADABLE else log.info, f"left out {verdict}", name, key
-                )
-            elif role not in LEARNED:
-                self._notice(log.info, f"left out {verdict} --keep watches it.", name, key)
+            elif role is Role.UNREADABLE:
+                self._notice(log.warning, f"left out {verdict}", name, key)
+            elif role is not Role.TRIAL:
+                cure = "" if role is Role.IGNORED else " --keep keeps it."
+                self._notice(log.info, f"left out {verdict}{cure}", name, key)
 
     def _role_of(self, name: str) -> tuple[Role | None, bool]:
         """Also says whether it holds the device's time."""

@@ -124,7 +124,7 @@ class _Trace:
             self.dips += 1
 
     def role(self, hint: _Hint | None) -> Role:
-        n_changes, hardly_dips = round(self.changes), self.rises > RISES_FOR_A_DIP * self.dips
+        n_changes, hardly_dips = round(self.changes), self.rises > RISES_FOR_A_DIP * max(self.dips - 1, 0)
         if hint is _Hint.TROUBLE or (hint is _Hint.QUANTITY and not self.has_words):
             return Role.MEASUREMENT
         if self.has_words:
@@ -149,7 +149,7 @@ class Roles:
 
     def see(self, x: Mapping[str, Any], given: Mapping[str, Role]) -> dict[str, Any]:
         """What is to be learned of a reading of floats, words and None. Some roles may be `given`."""
-        roles, learned = dict(given), {}
+        roles, learned = {name: role for name, role in given.items() if not self._is_stray(name, role)}, {}
         for name, value in x.items():
             if name not in self._traces and len(self._traces) >= MOST_FIELDS:
                 continue
@@ -172,6 +172,10 @@ class Roles:
         roles.current = {name: Role(role) for name, role in current.items()}
         roles._traces = {name: _Trace(*trace) for name, trace in traces.items()}
         return roles
+
+    def _is_stray(self, name: str, role: Role) -> bool:
+        """One value that cannot be read, or that looks like a date, says nothing of the field."""
+        return role in (Role.UNREADABLE, Role.TIME) and name in self._traces and self._traces[name].n > 0
 
     def _judge(self, name: str, value: Any, given: Role | None) -> tuple[Role, Any]:
         trace, hint = self._traces.get(name), _hint(name)

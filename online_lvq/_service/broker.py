@@ -193,22 +193,20 @@ class Broker:
         log.info("listening at %s:%s as %r, to %s", *self._address[:3], ", ".join(self._topics.filters))
 
     def _on_disconnect(self, *_: Any) -> None:
-        was_retaining = self._topics.availability or any(
-            m.retain for m in self._client._out_messages.values()
-        )
-        if (
-            self._retains is None
-            and (was_retaining or not self._qos)
-            and not (self._refusal or self._setback)
-        ):
+        if self._may_refuse_retained():
             self._retains = _retains(self._address)
             if self._retains is False:
                 self._stop_retaining()
                 return
-        causes = (
-            f"it may be down, expect --tls, or have another client with the id {self._address.client_id!r}"
-        )
+        twin = f"have another client with the id {self._address.client_id!r}"
+        causes = f"it may be down, expect --tls, refuse retained messages, or {twin}"
         self._fail(self._refusal or self._setback or f"lost the connection to the broker; {causes}")
+
+    def _may_refuse_retained(self) -> bool:
+        if self._retains is not None or self._refusal or self._setback:
+            return False
+        has_sent_one = any(message.retain for message in self._client._out_messages.values())
+        return has_sent_one or not self._qos or bool(self._topics.availability)  # the last will is one too
 
     def _stop_retaining(self) -> None:
         log.warning("the broker refuses retained messages, so a new subscriber hears only what happens next")

@@ -15,16 +15,17 @@ from online_lvq._service.keys import Keys
 from online_lvq._service.origins import Origins
 from online_lvq._service.readings import Readings
 from online_lvq._service.silences import DELAY, Silences
-from online_lvq._service.topics import Route
+from online_lvq._service.topics import Route, Topics
 from online_lvq.fleet._host import Host, Reading
 
 ROUND = "round"  # the note with a key's channels that await the others
+_UNDATED = "blocks without a time have waited at the broker, and are dated now"
 
 
 class Devices:
-    def __init__(self, host: Host, keys: Keys, fields: Fields, readings: Readings) -> None:
+    def __init__(self, host: Host, topics: Topics, keys: Keys, fields: Fields, readings: Readings) -> None:
         self._host, self._keys, self._fields, self._readings = host, keys, fields, readings
-        self._channels, self._origins, self.silences = Channels(), Origins(host), Silences()
+        self._channels, self._origins, self.silences = Channels(), Origins(host, topics), Silences()
         self._stored: set[str] = set()  # the keys whose rounds the file holds
         for key, (x, roles, t) in host.notes(ROUND).items():
             self._stored.add(key)
@@ -38,22 +39,15 @@ class Devices:
         if not x:
             self._channels.set_aside(route.key, roles)
             return "ignored"
-        known = {*self._host.fields(route.key), *self._channels.latest.get(route.key, ())}
-        key = self._origins.key_of(route, x, known) if known else route.key
+        key = self._origins.key_of(route, x, self._channels.latest.get(route.key, ()))
         if route.group is not None:
             self._keys.join(key, route.group)
-        is_new = key not in self._channels.latest
-        with self._keys.admitted(key, len(self._channels.latest) * is_new) as traits:
-            self._origins.settle(key, route, is_new and not traits.is_known)
         if route.channel is None:
             self._answer(Measurements(key, x, roles, t))
-            return "answered"
-        for measurements in list(self._channels.add(Measurements(key, x, roles, t))):
-            self._finish(measurements)
-        if (waiting := self._channels.waiting(key)) and (is_durable or key in self._stored):
-            self._stored.add(key)
-            self._host.put_note(ROUND, key, [waiting.x, waiting.roles, waiting.t])
-        return "joined"
+        else:
+            self._join(Measurements(key, x, roles, t), is_durable)
+        self._origins.settle(key, route)
+        return "answered" if route.channel is None else "joined"
 
     def due(self, *, everything: bool, is_quiet: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         """Keys, each with the work that time has brought. None is silent while messages wait."""
@@ -61,6 +55,17 @@ class Devices:
             yield measurements.key, partial(self._finish, measurements)
         for key in self.silences.due() if is_quiet else ():
             yield key, partial(self._repeat, key)
+
+    def _join(self, part: Measurements, is_durable: bool) -> None:
+        """A value that the broker will not send again must be in the file before it is acknowledged."""
+        key, known = part.key, self._channels.latest
+        with self._keys.admitted(key, 0 if key in known else len(known)):
+            complete = list(self._channels.add(part))
+        for measurements in complete:
+            self._finish(measurements)
+        if (waiting := self._channels.waiting(key)) and (is_durable or key in self._stored):
+            self._stored.add(key)
+            self._host.put_note(ROUND, key, [waiting.x, waiting.roles, waiting.t])
 
     def _finish(self, measurements: Measurements) -> None:
         if measurements.key in self._stored:
@@ -73,21 +78,18 @@ class Devices:
         with self._keys.admitted(key) as traits:
             reading = Reading(key, x, time.time(), t=t)
             if traits.window is None:
-                reading.x, reading.roles, reading.held = _unlisted(x, self._fields), roles, held
-                reading.roles |= {
-                    n: Role.MEASUREMENT
-                    for n in reading.x
-                    if roles.get(n.rpartition(".")[0]) is Role.MEASUREMENT
-                }
-                reading.is_unbroken = key in self.silences
+                reading.x, reading.held = _unlisted(x, self._fields), held
+                reading.roles, reading.is_unbroken = (
+                    roles | _kept_parts(reading.x, roles),
+                    key in self.silences,
+                )
             else:
-                x = self._fields.as_block(key, x, roles) if traits.window > 1 else _unlisted(x, self._fields)
+                x = self._fields.without_meters(key, x, roles)
+                x = self._fields.as_block(key, x) if traits.window > 1 else _unlisted(x, self._fields)
                 reading.x = payloads.rows(x, self._fields.is_ignored)
                 if t is None and traits.time_kind in (times.UNTIMED, times.AWARE):
                     reading.t = [datetime.now(UTC)] * len(reading.x)
-                    self._readings.warn_if_queued(
-                        "blocks without a time have waited at the broker, and are dated now"
-                    )
+                    self._readings.warn_if_queued(_UNDATED)
             self._fields.report(key, self._readings.answer(reading, traits).roles)
         self.silences.watch(key)
 
@@ -101,3 +103,8 @@ def _unlisted(x: payloads.Body, fields: Fields) -> payloads.Body:
     payloads.check_fields(sum(len(value) if type(value) is list else 1 for value in x.values()))
     nested = {name: dict(enumerate(value, 1)) if type(value) is list else value for name, value in x.items()}
     return payloads.reading(nested, fields.is_ignored)
+
+
+def _kept_parts(x: payloads.Body, roles: dict[str, Role]) -> dict[str, Role]:
+    """--keep on a list holds for each of its values."""
+    return {name: Role.MEASUREMENT for name in x if roles.get(name.rpartition(".")[0]) is Role.MEASUREMENT}

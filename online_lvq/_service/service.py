@@ -36,7 +36,7 @@ class Service:
         self._host = host = Host(fleet)
         self._keys, self._conditions = Keys(fleet, host, max_keys), Conditions(fleet, host, topics, broker)
         self._readings = Readings(host, self._keys, fields, self._send, self._note)
-        self._devices = Devices(host, self._keys, fields, self._readings)
+        self._devices = Devices(host, topics, self._keys, fields, self._readings)
         self._labels = Labels(host, self._keys, self._send)
         self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
         self._committed_at, self._swept_at = time.monotonic(), 0.0

@@ -55,9 +55,8 @@ class Topics:
             if _matches(pattern, levels):
                 key, group, channel = map(dict(zip(pattern, levels, strict=False)).get, _PLACES)
                 if not route.is_ours or (key == route.key and channel is None):
-                    return Route(
-                        "reading", key or "", True, route.is_ours, group, channel, *_origin(pattern, levels)
-                    )
+                    origin = _origin(pattern, levels)
+                    return Route("reading", key or "", True, route.is_ours, group, channel, *origin)
         return route
 
 

@@ -30,6 +30,7 @@ def see(name, values):
         ("a", abs(NOISE).cumsum(), "meter"),
         ("a", N % 288 / 20, "meter"),
         ("a", N // 40, "meter"),
+        ("a", 100 + N - 2 * (N == 4), "meter"),
         ("energy_tier_1", 5 + 0 * N, "meter"),
         ("total_flow", N, "meter"),
         ("Today", N // 100 % 2, "meter"),
@@ -72,6 +73,14 @@ def test_a_verdict_is_the_same_after_storing_at_any_reading():
             kept.current,
         )
     assert len(set(kept.current.values())) == 6
+
+
+@pytest.mark.parametrize("role", [Role.UNREADABLE, Role.TIME])
+def test_one_stray_value_changes_no_role(role):
+    roles = Roles()
+    roles.see({"power": 45.0, "last_run": None}, {})
+    roles.see({}, {"power": role, "last_run": role})
+    assert roles.current == {"power": "measurement", "last_run": role}
 
 
 def test_ever_new_names_take_bounded_room():

@@ -298,6 +298,16 @@ def test_one_name_in_two_rooms_is_two_machines_and_any_other_doubt_is_told(rig):
         assert "'gateway/b/tag' are taken for one machine" in rig.log.read_text()
 
 
+def test_a_key_follows_its_device_to_a_new_base_topic(rig):
+    rig.start_broker("")
+    for base in ("old", "new"):
+        service = rig.start_service("--readings", f"{base}/{{key}}")
+        rig.publish(f"{base}/plug", {"power": 40})
+        rig.settle()
+        with rig.stop(service) as fleet:
+            assert list(fleet) == ["last", "plug"]
+
+
 @pytest.mark.parametrize("flags", [COMMANDS[1], COMMANDS[4]])
 def test_a_broker_that_refuses_retained_messages(rig, flags):
     rig.start_broker(f"{ROOMY}retain_available false\n")
