@@ -21,6 +21,7 @@ from online_lvq._kernels.records import (
     cell_of,
     limit,
     margin,
+    room_to_bound,
     signed,
 )
 from online_lvq._kernels.views import (
@@ -99,7 +100,8 @@ def _note_outliers(m: Habits, track: int, alarmed: int) -> int:
             past.excuse = max(past.excuse, value)
         elif alarmed & LEVEL_CELLS & own and creep:
             reach, length = limit(m, track, cell), max(m.lengths[track, cell // CELLS_PER_SCALE], LEAST_DELAY)
-            past.excuse = reach + creep * margin(m, track, cell, reach) / length
+            if room_to_bound(m, track, cell, reach) == 0:  # what rests at its bound does not wander
+                past.excuse = reach + creep * margin(m, track, cell, reach) / length
     return outliers
 
 

@@ -132,6 +132,17 @@ def _wild_bound(m: Records, track: int, cell: int) -> float:
 
 
 @kernel
+def room_to_bound(m: Records, track: int, cell: int, reach: float) -> float:
+    """For a mean of the level. It is 0 if there is no bound."""
+    if cell < CELLS_PER_SCALE or track == JOINT or not LEVEL_CELLS >> cell & 1:
+        return 0.0
+    single, span = cell_of(LEVEL, 0, cell % 2), _span(m, track, cell, reach)
+    bound = m.records[track, single]
+    is_bound = m.pasts[track, single].usual_peak > bound - AT_BOUND * span
+    return max(bound - reach, 0.0) if is_bound else 0.0
+
+
+@kernel
 def margin(m: Records, track: int, cell: int, reach: float) -> float:
     clock, scale = m.clocks[track], cell // CELLS_PER_SCALE
     day = max(DAY / clock.pace, SHORTEST_DAY) if clock.pace else COUNTED_DAY
@@ -144,11 +155,9 @@ def margin(m: Records, track: int, cell: int, reach: float) -> float:
         share *= 1.0 + FIRST_DAYS * wander(m, track) / (1.0 + clock.days / HALF_DAY)
     span = _span(m, track, cell, reach)
     wide = share * span + SCATTER * m.pasts[track, cell].scatter
-    if scale and track != JOINT and LEVEL_CELLS >> cell & 1:
-        single = cell_of(LEVEL, 0, cell % 2)
-        bound, least = m.records[track, single], NARROWEST * span
-        if m.pasts[track, single].usual_peak > bound - AT_BOUND * span and bound - reach > least:
-            wide = min(wide, max(ROOM * (bound - reach), least))
+    room = room_to_bound(m, track, cell, reach)
+    if room > NARROWEST * span:
+        wide = min(wide, max(ROOM * room, NARROWEST * span))
     return wide / m.sensitivity
 
 

@@ -166,3 +166,14 @@ def test_an_alarm_that_came_twice_and_then_stayed_away_is_no_habit(days_between,
         run(144 * days, 32)
         last = run(12, 25)
     assert last[0] == alarms
+
+
+def test_a_machine_that_mostly_draws_nothing_is_soon_known_and_no_alarm_outlasts_its_run():
+    random, watts = np.random.default_rng(0), np.zeros(20 * 300)
+    for start in np.arange(20) * 300 + random.integers(120, 220, 20):
+        watts[start : start + 20] = random.uniform(50, 2000, 20)
+    detector = LVQDetector()
+    alarmed = np.flatnonzero(
+        [detector.observe_one({"power": w}, 300 * i) > 1 for i, w in enumerate(watts.tolist())]
+    )
+    assert 20 <= len(alarmed) <= 80 and alarmed.max() < 4 * 300

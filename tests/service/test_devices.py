@@ -334,7 +334,7 @@ def test_two_weeks_of_a_household(plug, tmp_path):
     for key, found in figures(json.loads(printed)).items():
         assert found["false alarms"] <= 1, key
         if key in ("fridge", "freezer"):
-            assert found["minutes to the alarm"] <= 120, key
+            assert found["minutes to the alarm"] <= 120 and found["alarms for the failure"] == 1, key
         else:
             assert len(found["minutes to each end"]) >= 5
             assert all(len(told) == 1 and 0 <= told[0] <= 10 for told in found["minutes to each end"]), key

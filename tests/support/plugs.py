@@ -134,6 +134,7 @@ def figures(played):
         if failure := played["faults"].get(key):
             delays = [(told - failure) / 60 for told in alarms if told >= failure]
             found[key]["minutes to the alarm"] = min(delays, default=np.inf)
+            found[key]["alarms for the failure"] = len(delays)
         else:
             idle = [
                 event["told"] for event in began if (event["kind"], event["prediction"]) == ("class", "idle")

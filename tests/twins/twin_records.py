@@ -81,13 +81,17 @@ class Track:
         shares = (0.1 + 1.8 * np.sqrt(self.lengths / min(clock.n + 1, memory))) * [2, 1, 1, 1, 1]
         if not self.is_joint:
             shares *= self.crowd * (1 + 2 * self.wander / (1 + 2 * clock.days) * bool(clock.pace))
-        spans, bound = self.spans(reach), self.record[0, LEVEL]
+        spans, rooms = self.spans(reach), self.rooms(reach)
         margins = shares[:, None, None] * spans + 0.35 * self.scatter
-        for scale, side in np.ndindex(0 if self.is_joint else 5, 2):
-            span, room = spans[scale, LEVEL, side], bound[side] - reach[scale, LEVEL, side]
-            if scale and self.usual_peak[0, LEVEL, side] > bound[side] - 0.02 * span and room > 0.04 * span:
-                margins[scale, LEVEL, side] = min(margins[scale, LEVEL, side], max(0.7 * room, 0.04 * span))
-        return margins / self.sensitivity
+        narrow = np.minimum(margins, np.maximum(0.7 * rooms, 0.04 * spans))
+        return np.where(rooms > 0.04 * spans, narrow, margins) / self.sensitivity
+
+    def rooms(self, reach):
+        """From each mean of the level to a bound that single values reach every day."""
+        rooms, spans, bound = np.zeros(SHAPE), self.spans(reach)[1:, LEVEL], self.record[0, LEVEL]
+        room, is_bound = bound - reach[1:, LEVEL], self.usual_peak[0, LEVEL] > bound - 0.02 * spans
+        rooms[1:, LEVEL] = np.where(is_bound & (room > 0) & (not self.is_joint), room, 0)
+        return rooms
 
     def daily_gap(self, value, t):
         if np.isnan(t) or self.clock.timed_days < 1 or not self.slot_counts[slot := int(t % 86400 / 1800)]:
@@ -197,7 +201,8 @@ class Track:
         self.fresh = np.where(outliers, self.fresh, np.maximum(self.fresh, values))
         if not self.is_joint and self.loudness < 2 and self.wander and alarmed[:, LEVEL].any():
             yields = 0.5 * self.wander * self.margins(self.limit) / self.lengths.clip(4)[:, None, None]
-            self.excuse[:, LEVEL] = np.where(alarmed, self.limit + yields, self.excuse)[:, LEVEL]
+            wanders = alarmed & (self.rooms(self.limit) == 0)
+            self.excuse[:, LEVEL] = np.where(wanders, self.limit + yields, self.excuse)[:, LEVEL]
             self.happened.add("crept")
         self.excuse = np.where(self.broken & ~alarmed, np.maximum(self.excuse, values), self.excuse)
 
