@@ -88,6 +88,11 @@ def test_a_measurement_that_rises_is_a_feature(run, name, values):
     assert (report["time"], report["features"]) == ([], ["amps", name])
 
 
+def test_a_meter_that_rises_evenly_is_no_clock(run):
+    report, err = run(log(200).drop(columns="time").assign(energy=TICKS / 4), "evaluate")
+    assert (report["time"], report["features"]) == ([], ["amps"]) and "holds a meter" in err
+
+
 def test_a_guess_can_be_overruled(run):
     frame = log(200).assign(oil=40 + TICKS / 2, sample=TICKS + 900)
     for flags, time, features in (

@@ -56,7 +56,7 @@ def role_of(name: str, column: Column, decimal: str, keys: Any) -> Role | None:
     A classifier may have use for an hour or a ramp, so a meter must also have a meter's name.
     """
     role = _role_in_time(name, column, decimal, keys)
-    if role not in (None, Role.RAMP) or not names_a_meter(name):
+    if role in (Role.DATES, Role.COUNTER) or _TIME.search(name) or not names_a_meter(name):
         return role
     values = cells.any_numbers(column, decimal)
     own = max((values[rows] for rows in by_device(keys).values()), key=len)
