@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from online_lvq._detector.profile import Profile
-from online_lvq._kernels.habituation import FIRST_SLOW, QUIET
-from online_lvq._kernels.records import CELLS_PER_SCALE, HIGH, LOW, NONE
+from online_lvq._kernels.habituation import QUIET
+from online_lvq._kernels.records import CELLS_PER_SCALE, FIRST_SLOW, HIGH, LOW, NONE
 from online_lvq._kernels.views import LEVEL, N_SCALES, N_VIEWS, RATIO, ROUGHNESS, SWING
 from online_lvq._storage.part import Part
 

@@ -9,6 +9,7 @@ from online_lvq._kernels.records import (
     CELLS_PER_SCALE,
     COMMON,
     FADE,
+    FIRST_SLOW,
     HIGH,
     JOINT,
     LEVEL_CELLS,
@@ -54,7 +55,6 @@ STANDSTILL, SEASON = 0.25, 100.0
 # What stays away for so many days, and for so many times its last gap, was no habit. Its excuse lapses.
 LAPSE, OVERDUE_GAPS = 8.0, 3.0
 WILD_MEMORY = 1024
-FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
 
 
 class Habits(Records):

@@ -40,7 +40,7 @@ CROWD = 0.6  # it widens by this for each e-fold of channels, since some come ne
 LONE = 2.0  # and by this for single readings, whose tails are the longest
 FIRST_DAYS, HALF_DAY = 2.0, 0.5  # and by this at first, for a channel that wanders and has seen no whole day
 SCATTER = 0.35  # to it is added this much of the scatter of past peaks
-NOISE = 3.0  # usual steps, over the root of its length: the least span of a mean of the level
+NOISE = 3.0  # usual steps, over the root of its length: the least span of a slow mean of the level
 # A mean cannot pass a bound that single values reach every day, as power does when a motor is off. So its
 # margin is at most ROOM of the way there, and at least NARROWEST of its span.
 ROOM, NARROWEST, AT_BOUND = 0.7, 0.04, 0.02
@@ -57,6 +57,7 @@ N_CELLS, CELLS_PER_SCALE = 2 * N_MEANS, 2 * N_VIEWS
 LEVEL_CELLS, ONE_SCALE = 0x03_03_03_03_03, 0xFF
 FADE = 32.0  # days, for which it remembers
 N_FAST = 2  # scales, whose score is an alarm's loudness
+FIRST_SLOW = 3  # the first scale that a few dozen readings do not fill
 
 _PAST = ("usual_peak", "scatter", "alarm_peak", "once", "excuse")
 PAST = np.dtype([(name, "<f8") for name in _PAST])
@@ -115,7 +116,7 @@ def _span(m: Records, track: int, cell: int, reach: float) -> float:
         floor /= math.sqrt(m.lengths[track, scale])
     else:  # a mean over many runs of one value is finer than a step, as the duty of a switch is
         floor *= min(m.findings[track].longest_run / m.lengths[track, scale], 1.0)
-    if view == LEVEL and scale:  # a young record may be far narrower than its noise allows
+    if view == LEVEL and scale >= FIRST_SLOW:  # a young record may be far narrower than its noise allows
         step = m.means[track, place(ROUGHNESS, SLOWEST)]
         floor = max(floor, NOISE * step / math.sqrt(m.lengths[track, scale]))
     # These two views speak only of what is large beside the level's own range.

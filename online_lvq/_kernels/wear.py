@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.habituation import FIRST_SLOW, LEAST_DELAY, QUIET, WARM_UP, Habits, faded, vouch
+from online_lvq._kernels.habituation import LEAST_DELAY, QUIET, WARM_UP, Habits, faded, vouch
 from online_lvq._kernels.model import LEARNED, SCRATCH
-from online_lvq._kernels.records import FADE, HIGH, LOW, NONE, YOUTH, cell_of, signed
+from online_lvq._kernels.records import FADE, FIRST_SLOW, HIGH, LOW, NONE, YOUTH, cell_of, signed
 from online_lvq._kernels.views import LEVEL, SLOWEST, place
 from online_lvq._native.fields import Table
 from online_lvq._native.jit import inlined

@@ -70,7 +70,7 @@ class Track:
     def spans(self, reach):
         level, grain = self.record[:, LEVEL].sum(axis=1), np.full(5, self.grain)
         fine = grain * np.minimum(self.longest_run / self.lengths, 1)
-        noise = 3 * self.means[4, ROUGHNESS] / self.lengths**0.5 * [0, 1, 1, 1, 1]
+        noise = 3 * self.means[4, ROUGHNESS] / self.lengths**0.5 * [0, 0, 0, 1, 1]
         floors = np.c_[noise, level, grain / self.lengths**0.5, level / 2]
         floors[:, [LEVEL, DAILY, SWING]] = np.maximum(floors[:, [LEVEL, DAILY, SWING]], fine[:, None])
         return np.maximum(reach + self.record[:, :, ::-1], floors[:, :, None])
