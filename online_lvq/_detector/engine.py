@@ -82,9 +82,7 @@ class DetectorEngine:
 
     def fitted(self, x: dict[Hashable, Any]) -> dict[Hashable, Any]:
         """With each value of a checked reading in the kind that its feature has here."""
-        if self.state.vocabularies or str in map(type, x.values()):
-            return fitting.fitted(self.reader(), [x])[0]
-        return x
+        return x if fitting.fits(self.state.vocabularies, x) else fitting.fitted(self.reader(), [x])[0]
 
     def knows(self, name: Hashable) -> bool:
         return name in self.state.columns and bool(self.state.spreads[self.state.columns[name]]["n_seen"])

@@ -5,20 +5,15 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from online_lvq._inputs.categories import reads_as_number
-from online_lvq._inputs.readings import as_reading, as_text, is_missing, is_number, items_of
+from online_lvq._inputs.categories import Vocabularies, reads_as_number
+from online_lvq._inputs.readings import is_missing, is_number, items_of, plain_values
 from online_lvq._inputs.schema import Reader
 
 
 def plain_copy(reader: Reader, x: Any) -> dict[Hashable, Any]:
     """Floats and text as they came, whatever their features have held so far."""
-    values = {}
-    for name, value in items_of(x):
-        if reader.is_named(name):
-            values[name] = reader.value(name, value)
-        else:
-            values[name] = as_text(value) if isinstance(value, str) else as_reading(name, value)
-    return values
+    named = {name: reader.value(name, value) for name, value in items_of(x) if reader.is_named(name)}
+    return plain_values(x) | named
 
 
 def refuse_slips(reader: Reader, x: Any) -> None:
@@ -28,6 +23,17 @@ def refuse_slips(reader: Reader, x: Any) -> None:
     for name, text in texts.items():
         if is_lost or reads_as_number(text):
             reader.value(name, text)
+
+
+def fits(vocabularies: Vocabularies, x: Any) -> bool:
+    """Whether `fitted` would change nothing, as far as a quick look can tell."""
+    for name, value in items_of(x):
+        if isinstance(value, str):
+            if value not in vocabularies.get(name, ()):
+                return False
+        elif name in vocabularies:
+            return False
+    return True
 
 
 def fitted(reader: Reader, readings: list[Any]) -> list[dict[Hashable, Any]]:

@@ -119,10 +119,8 @@ def _span(m: Records, track: int, cell: int, reach: float) -> float:
     if view == LEVEL and scale >= FIRST_SLOW:  # a young record may be far narrower than its noise allows
         step = m.means[track, place(ROUGHNESS, SLOWEST)]
         floor = max(floor, NOISE * step / math.sqrt(m.lengths[track, scale]))
-    # These two views speak only of what is large beside the level's own range.
-    high, low = cell_of(LEVEL, scale, HIGH), cell_of(LEVEL, scale, LOW)
-    if view in (DAILY, SWING):
-        level = m.records[track, high] + m.records[track, low]
+    if view in (DAILY, SWING):  # these views speak only of what is large beside the level's own range
+        level = m.records[track, cell_of(LEVEL, scale, HIGH)] + m.records[track, cell_of(LEVEL, scale, LOW)]
         floor = max(floor, SWING_FLOOR * level if view == SWING else level)
     return max(reach + m.records[track, cell ^ 1], floor)
 

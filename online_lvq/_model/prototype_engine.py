@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from online_lvq._inputs import fitting
 from online_lvq._inputs.frames import Rows, Targets
-from online_lvq._inputs.readings import items_of
 from online_lvq._inputs.schema import Reader
 from online_lvq._model import (
     batches,
@@ -85,7 +84,7 @@ class PrototypeEngine(Engine):
     def fitted(self, x: Any) -> Any:
         """With each value in the kind that its feature has here."""
         state = self.state
-        if state.is_plain(x) or not (state.vocabularies or any(isinstance(v, str) for _, v in items_of(x))):
+        if state.is_plain(x) or fitting.fits(state.vocabularies, x):
             return x
         return fitting.fitted(state.reader(), [x])[0]
 

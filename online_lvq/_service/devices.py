@@ -79,10 +79,8 @@ class Devices:
             reading = Reading(key, x, time.time(), t=t)
             if traits.window is None:
                 reading.x, reading.held = _unlisted(x, self._fields), held
-                reading.roles, reading.is_unbroken = (
-                    roles | _kept_parts(reading.x, roles),
-                    key in self.silences,
-                )
+                reading.roles = roles | _kept_parts(reading.x, roles)
+                reading.is_unbroken = key in self.silences
             else:
                 x = self._fields.without_meters(key, x, roles)
                 x = self._fields.as_block(key, x) if traits.window > 1 else _unlisted(x, self._fields)

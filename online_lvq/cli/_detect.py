@@ -12,7 +12,7 @@ from online_lvq._ingest.batch import TIME, Batch, joined
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
 from online_lvq._ingest.tables.formats import open_table
-from online_lvq._ingest.tables.measurements import Measurements
+from online_lvq._ingest.tables.measurements import WatchedColumns
 from online_lvq._ingest.times.log import Log
 from online_lvq._inputs.times import NUMBER
 from online_lvq._json import to_json
@@ -45,9 +45,9 @@ def detect(options: Namespace) -> None:
         watch = Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
         per_second = log.clock and log.clock.unit
         samples = _windows(options, log.sampling_rate) if options.window else _rows
-        measurements = Measurements({*columns.kept, *columns.codes})
+        watched = WatchedColumns({*columns.kept, *columns.codes})
         announce_compilation()
-        for batch in log if options.window else map(measurements.of, log):
+        for batch in log if options.window else map(watched.of, log):
             kept += [batch] * bool(options.plot)
             for part in batch.unbroken():
                 seconds = (part.timing[TIME] / per_second).tolist() if per_second else [None] * part.n
@@ -55,7 +55,7 @@ def detect(options: Namespace) -> None:
     unit = "windows" if options.window else "rows"
     if watch.n <= options.learn:
         raise ValueError(f"all {watch.n:,} {unit} went into learning; lower --learn, to as few as {WARM_UP}")
-    if not (features := columns.features if options.window else measurements.features(columns.features)):
+    if not (features := columns.features if options.window else watched.features(columns.features)):
         raise ValueError("no column behaves like a measurement; name those to watch with --keep")
     report = {"learned": options.learn, "scored": watch.n - options.learn, "features": features}
     report |= (

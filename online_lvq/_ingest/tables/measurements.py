@@ -9,7 +9,7 @@ from online_lvq._ingest.notices import flag, notice
 from online_lvq._inputs.roles import Role, Roles
 
 
-class Measurements:
+class WatchedColumns:
     """Each batch is judged before it is watched, so no row is lost to a column's trial."""
 
     def __init__(self, kept: Collection[str]) -> None:
