@@ -173,11 +173,12 @@ def _add_console_flags(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 
 def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(target=None, key=None, categorical=[])
     parser.add_argument("file", type=Path, metavar="FILE", help=_TABLE_HELP)
     add = parser.add_argument_group("reading the file").add_argument
     add("--delimiter", type=_delimiter, metavar="CHARACTER", help="such as ';' or 'tab' (default: found)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: '.')")
-    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: found)")
+    add("--encoding", type=_encoding, help="such as cp1252 (default: UTF-8, or UTF-16 with a BOM)")
     add(
         "--header",
         action=argparse.BooleanOptionalAction,
@@ -190,6 +191,14 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the time of each row; twice for a date and a time of day (default: found)",
     )
+    add(
+        "--time-format",
+        action="append",
+        default=[],
+        metavar="FORMAT",
+        help="such as '%%d/%%m/%%Y %%H:%%M', or 'spreadsheet'; may be repeated (default: found)",
+    )
+    add("--tag", metavar="COLUMN", help="names each row's channel, if a row has one value (default: found)")
     _add_ignore_flag(add)
     add("--skip", type=_count, default=0, metavar="LINES", help="ignore this many lines at the top")
     add("--missing", action="append", default=[], metavar="TEXT", help="another mark for a missing cell")

@@ -10,9 +10,10 @@ import numpy as np
 from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
 from online_lvq._ingest.batch import TIME, Batch, joined
 from online_lvq._ingest.notices import notice
-from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
+from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.tables.formats import open_table
 from online_lvq._ingest.tables.measurements import WatchedColumns
+from online_lvq._ingest.tables.table import find_column
 from online_lvq._ingest.times.log import Log
 from online_lvq._inputs.times import NUMBER
 from online_lvq._json import to_json
@@ -36,7 +37,7 @@ def detect(options: Namespace) -> None:
         raise ValueError(f"--learn must be at least {WARM_UP}")
     if options.normal and not options.target:
         raise ValueError("--normal needs --target")
-    with open_table(options, named_columns(options.target, *options.ignore, *options.time)) as table:
+    with open_table(options) as table:
         columns = Columns.chosen(
             table, options, options.target and find_column(table, options.target, "--target")
         )

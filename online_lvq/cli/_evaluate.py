@@ -12,8 +12,9 @@ from river import forest, tree
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
 from online_lvq._ingest.notices import notice
-from online_lvq._ingest.tables.columns import Columns, find_column, named_columns
+from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.tables.formats import open_table
+from online_lvq._ingest.tables.table import find_column
 from online_lvq._ingest.times.log import Log
 from online_lvq._model.storable import engine_of, with_nominal
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
@@ -32,8 +33,7 @@ def evaluate(options: Namespace) -> None:
     """Predict each row of a file, then learn it, and report how often the predictions were right."""
     _check_flags(options)
     with contextlib.ExitStack() as files:
-        named = named_columns(options.target, *options.time)
-        table = files.enter_context(open_table(options, named))
+        table = files.enter_context(open_table(options))
         target = find_column(table, options.target, "--target")
         if (key := options.key and find_column(table, options.key, "--key")) == target:
             raise ValueError("--key and --target must be different columns")

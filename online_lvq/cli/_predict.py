@@ -56,7 +56,8 @@ def predict(options: Namespace) -> None:
         kinds = {name: Kind.CODES if features[name] in nominal else Kind.NUMBER for name in features}
         columns = Columns(table, options, kinds | dict.fromkeys(one_hot.values(), Kind.CODES), closed=True)
         is_signal = isinstance(model, SignalClassifier)
-        log = Log(columns, windows=is_signal, events=options.events) if is_signal or options.events else None
+        needs_order = is_signal or options.events or table.is_long
+        log = Log(columns, windows=is_signal, events=options.events) if needs_order else None
         if log and is_signal:
             _question_rate(model.sampling_rate, log.sampling_rate)
         announce_compilation()

@@ -96,6 +96,12 @@ SAME_TABLE = {
     "bom-crlf.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),
     "semicolons.csv": CLEAN.replace(",", ";"),
+    "decimal-commas.csv": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted-decimal-commas.csv": FRAME.to_csv(index=False, decimal=","),
+    "tabs-and-decimal-commas.txt": FRAME.to_csv(index=False, sep="\t", decimal=",").encode("utf-16"),
+    "utf-16.csv": CLEAN.encode("utf-16"),
+    "unavailable.csv": FRAME.to_csv(index=False, na_rep="unavailable"),
+    "sep.csv": "sep=;\n" + CLEAN.replace(",", ";"),
     "tabs.tsv": CLEAN.replace(",", "\t"),
     "spaces.csv": CLEAN.replace(",", " , "),
     "titles.csv": "Pump log, hall 2\nExported by: nobody\n\n" + CLEAN,
@@ -149,14 +155,11 @@ def test_the_same_table_saved_otherwise_needs_no_flag(run, name):
 @pytest.mark.parametrize(
     ("content", "cause", "flags"),
     [
-        (FRAME.to_csv(index=False, sep=";", decimal=","), "line 2, column 'temp'", ["--decimal", ","]),
-        (FRAME.to_csv(index=False, decimal=","), "line 2, column 'temp'", ["--decimal", ","]),
         (with_cell(6, 1, "ERR"), "line 7, column 'temp'", ["--missing", "ERR"]),
         (CLEAN.encode("cp1252"), "not utf-8", ["--encoding", "cp1252"]),
-        (CLEAN.encode("utf-16"), "not utf-8", ["--encoding", "utf-16"]),
         (CLEAN.replace(",", "~"), "is not among", ["--delimiter", "~"]),
     ],
-    ids=["decimal-commas", "quoted-decimal-commas", "stray-word", "cp1252", "utf-16", "tildes"],
+    ids=["stray-word", "cp1252", "tildes"],
 )
 def test_a_doubtful_file_names_the_flag_that_helps(run, content, cause, flags):
     status, out, err = run(content, "evaluate", "log.csv", "--target", "state")

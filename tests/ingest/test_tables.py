@@ -121,7 +121,11 @@ def test_each_form_is_read_as_the_plain_table(run, name):
         ("a.arff", arff("{{0 {}, 1 {}, 3 {}}}".format), "line 9 is not a row"),
         ("a.csv", FORMS["influx.csv"] + "\n,error,reference\n,out of memory,7\n", "the query failed"),
         ("a.csv", FORMS["influx.csv"] + ",,1,2.5\n", "has 4 fields"),
-        ("a.csv", FORMS["influx-fields.csv"] * 2, "two values at"),
+        (
+            "a.csv",
+            FORMS["influx-fields.csv"] + FORMS["influx-fields.csv"].replace(".", ".1"),
+            "two values at",
+        ),
         ("a.lvm", labview() + "0.6\t1\n", "has 2 fields where 4"),
         ("a.lvm", labview(header="X_Value|amps|amps|state|Comment"), "named 'amps'"),
         ("a.json", json.dumps({"a": [{"x": 1}], "b": [{"x": 2}]}), "rows under each of ['a', 'b']"),

@@ -158,7 +158,10 @@ def test_many_impossible_dates_are_no_times(impossible):
 
 @pytest.mark.parametrize("digits", ["5", "123456", "123456789"])
 def test_a_fraction_of_a_second(digits):
-    assert Stamps().seconds([f"1970-01-01T00:00:01.{digits}"] * 2).tolist() == [float(f"1.{digits[:6]}")] * 2
+    assert (
+        Stamps().seconds([f"1970-01-01T00:00:01.{digits}"] * 2).tolist()
+        == [round(float(f"1.{digits}"), 6)] * 2
+    )
 
 
 def test_mixed_forms_zones_and_durations():

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from online_lvq._ingest.tables.units import parted
 from online_lvq._inputs.readings import is_missing, is_number
 
 # As text, these may well be categories. They mean "missing" among numbers, and all but "none" among labels.
 BLANKS = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"])
+# What historians write where a sensor gave no number.
+OUTAGES = BLANKS | {"unavailable", "unknown", "bad", "bad input", "no data", "i/o timeout", "comm fail", "-"}
 TRUTH = {"true": 1.0, "false": 0.0}
 
 _MONTH, _DAY = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", r"\d{1,2}(st|nd|rd|th|\.)?"
@@ -26,6 +29,11 @@ _TIME = r"(\d+ days? )?\d{1,4}:\d\d(:\d\d)?([.,:]\d+)? ?([ap]m|Z|[-+][\d:]+)?"
 _MOMENT = re.compile(rf"([a-z]{{3,9}},? )?({_DATE})([T ,_-]+\d.*)?|{_TIME}", re.I)
 # A number in any dress: with either decimal mark, thousands marks, a currency or a unit.
 _DRESSED = r"[-+\u2212(<>'$€£ ]*[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?([-);%$€£]|\s?°\w?|\s[^\d\s]{1,5})?"
+_WITH_MARK = r"^ *[-+\u2212]?(?:{})(?:e[-+]?\d+)?(?: ?[^\d\s.,]\S*)? *$"
+_COMMA, _SURE_COMMA, _POINT = (
+    re.compile(_WITH_MARK.format(digits), re.I | re.M)
+    for digits in (r"\d*,\d+", r"0?,\d+|\d{4,},\d+|\d+,(?:\d\d?|\d{4,})", r"\d*\.\d+")
+)
 _HUNDREDS = re.compile(r"[1-9]\d\d|[1-9]\d?\.\d{3}")
 
 
@@ -38,19 +46,23 @@ def is_blank(cell: Any) -> bool:
     return cell.lower() in BLANKS if isinstance(cell, str) else is_missing(cell)
 
 
+def is_outage(cell: Any) -> bool:
+    return cell.lower() in OUTAGES if isinstance(cell, str) else is_missing(cell)
+
+
 def is_moment(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_MOMENT.fullmatch(cell))
 
 
 def looks_numeric(cell: Any) -> bool:
     if isinstance(cell, str):
-        return bool(re.fullmatch(_DRESSED, cell, re.I)) and not is_moment(cell)
+        return bool(re.fullmatch(_DRESSED, parted(cell)[0], re.I)) and not is_moment(cell)
     return is_number(cell)
 
 
 def to_number(cell: Any, decimal: str) -> float:
-    if is_blank(cell) or not isinstance(cell, str):
-        return float("nan" if is_blank(cell) else cell)
+    if is_outage(cell) or not isinstance(cell, str):
+        return float("nan" if is_outage(cell) else cell)
     if "_" in cell or (decimal == "," and "." in cell):
         raise ValueError(cell)
     return (
@@ -77,8 +89,6 @@ def spelling(value: Any) -> str:
 
 def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
     """The quick way to convert a column, or None if some cell needs a closer look."""
-    if isinstance(column, np.ndarray):
-        return column
     with contextlib.suppress(ValueError, TypeError, OverflowError):
         text, numbers = (
             "".join(column) if type(column[0]) is str else "",
@@ -95,8 +105,17 @@ def any_numbers(column: Sequence[Any], decimal: str) -> Any:
         numbers = np.full(len(column), np.nan)
         for i, cell in enumerate(column):
             with contextlib.suppress(ValueError, TypeError, OverflowError):
-                numbers[i] = to_number(trimmed(cell), decimal)
+                numbers[i] = to_number(parted(trimmed(cell))[0], decimal)
     return np.asarray(numbers, float)
+
+
+def decimal_mark(columns: Sequence[Sequence[Any]], *, is_sure: bool) -> str | None:
+    """None while no number shows it. Unless a comma `is_sure` to be one, 1,234 does not."""
+    text = "\n".join(cell for column in columns for cell in column if type(cell) is str)
+    n_commas = len((_COMMA if is_sure else _SURE_COMMA).findall(text)) if "," in text else 0
+    if n_commas > (n_points := len(_POINT.findall(text)) if "." in text else 0):
+        return ","
+    return "." if n_points else None
 
 
 def has_thousands_marks(column: Sequence[Any]) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import enum
 import functools
 import itertools
-import re
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
@@ -16,33 +15,13 @@ from online_lvq._extras import require
 from online_lvq._ingest.batch import ROW, STAMP, TIME, Batch
 from online_lvq._ingest.fields import is_among
 from online_lvq._ingest.notices import flag, notice
-from online_lvq._ingest.tables import cells
-from online_lvq._ingest.tables.table import Column, Table
+from online_lvq._ingest.tables import cells, units
+from online_lvq._ingest.tables.table import Column, Table, find_column
 from online_lvq._ingest.times.clocks import Clock, guess_clock
 from online_lvq._ingest.times.roles import Role, role_of
 from online_lvq._kernels.model import MOST_CATEGORIES, NOBODY
 
 Kind = enum.Enum("Kind", "NUMBER TEXT CODES KEY IGNORED")  # among CODES, numbers too are categories
-_WRITTEN = Kind.TEXT, Kind.CODES, Kind.KEY
-
-
-def named_columns(*wanted: str | None) -> list[str]:
-    """Those that are not given by their positions, or by a pattern."""
-    return [name for name in wanted if name and not name.lstrip("-").isdecimal() and "*" not in name]
-
-
-def find_column(table: Table, wanted: str, option: str) -> str:
-    names = table.names
-    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if table.absent == 0 and wanted == "1" and option == "--target":  # LIBSVM has a feature of that name too
-        return names[0]
-    if wanted in names or len(alike) == 1:
-        return wanted if wanted in names else alike[0]
-    if re.fullmatch(r"-?\d+", wanted) and 0 < abs(int(wanted)) <= len(names):
-        return names[int(wanted) - (int(wanted) > 0)]
-    shown = names if len(names) <= 20 else [*names[:15], "...", *names[-4:]]
-    listed = ", ".join(f"{name!r:.60}" for name in shown)
-    raise ValueError(f"{option} {wanted!r} is not among {listed}; if those are wrong, pass --delimiter")
 
 
 def _columns_like(table: Table, pattern: str) -> list[str]:
@@ -76,6 +55,7 @@ class Columns:
         self.kinds = kinds | {name: Kind.IGNORED for name in ignored if kinds.get(name) is not Kind.KEY}
         self._patterns = [each for each in options.ignore if each not in table.names and not each.isdecimal()]
         self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
+        self._is_decimal_known, self._units = options.decimal is not None, dict[str, str]()
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
         self.notice, self._spellings = functools.cache(notice), dict[str, dict[str, Any]]()
         self.key = next((name for name, kind in kinds.items() if kind is Kind.KEY), None)
@@ -110,6 +90,7 @@ class Columns:
         with require("tqdm", "cli").tqdm(**style) as bar:
             for numbers, chunk in self.table.chunks():
                 self._numbers, codes = numbers, [NOBODY] * len(numbers)
+                self._find_decimal(chunk)
                 self._settle_new(chunk, find_clock=timed and not done)
                 read = {name: self._column(name, column) for name, column in chunk.items()}
                 if self._target is not None:
@@ -120,13 +101,22 @@ class Columns:
                 yield Batch(_integers(numbers), _integers(codes), columns, timing)
                 bar.update(len(numbers))
 
+    def _find_decimal(self, chunk: dict[str, Column]) -> None:
+        """At the first numbers that show it. Between semicolons, a comma is no thousands mark."""
+        if not self._is_decimal_known:
+            numbers = [c for name, c in chunk.items() if self.kinds.get(name, Kind.NUMBER) is Kind.NUMBER]
+            if mark := cells.decimal_mark(numbers, is_sure=self.table.delimiter == ";"):
+                self._decimal, self._is_decimal_known = mark, True
+
     def _settle_new(self, chunk: dict[str, Column], *, find_clock: bool) -> None:
         new = [name for name in chunk if name not in self.kinds and (find_clock or not self._closed)]
         keys = self._column(self.key, chunk[self.key]) if self.key and new else None
         roles = {n: role_of(n, chunk[n], self._decimal, keys) for n in new if n not in self.kept}
         if find_clock and self.is_clock_given:
-            self.clock = Clock(self._time_names, chunk, self._decimal)
-        elif find_clock and (clock := guess_clock(roles, chunk, self._decimal, keys)):
+            self.clock = Clock(self._time_names, chunk, self._decimal, self._options.time_format)
+        elif find_clock and (
+            clock := guess_clock(roles, chunk, self._decimal, keys, self._options.time_format)
+        ):
             self.clock, cure = clock, flag("ignore" if self._closed else "keep", clock.names[0])
             notice(f"took {clock} for the time, and left it out of the features; --time or {cure} overrules")
         for name in () if self._closed else new:
@@ -140,8 +130,6 @@ class Columns:
 
     def _times(self, clock: Clock, chunk: dict[str, Column], stamped: bool) -> dict[str, Any]:
         (times, stamps), name = clock.read(chunk), clock.names[0]
-        if clock.fits_floats and self._decimal == "." and self.kinds.get(name) not in _WRITTEN:
-            self.table.numeric.add(name)
         if (unread := np.isnan(times)).any():
             self._each(
                 name, [c if bad else None for c, bad in zip(stamps, unread, strict=True)], self._no_time
@@ -151,10 +139,7 @@ class Columns:
     def _column(self, name: str, column: Column) -> Any:
         kind = self.kinds.get(name)
         if kind is Kind.NUMBER:
-            if self._decimal == "." and not self._options.missing:
-                self.table.numeric.add(name)
-            numbers = None if self._options.missing else cells.plain_numbers(column, self._decimal)
-            return np.array(self._each(name, column, self._number), float) if numbers is None else numbers
+            return self._numbers_in(name, column)
         if kind in (Kind.TEXT, Kind.CODES):
             values = self._each(name, column, self._category)
             if len(set(values)) > MOST_CATEGORIES:
@@ -171,7 +156,7 @@ class Columns:
 
     def _settle(self, name: str, column: Column, role: Role | None) -> None:
         """Decide what a column holds, unless it has shown nothing yet."""
-        given = (c for c in map(cells.trimmed, column) if not (cells.is_blank(c) or str(c) in self._marks))
+        given = (c for c in map(cells.trimmed, column) if not (cells.is_outage(c) or str(c) in self._marks))
         if not (head := list(itertools.islice(given, 50))):
             return
         numeric = any(map(cells.looks_numeric, head)) or {str(c).lower() for c in head} <= {*cells.TRUTH}
@@ -207,15 +192,31 @@ class Columns:
                 raise ValueError(f"{place}: {error}") from None
         return [*map(known.get, column)]
 
+    def _numbers_in(self, name: str, column: Column) -> Any:
+        if not self._options.missing and (numbers := cells.plain_numbers(column, self._decimal)) is not None:
+            self._units.setdefault(name, "")
+            return numbers
+        if name not in self._units and (given := [*filter(cells.looks_numeric, map(cells.trimmed, column))]):
+            self._units[name] = units.unit_of(given)
+        return np.array(self._each(name, column, self._number), float)
+
     def _number(self, name: str, cell: Any) -> float:
+        (number, unit), usual = units.parted(cell), self._units.get(name, "")
+        if (factor := units.factor(unit, usual)) is None:
+            raise ValueError(
+                f"{cell!r:.60} is not in {usual or 'plain numbers'}, as the rest is; use one unit"
+            )
+        if factor != 1:
+            self.notice(f"the values of {name!r} in {unit} are turned into {usual or 'plain numbers'}")
         with contextlib.suppress(ValueError, TypeError, OverflowError):
-            return cells.to_number(cell, self._decimal)
+            value = cells.to_number(number, self._decimal)
+            return value if factor == 1 else float(f"{value * factor:.12g}")
         cure = (
             f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('ignore', name)}"
         )
         if cells.looks_numeric(cell):
             cure, other = (
-                "write numbers without units or thousands marks",
+                "write numbers without thousands marks",
                 "," if self._decimal == "." else ".",
             )
             if other in str(cell):

@@ -1,18 +1,15 @@
 """Text with commas, semicolons, tabs, bars or spaces between its columns."""
 
-import contextlib
 import csv
 import itertools
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
-
-import numpy as np
 
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.cells import is_blank, is_moment, looks_numeric, trimmed
-from online_lvq._ingest.tables.table import Table, chunk_length
+from online_lvq._ingest.tables.table import Table
 
 Record = tuple[int, list[str]]  # with its line number
 
@@ -45,42 +42,35 @@ def read_delimited(
         if len(given) < width or (body and len(given) > usual):
             problem = f"the header names {len(given)} columns, but the rows have {width}"
             raise ValueError(f"{problem}; name every column, or pass --delimiter, --skip or --no-header")
+        given = _qualified(given, rows[header - 1]) if header and _repeats(given) else given
         if repeated := [name for name, times in Counter(given).items() if name and times > 1]:
             raise ValueError(
                 f"more than one column is named {repeated[0]!r}; rename one, or pass --no-header"
             )
         names = [name or (f"column{j + 1}" if j else "") for j, name in enumerate(given)]
-    repeat, done = [] if header is None else rows[header], first[-1][0] + "".join(first[-1][1]).count("\n")
-    table = Table(_checked(first[start:], len(names), repeat), names, has_header=header is not None)
-    table.later = _later_chunks(table, lines, done, delimiter, repeat)
-    return table
+    data = _checked(
+        itertools.chain(first[start:], records), len(names), [] if header is None else rows[header]
+    )
+    return Table(data, names, has_header=header is not None, delimiter=delimiter)
 
 
-def _later_chunks(
-    table: Table, lines: Iterator[str], done: int, mark: str, header: list[str]
-) -> Iterator[Any]:
-    """NumPy reads plain lines, several times as fast. After any other, `csv` reads the rest."""
-    width = len(table.names)
-    while block := list(itertools.islice(lines, chunk_length(width))):
-        text = "".join(block)
-        if mark == " " or text.isspace() or any(each in text for each in {*"\"'#;\ufeff"} - {mark}):
-            break
-        columns = _in_bulk(block, mark, [name in table.numeric for name in table.names])
-        columns = columns or _in_bulk(block, mark, [False] * width)
-        if not columns or (type(columns[0]) is list and {"", *header[:1]} & {*map(str.strip, columns[0])}):
-            break
-        yield range(done + 1, (done := done + len(block)) + 1), columns
-    records = _checked(split(itertools.chain(block, lines), mark, done), width, header)
-    while chunk := list(itertools.islice(records, chunk_length(width))):
-        yield [line for line, _ in chunk], zip(*(cells for _, cells in chunk), strict=False)
+def _repeats(cells: list[str]) -> bool:
+    return len(set(filter(None, cells))) < sum(map(bool, cells))
 
 
-def _in_bulk(block: list[str], mark: str, numeric: list[bool]) -> list[Any] | None:
-    dtype = [(f"f{j}", float if each else object) for j, each in enumerate(numeric)]
-    with contextlib.suppress(ValueError):
-        if len(rows := np.loadtxt(block, dtype, comments=None, delimiter=mark, ndmin=1)) == len(block):
-            return [rows[name] if kind is float else rows[name].tolist() for name, kind in dtype]
-    return None
+def _qualified(names: list[str], above: list[str]) -> list[str]:
+    """By the row of devices above them, where a merged cell leaves blanks, and failing that by a number."""
+    if not any(above[1:]):
+        return names
+    devices = [next(filter(None, above[j::-1]), "") for j in range(len(names))]
+    if len(set(devices[1:])) > 1:
+        names = [
+            f"{device}.{name}" if device and name else name
+            for device, name in zip(devices, names, strict=False)
+        ]
+    return [
+        f"{name} {n + 1}" if name and (n := names[:j].count(name)) else name for j, name in enumerate(names)
+    ]
 
 
 def _commonest(values: Iterable[int]) -> int:
@@ -92,16 +82,16 @@ def _width(cells: list[str]) -> int:
 
 
 def _find_delimiter(head: list[str]) -> str:
-    """The one that splits the most lines alike. A comma comes late, since it may be a decimal mark."""
-    lines = [line for line in head if line.strip(",;| \t\r\n") and line[0] != "#"]
-
-    def agreement(mark: str) -> int:
-        rows = [cells for line in lines if _width(cells := line.split(mark)) > 1]
-        quoted = sum('"' in line and mark in line for line in lines)  # marks inside quotes spoil the count
-        return max([*Counter(map(len, rows)).values(), min(quoted, len(rows)) - 1])
-
-    best = max("\t;|,", key=agreement)
-    return best if 2 * agreement(best) >= len(lines) else " "
+    """By the later lines, which are no titles. A comma comes last, since it may be a decimal mark."""
+    unquoted = re.sub(r'"[^"]*"|[\'"]', "x", "".join(line for line in head if line[0] != "#"))
+    lines = [line.rstrip(" ") for line in unquoted.splitlines() if line.strip(",;| \t")]
+    lines = [line.removesuffix(";") if line.count(";") == 1 and "," in line else line for line in lines]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [*"\t;|,"]
+    try:
+        return sniffer.sniff("\n".join(lines[len(lines) // 2 :][:40]), "\t;|,").delimiter
+    except csv.Error:
+        return " "
 
 
 def split(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
@@ -159,11 +149,18 @@ def _find_header(
         return None, next((i for i in wide if len(rows[i]) == length), 0)
     if not (typed or named or stated):
         notice("took the first row for the header; if it is data, pass --no-header")
+    header = candidates[0]
+    while header + 1 in worded and _repeats(rows[header]) and not _are_units(rows[header + 1]):
+        header += 1  # a device's name stood above each of its columns
     units = itertools.takewhile(
         lambda cells: not count(cells)[0] and (count(cells)[1] > 1 or _width(cells) == 1 < filled - 1),
-        rows[candidates[0] + 1 :] if typed else (),
+        rows[header + 1 :] if typed else (),
     )
-    return candidates[0], candidates[0] + 1 + len(list(units))
+    return header, header + 1 + len(list(units))
+
+
+def _are_units(cells: list[str]) -> bool:
+    return 2 * sum(cell[:1] in "[(°%" for cell in cells[1:]) >= len(cells)
 
 
 def _is_comment(cells: list[str], width: int) -> bool:

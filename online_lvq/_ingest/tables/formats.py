@@ -5,6 +5,7 @@ import gc
 import gzip
 import io
 import itertools
+import json
 import re
 import shutil
 import tempfile
@@ -24,41 +25,57 @@ from online_lvq._ingest.tables.json_rows import read_json
 from online_lvq._ingest.tables.labview import SIGNATURE, read_labview
 from online_lvq._ingest.tables.lines import is_meant, parsed
 from online_lvq._ingest.tables.parquet import SUFFIXES, read_parquet
-from online_lvq._ingest.tables.table import HEAD, Table
+from online_lvq._ingest.tables.table import HEAD, Table, find_column
+from online_lvq._ingest.tables.tags import with_tags_as_columns
 
 LONGEST_LINE = 1 << 22
 _LIBSVM_LINE = re.compile(r"[^\s,;]+(\s+(\d+|qid):[-+.\deE]+)+(\s*#.*)?")
 
 
 @contextlib.contextmanager
-def open_table(options: Namespace, expected: Collection[str]) -> Iterator[Table]:
-    """`expected` names help to spot a header."""
+def open_table(options: Namespace, expected: Collection[str] = ()) -> Iterator[Table]:
+    """The names that the flags give, and the `expected` ones, help to spot a header."""
     duckdb, path = require("duckdb", "cli"), options.file
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path.name).suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".mat", ".npy", ".h5", ".tdms"):
         raise ValueError(f"{suffix} files are not read; save the table as CSV")
+    named = [name for name in (options.target, options.key, *options.time) if name]
+    expected, encoding = {*expected, *(name for name in named if not name.lstrip("-").isdecimal())}, None
     with contextlib.ExitStack() as stack:
         gc.freeze()  # or the rows would set off collections that walk through all of Numba's objects
         stack.callback(gc.unfreeze)
         source: Any = path.is_dir() or stack.enter_context((gzip.open if zipped else open)(path, "rb"))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        config = {"threads": 1, "enable_external_file_cache": False, "temp_directory": str(folder / "spill")}
+        database = stack.enter_context(duckdb.connect(config=config))
         try:
             if suffix not in SUFFIXES and not path.is_dir():
-                yield _text(io.TextIOWrapper(source, options.encoding, newline=""), suffix, options, expected)
-                return
-            if zipped:  # Parquet is read from its end
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "table")
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-            config = {"threads": 1, "enable_external_file_cache": False}
-            yield read_parquet(stack.enter_context(duckdb.connect(config=config)).execute, path)
+                encoding = options.encoding or json.detect_encoding(source.peek(4)[:4])
+                table = _text(io.TextIOWrapper(source, encoding, newline=""), suffix, options, expected)
+            else:
+                if zipped:  # Parquet is read from its end
+                    with (path := folder / "table").open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
+                table = read_parquet(database.cursor().execute, path)
+            claimed = _claimed(table, options, expected)
+            yield with_tags_as_columns(table, options, claimed, database, folder)
         except UnicodeError as error:
-            problem = f"the file is not {options.encoding.removesuffix('-sig')} text ({error})"
-            raise ValueError(f"{problem}; name its encoding, such as --encoding cp1252 or utf-16") from error
+            problem = f"{options.file.name} is not {str(encoding).removesuffix('-sig')} text ({error})"
+            raise ValueError(f"{problem}; name its encoding, such as --encoding cp1252") from error
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"the gzip file is damaged: {error}") from error
         except duckdb.Error as error:
             raise ValueError(f"cannot read the Parquet file: {str(error).splitlines()[0]}") from error
+
+
+def _claimed(table: Table, options: Namespace, expected: Collection[str]) -> set[str]:
+    """The columns that have a use as they are."""
+    claimed = set(expected)
+    for wanted in filter(None, [options.target, options.key, *options.categorical, *options.ignore]):
+        with contextlib.suppress(ValueError):  # it may be a tag
+            claimed.add(find_column(table, wanted, ""))
+    return claimed
 
 
 def _text(text: Any, suffix: str, options: Namespace, expected: Collection[str]) -> Table:

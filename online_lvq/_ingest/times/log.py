@@ -14,41 +14,58 @@ from online_lvq._ingest.times import order, pace
 
 
 class Log:
-    """It reads at once as far as it must to know the clock. Gaps matter only to `windows` and `events`."""
+    """It reads at once as far as it must to know the clock. Gaps matter only to `windows` and `events`.
 
-    def __init__(self, columns: Columns, *, windows: bool, events: bool = False) -> None:
+    `as_they_came` mixes all devices' dated rows by their times, and reads the whole file before the first.
+    """
+
+    def __init__(
+        self, columns: Columns, *, windows: bool, events: bool = False, as_they_came: bool = False
+    ) -> None:
         self._columns, self._key, self._notice = columns, columns.key, columns.notice
-        self.sampling_rate = None
+        self.sampling_rate, self.step, table = None, None, columns.table
         first, batches = _peeked(columns.batches(timed=True, stamped=events))
         self.clock = clock = columns.clock
         if clock is not None:
-            self._is_sorted = (
-                columns.is_clock_given or columns.table.is_folder or (self._steps(first) < 0).any()
+            # A folder's files may have been parted by anything.
+            is_mixed = table.is_long or (
+                clock.has_dates and (as_they_came or (table.is_folder and not self._key))
             )
+            self._is_sorted = is_mixed or as_they_came or columns.is_clock_given or table.is_folder
+            self._is_sorted = self._is_sorted or (self._steps(first) < 0).any()
             if self._is_sorted:
-                first, batches = _peeked(self._sorted(first, batches))
-            self.sampling_rate = pace.sampling_rate(self._steps(first), clock.unit)
+                first, batches = _peeked(self._sorted(first, batches, is_mixed))
+            steps = self._steps(first)
+            self.sampling_rate = pace.sampling_rate(steps, clock.unit)
+            self.step = float(np.median(steps[steps > 0])) if (steps > 0).any() else None
             if windows and self.sampling_rate:
                 self._notice(f"by {clock}, the sampling rate is {self.sampling_rate:g} Hz")
-            pause = pace.longest_pause(self._steps(first), clock.unit) if windows or events else np.inf
-            batches = self._with_breaks(batches, pause)
-        self._batches = pace.with_slow_channels_held(batches, self._key, windows=windows)
+            has_gaps = windows or (events and not table.is_long)
+            batches = self._with_breaks(
+                batches, pace.longest_pause(steps, clock.unit) if has_gaps else np.inf
+            )
+        self._batches, self._windows = batches, windows
+
+    def as_written(self) -> Iterator[Batch]:
+        """For a loop that waits for slow channels by itself."""
+        yield from self._batches
+        if self.clock and self.clock.doubt:
+            self._notice(self.clock.doubt)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._batches
+        is_uneven = self._windows or self._columns.table.is_long
+        return pace.with_slow_channels_held(self.as_written(), self._key, windows=is_uneven)
 
     def _steps(self, batch: Batch) -> Any:
         return steps_of(batch.timing[TIME], batch.columns.get(self._key))
 
-    def _sorted(self, first: Batch, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def _sorted(self, first: Batch, batches: Iterator[Batch], is_mixed: bool) -> Iterator[Batch]:
         clock: Any = self.clock
         direction = order.direction_of(first, self._key)
-        if direction != order.FORWARDS:
+        if direction != order.FORWARDS and not self._columns.table.is_long:
             how = "run backwards, newest first" if direction else "are in no order"
             self._notice(f"by {clock} the rows {how}, so they are taken oldest first")
-        if self._columns.table.is_folder and clock.has_dates and not self._key:
-            direction = order.SHUFFLED  # its files may have been parted by anything
-        return order.in_order(batches, direction, self._key, clock)
+        return order.in_order(batches, order.SHUFFLED if is_mixed else direction, self._key, clock)
 
     def _with_breaks(self, batches: Iterator[Batch], pause: float) -> Iterator[Batch]:
         latest: dict[Any, float] = {}

@@ -45,6 +45,10 @@ _MEASURED = re.compile(
 )
 
 
+def names_time(name: str) -> bool:
+    return bool(_TIME.search(name))
+
+
 def names_only_time(name: str) -> bool:
     """As "Time (UTC)" does, and "date of birth" does not."""
     return bool(_TIME.fullmatch(re.sub(r"[(\[].*|[\W_]", "", name)))

@@ -1,11 +1,15 @@
-"""Dates and times of day in any spelling, as seconds. DuckDB parses them, once we have found their form."""
+"""Dates and times of day in any spelling, as seconds.
 
-import calendar
-import contextlib
+DuckDB reads each stamp's time of day. What is left, the *frame*, seldom changes, and dateutil reads that.
+"""
+
+import functools
+import math
 import re
+import warnings
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
-from typing import Any
+from datetime import UTC, datetime, timedelta, timezone
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,175 +18,166 @@ from online_lvq._extras import require
 from online_lvq._ingest.tables.cells import COMPACT_DATE, is_moment
 from online_lvq._signals.clock import DAY
 
-MOST_FORMS = 12  # in one column
+Seconds = NDArray[np.float64]
+ORDERS = ("dmy", "mdy", "ymd")  # of a date's three numbers, unless it starts with four digits
 MIDNIGHT = 0.75 * DAY  # a time of day that jumps by more than this has passed midnight
-DAY_FIRST, MONTH_FIRST = ("%d", "%m"), ("%m", "%d")
-_DURATION = r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?"  # it stands for its own form
-_ZONE = re.compile(r"(?::\d\d|T\d{6})[.,\d]*(?: ?[AP]M)? ?(Z|UTC|([-+])([01]\d):?(\d\d)?)$", re.I)
-_DEFAULTS = {"Y": 1900, "m": 1, "d": 1, "H": 0, "M": 0, "S": 0, "n": 0}  # for the fields that a form lacks
-_FIELDS = dict.fromkeys("mdHMS", r"\d\d") | {"Y": r"\d{4}", "n": r"\d{1,9}", "z": r"[-+][\d:]+"}
-_WORDS: dict[str, Any] = {"%B": calendar.month_name, "%b": calendar.month_abbr}
-_WORDS |= {"%A": calendar.day_name, "%a": calendar.day_abbr}
-# Each is replaced once, in this order. The two {} are a day and a month, either way round.
-_PARTS = [
-    (r"^(\d{8}[T_ -]?)\d{6}", r"\1%H%M%S"),
-    (r"^(\d{8}[T_ -]?)\d{4}", r"\1%H%M"),
-    (r"^\d{8}", "%Y%m%d"),
-    (r"\d{4}([-/.])\d\d?\1\d\d?", r"%Y\1%m\1%d"),
-    (r"^\d{4}-\d\d$", "%Y-%m"),
-    (r"\b\d\d?([-/.])\d\d?\1\d{4}", r"{}\1{}\1%Y"),
-    (r"^\d\d?([-/.])\d\d?\1\d\d\b", r"{}\1{}\1%y"),
-    (r"^\d\d?:\d\d(?=[.,]\d)", "%M:%S"),
-    (r"\d\d?([:.-])\d\d\1\d\d", r"%H\1%M\1%S"),
-    (r"(?<![-+\d])\d\d?:\d\d", "%H:%M"),
-    (r"(?<=%S[.,:])\d+", "%n"),
-    (r"%H(.*)[ap]m", r"%I\1%p"),
-    (r"(%[MSnp] ?)[-+]\d\d(:?\d\d)?", r"\1%z"),
-    *((rf"(?<![a-z%])({'|'.join(filter(None, names))})(?![a-z])", code) for code, names in _WORDS.items()),
-    (r"\d{4}", "%Y"),
-    (r"\d\d?", "%d"),
-    (r"\d\d", "%y"),
-]
+FEWEST_TELLING = 32  # rows. Fewer may as well be a month apart as a day.
+NO_YEAR = datetime(1904, 1, 1)  # a leap year
+_THREE_NUMBERS = re.compile(r"(?<![\d./-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?!\d)")
+_ROWS = "SELECT unnest(string_split((SELECT $1), chr(10))) stamp"  # a bare constant is slow to split
+_PARTED = rf"""
+WITH colons AS (
+    SELECT regexp_replace(
+        stamp, '^(\d{{8}}[T_ -]?|[\d./-]{{8,10}}[T_ ])(\d\d)[.-]?(\d\d)[.-]?(\d\d)?', '\1 \2:\3:\4'
+    ) stamp FROM ({_ROWS})
+), found AS (
+    SELECT stamp, regexp_extract(stamp, '\d{{1,4}}:[0-5]\d(?::(?:[0-5]\d)?)?(?:[.,:]\d+)?') clock FROM colons
+), parts AS (
+    SELECT stamp, clock, string_split(replace(clock, ',', '.'), ':') part FROM found
+)
+SELECT if(clock = '', stamp, replace(stamp, clock, '@')) AS frame,
+    CASE WHEN clock = '' THEN 0
+    WHEN contains(part[2], '.') THEN 60 * part[1]::DOUBLE + part[2]::DOUBLE
+    ELSE 3600 * part[1]::DOUBLE + 60 * part[2]::DOUBLE
+        + coalesce(try_cast(concat_ws('.', part[3], part[4]) AS DOUBLE), 0) END AS seconds
+FROM parts
+"""
 
 
-def form_of(stamp: str) -> str | None:
-    """As `strptime` takes it."""
-    stamp = " ".join(stamp.split())
-    if not (is_moment(stamp) or COMPACT_DATE.fullmatch(stamp)) or re.search("[%{}]|[^ -~]", stamp):
-        return None
-    if re.fullmatch(_DURATION, stamp):
-        return _DURATION
-    for pattern, code in _PARTS:
-        stamp = re.sub(pattern, code, stamp, count=1, flags=re.I)
-    return stamp if stamp.count("{") <= len(DAY_FIRST) else None
+class _Frame(NamedTuple):
+    midnight: float = math.nan  # or noon, after "pm"
+    hours: float = 24.0  # after which its clock starts again
+    has_date: bool = False
+    has_year: bool = False
+    ahead: timedelta | None = None  # of UTC
+
+
+def is_stamp(cell: str) -> bool:
+    return is_moment(" ".join(cell.split())) or bool(COMPACT_DATE.fullmatch(cell))
 
 
 class Stamps:
-    """Reads one column, a part at a time."""
+    """Reads one column, a part at a time. A time without a zone counts as if it were in UTC."""
 
-    def __init__(self) -> None:
-        self._database: Any = None
-        self._forms: list[str] = []
-        self._orders = [DAY_FIRST, MONTH_FIRST]  # those that every date so far allows
-        self._latest: tuple[str, float] | None = None
+    def __init__(self, formats: Sequence[str] = ()) -> None:
+        """With `formats`, as `strptime` takes them, nothing is guessed."""
+        self._formats, self._database = list(formats), require("duckdb", "cli").connect(config={"threads": 1})
+        self.have_dates = any("%y" in each.lower() for each in formats)
+        self.have_zones = any("%z" in each for each in formats)
+        self._has_days = self.have_dates or any("%d" in each for each in formats)
+        self._misfits, self._movements = dict.fromkeys(ORDERS, 0), dict.fromkeys(ORDERS, 0.0)
+        self._latest: dict[str, float] = {}  # in each order
+        self._n, self._shift, self._order, self._do_orders_differ = 0, 0.0, ORDERS[0], False
 
     @property
-    def have_dates(self) -> bool:
-        return any("%y" in form.lower() for form in self._forms)
+    def is_in_doubt(self) -> bool:
+        """Whether another order of day, month and year fits the dates so far about as well."""
+        best, *others = sorted(self._movements[order] for order in self._possible())
+        is_clear = not others or (self._n >= FEWEST_TELLING and others[0] > 2 * best)
+        return self._do_orders_differ and not is_clear
 
-    def seconds(self, stamps: Sequence[str]) -> NDArray[np.float64]:
-        """NaN where there is no time. While day and month are in doubt, the smaller steps are believed."""
-        stamps = [self._latest[0], *stamps] if self._latest else stamps
-        first, *others = self._orders
-        readings = {first: self._parsed(stamps, first)}
-        # Within one day, both orders give the same steps.
-        if any("{" in form for form in self._forms) and not (
-            self._latest and np.ptp(readings[first] // DAY) == 0
-        ):
-            readings |= {order: self._parsed(stamps, order) for order in others}
-            unread = {order: np.isnan(times).sum() for order, times in readings.items()}
-            self._orders = [order for order in readings if unread[order] == min(unread.values())]
-        possible = [times for order, times in readings.items() if order in self._orders]
-        times = min(possible, key=_movement) if len(possible) > 1 else possible[0]
-        known = np.flatnonzero(~np.isnan(times))
-        if len(known) and not any(re.search("%[dyY]|{", form) for form in self._forms):
-            times[known] = _times_of_day(times[known])
-        if skipped := self._latest is not None:
-            times += np.nan_to_num(self._latest[1] - times[0])  # so that a change of reading makes no jump
-        if len(known):
-            self._latest = stamps[known[-1]], times[known[-1]]
-        return times[skipped:]
+    @property
+    def correction(self) -> float:
+        """To be added to each time that was given, if the order that was believed at first was wrong."""
+        return -self._shift if self.have_dates else 0.0
+
+    def seconds(self, stamps: Sequence[str]) -> Seconds:
+        """NaN where there is no time. Of the orders that fit, that with the smallest steps is believed."""
+        readings, before = self.in_each_order(stamps), self._latest.copy()
+        for order, times in readings.items():
+            known = times[~np.isnan(times)]
+            if len(known) and not self._has_days and known.max() < DAY:
+                start = before.get(order, known[0])
+                known = times[~np.isnan(times)] = np.unwrap([start, *known], MIDNIGHT, period=DAY)[1:]
+            self._misfits[order] += len(times) - len(known)
+            if len(known):
+                self._movements[order] += abs(np.diff(known, prepend=before.get(order, known[0]))).sum()
+                self._latest[order] = known[-1]
+        self._n, order = self._n + len(stamps), min(self._possible(), key=self._movements.__getitem__)
+        if order in before and self._order in before:  # so that a change of mind makes no jump
+            self._shift += before[self._order] - before[order]
+        self._order = order
+        return readings[order] + self._shift
+
+    def in_each_order(self, stamps: Sequence[str]) -> dict[str, Seconds]:
+        if self._formats:
+            query = f"SELECT coalesce(epoch(try_strptime(stamp, $2)), 'nan') t FROM ({_ROWS})"
+            times = self._ask(query, stamps, self._formats)["t"]
+            return {order: times.copy() for order in ORDERS}
+        parts = self._ask(_PARTED, stamps)
+        texts = parts["frame"].tolist()
+        places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        rows, readings = np.fromiter(map(places.__getitem__, texts), int, len(texts)), {}
+        for order in ORDERS:
+            frames = [_frame(text, order) for text in places]
+            midnights, hours = np.array([frame[:2] for frame in frames])[rows].T
+            seconds = np.where(hours == 12, parts["seconds"] % (DAY / 2), parts["seconds"])
+            readings[order] = np.where(seconds <= 3600 * hours, midnights + seconds.round(6), np.nan)
+            self._has_days |= any(frame.has_date for frame in frames)
+            self.have_dates |= any(frame.has_year for frame in frames)
+            self.have_zones |= any(frame.ahead is not None for frame in frames)
+        self._do_orders_differ |= any(len(_meanings(text)) > 1 for text in places)
+        return readings
 
     def shown(self, stamp: str) -> str:
         """As ISO 8601, if it is a whole date and there is no doubt of it."""
-        form = form_of(stamp) or ""
-        if "%y" not in form.lower() or ("{" in form and len(self._orders) > 1):
-            return stamp
-        if np.isnan(seconds := self._parsed([stamp], self._orders[0])[0]):
+        seconds = self.in_each_order([stamp])[self._order][0]
+        if not self.have_dates or self.is_in_doubt or not -1e10 < seconds < 1e11:
             return stamp
         moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
-        if (ahead := _zone(stamp)) is not None:
+        if self._formats:
+            return moment.replace(tzinfo=UTC if self.have_zones else None).isoformat()
+        if (ahead := _frame(self._ask(_PARTED, [stamp])["frame"][0], self._order).ahead) is not None:
             moment = (moment + ahead).replace(tzinfo=timezone(ahead))
         return moment.isoformat()
 
-    def _parsed(self, stamps: Sequence[str], order: tuple[str, str]) -> NDArray[np.float64]:
-        times, todo, tried = np.full(len(stamps), np.nan), np.arange(len(stamps)), 0
-        while len(todo) and (tried < len(self._forms) or self._find_form(stamps)):
-            times[todo] = found = self._seconds_in(self._forms[tried].format(*order), stamps)
-            left = np.flatnonzero(np.isnan(found))
-            todo, stamps, tried = todo[left], [stamps[i] for i in left.tolist()], tried + 1
-        return times
+    def _possible(self) -> list[str]:
+        return [order for order in ORDERS if self._misfits[order] == min(self._misfits.values())]
 
-    def _find_form(self, stamps: Sequence[str]) -> bool:
-        forms = map(form_of, dict.fromkeys(stamps[:: len(stamps) // 200 + 1]))
-        new = next((form for form in forms if form and form not in self._forms), None)
-        if found := new is not None and len(self._forms) < MOST_FORMS:
-            self._forms.append(str(new))
-        return found
-
-    def _seconds_in(self, form: str, stamps: Sequence[str]) -> NDArray[np.float64]:
-        text = "\n".join([*stamps, ""])
-        with contextlib.suppress(ValueError):
-            return _aligned(form, text, len(stamps))
-        if text.count("\n") > len(stamps) or not text.isascii():
-            text = "".join(re.sub("[^ -~]", " ", stamp) + "\n" for stamp in stamps)
-        parse = "try_strptime(stamp, $2)"
-        if form == _DURATION:
-            parse = "CASE WHEN regexp_full_match(stamp, $2) THEN try_cast(stamp AS INTERVAL) END"
-        rows = "SELECT unnest(string_split((SELECT $1), chr(10))) stamp"  # a bare constant is slow to split
-        query = f"SELECT coalesce(epoch({parse}), 'nan') t FROM ({rows})"
-        self._database = self._database or require("duckdb", "cli").connect(config={"threads": 1})
-        return np.asarray(self._database.execute(query, [text[:-1], form]).fetchnumpy()["t"])
+    def _ask(self, query: str, stamps: Sequence[str], *others: Any) -> dict[str, Any]:
+        text = "\n".join(stamps)
+        if text.count("\n") >= len(stamps) or not text.isascii():
+            text = "\n".join(re.sub(r"[\s\ud800-\udfff]", " ", stamp) for stamp in stamps)
+        try:
+            return dict(self._database.execute(query, [text, *others]).fetchnumpy())
+        except require("duckdb", "cli").Error as error:
+            raise ValueError(f"check --time-format: {str(error).splitlines()[0]}") from error
 
 
-def _aligned(form: str, text: str, n: int) -> NDArray[np.float64]:
-    """The quick way, where each of `n` lines has its digits in the same places. Otherwise a ValueError."""
-    codes = re.findall("%(.)", form)
-    pattern = re.sub("%(.)", lambda code: f"({_FIELDS.get(code[1], '(?!)')})", re.escape(form))
-    if not (first := re.match(pattern + "\n", text)):
-        raise ValueError(form)
-    lines = np.frombuffer(text.encode("ascii"), np.uint8).reshape(n, first.end())
-    fields = {code: np.full(n, default) for code, default in _DEFAULTS.items()}
-    is_fixed = np.ones(first.end(), bool)
-    for group, code in enumerate(codes, 1):
-        if code in fields:
-            start, end = first.span(group)
-            is_fixed[start:end] = False
-            n_digits = 6 if code == "n" else end - start  # a fraction is read in microseconds
-            digits = lines[:, start : min(end, start + n_digits)] - np.uint8(ord("0"))
-            fields[code] = digits @ 10 ** np.arange(n_digits - 1, -1, -1)[: digits.shape[1]]
-    if (lines - np.where(is_fixed, lines[0], ord("0")) > np.uint8(9) * ~is_fixed).any():  # bytes wrap round
-        raise ValueError(form)
-    ahead = _zone(first[0]) if "z" in codes else timedelta()
-    if ahead is None:
-        raise ValueError(form)
-    return _since_1970(fields, form) - ahead.total_seconds()
+def _meanings(text: str) -> set[float]:
+    return {midnight for order in ORDERS if (midnight := _frame(text, order).midnight) == midnight}
 
 
-def _since_1970(fields: dict[str, Any], form: str) -> NDArray[np.float64]:
-    """NumPy's own parser is not used, because it can crash on an array with many impossible dates."""
-    year, month, day, hour, minute, second, microsecond = (fields[code] for code in _DEFAULTS)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, following = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
-    is_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    if not np.all(is_date & (hour < 24) & (minute < 60) & (second < 60)):
-        raise ValueError(form)
-    seconds = (((first + day - 1) * 24 + hour) * 60 + minute) * 60 + second
-    return (seconds * 10**6 + microsecond) / 1e6
-
-
-def _zone(stamp: str) -> timedelta | None:
-    """How far it is ahead of UTC."""
-    if not (zone := _ZONE.search(stamp)):
-        return None
-    return int(f"{zone[2] or ''}1") * timedelta(hours=int(zone[3] or 0), minutes=int(zone[4] or 0))
-
-
-def _times_of_day(times: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Counted on past each midnight. Those that `strptime` read are in 1900."""
-    times = np.where(times < 0, times % DAY, times)
-    return np.unwrap(times, MIDNIGHT, period=DAY) if times.max() < DAY else times
-
-
-def _movement(times: NDArray[np.float64]) -> float:
-    return float(np.nansum(abs(np.diff(times))))
+@functools.lru_cache(1 << 14)
+def _frame(text: str, order: str) -> _Frame:
+    """An @ stands where its time of day was."""
+    if days := re.fullmatch(r"\s*(?:(\d{1,5}) days? )?@\s*", text):
+        return _Frame(DAY * int(days[1] or 0), math.inf)
+    text = " ".join(re.sub(r"(?<=\d)[T_-]*\s*@", " @", text).replace("@", "01:00:00").split())
+    if not (is_stamp(text) or COMPACT_DATE.match(text)):
+        return _Frame()
+    if numbers := _THREE_NUMBERS.search(text):
+        first, mark, second, third = numbers.groups()
+        parts = dict(zip(order, (first, second, third), strict=True))
+        # Nobody who writes dots puts the month first.
+        if (
+            len(parts["y"]) == 1
+            or len(parts["d"]) > 2
+            or (mark == "." and order == "mdy" and int(second) < 13)
+        ):
+            return _Frame()
+        year = parts["y"] if len(parts["y"]) == 4 else datetime.strptime(parts["y"], "%y").year
+        text = text.replace(numbers[0], f"{year}-{parts['m']}-{parts['d']}")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a zone that is only named
+            # The parser would take GMT+1 for a zone behind UTC.
+            plain = re.sub("(GMT|UTC)(?=[-+])", "", text)
+            moment = require("dateutil.parser", "cli").parse(plain, default=NO_YEAR)
+        ahead = moment.utcoffset()
+    except (ValueError, OverflowError):
+        return _Frame()
+    has_date, has_clock = not re.match(r"01:00:00", text), "01:00:00" in text
+    midnight = moment.replace(tzinfo=None) - timedelta(hours=has_clock) - (ahead or timedelta())
+    seconds = (midnight - (datetime(1970, 1, 1) if has_date else NO_YEAR)).total_seconds()
+    hours = 12 if re.search(r"00 ?[ap]m", text, re.I) else 24
+    return _Frame(seconds, hours, has_date, moment.year != NO_YEAR.year, ahead)
