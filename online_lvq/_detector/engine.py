@@ -91,8 +91,8 @@ class DetectorEngine:
         """They are not missed, and are new if they come again."""
         self.state.forget([self.state.columns[name] for name in names if name in self.state.columns])
 
-    def learn_one(self, x: Any) -> float:
-        return self._run(x, math.nan, LEARN)
+    def learn_one(self, x: Any, t: Any = None) -> float:
+        return self._run(x, in_seconds(t), LEARN)
 
     def forget_alarm(self, places: bytes) -> None:
         """Those of a fault's footprint. It excuses nothing, and its next visit counts as the first."""

@@ -36,16 +36,20 @@ class Batch(NamedTuple):
         cuts = np.flatnonzero(self.timing.get(BREAK, ())).tolist()
         return (self.take(slice(*ends)) for ends in itertools.pairwise(sorted({0, *cuts, self.n})))
 
-    def dicts(self) -> Iterator[dict[Any, Any]]:
-        """Without missing values, which River's trees refuse."""
-        for i in range(self.n):
-            values = ((name, column.item(i)) for name, column in self.columns.items())
-            yield {
-                name: v for name, v in values if v is not None and (type(v) is not float or np.isfinite(v))
-            }
+    def dicts(self, *, with_gaps: bool = False) -> Iterator[dict[Any, Any]]:
+        """A missing value is None, or else left out, since River's trees refuse it."""
+        columns = [np.where(present(c), c, np.array(None)).tolist() for c in self.columns.values()]
+        rows = (zip(self.columns, row, strict=True) for row in zip(*columns, strict=True))
+        return map(dict, rows) if with_gaps else ({n: v for n, v in row if v is not None} for row in rows)
 
 
 NO_ROWS = Batch(np.empty(0, np.int64), np.empty(0, np.int64), {}, {})
+
+
+def present(column: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(
+        (column == column) & (column != np.array(None)) if column.dtype == object else np.isfinite(column)
+    )
 
 
 def joined(*batches: Batch) -> Batch:

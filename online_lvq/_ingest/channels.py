@@ -1,14 +1,21 @@
 """Joining channels that come one by one into a reading for each round."""
 
 import heapq
-import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from online_lvq._ingest.payloads import Body, check_fields
 from online_lvq._inputs.roles import MOST_FIELDS, Role
 
 GATHERING, LONGEST_ROUND, LONGEST_HOLD = 1.0, 300.0, 3600.0  # seconds
+
+
+class Timer(Protocol):
+    """The module `time`, or a replay."""
+
+    def time(self) -> float: ...
+
+    def monotonic(self) -> float: ...
 
 
 class Measurements(NamedTuple):
@@ -33,7 +40,8 @@ class _Round(NamedTuple):
 class Channels:
     """A round awaits the channels that have come since its first one last did."""
 
-    def __init__(self) -> None:
+    def __init__(self, timer: Timer) -> None:
+        self._timer = timer
         self.latest: dict[str, dict[str, tuple[float, Any]]] = {}  # for each key and channel, when and what
         self._open: dict[str, _Round] = {}
         self._aside: dict[str, dict[str, Role]] = {}
@@ -48,7 +56,7 @@ class Channels:
             self._aside[key] = self._aside.get(key, {}) | roles
 
     def add(self, part: Measurements) -> Iterator[Measurements]:
-        key, now = part.key, time.monotonic()
+        key, now = part.key, self._timer.monotonic()
         known = self.latest.setdefault(key, {})
         if len(known.keys() | part.x.keys()) > len(known):
             self._forget_stale(key, now)
@@ -67,7 +75,7 @@ class Channels:
             heapq.heappush(self._ends, (after.end, key))
 
     def due(self, *, everything: bool = False) -> Iterator[Measurements]:
-        while self._ends and (everything or self._ends[0][0] <= time.monotonic()):
+        while self._ends and (everything or self._ends[0][0] <= self._timer.monotonic()):
             end, key = heapq.heappop(self._ends)
             if key in self._open and self._open[key].end == end:
                 yield self._close(key)

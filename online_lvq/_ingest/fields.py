@@ -38,7 +38,7 @@ class Fields:
     def __init__(self, time: list[str], ignored: list[str], kept: list[str]) -> None:
         self._time_names, self._ignored, self._kept = time, ignored, kept
         self._role = functools.lru_cache(MOST_NOTICES)(self._role_of)
-        self._noticed: set[tuple[str, str]] = set()
+        self._noticed, self._reported = set[tuple[str, str]](), set[tuple[str, Role]]()
 
     def is_ignored(self, name: str) -> bool:
         return bool(self._ignored) and self._role(name)[0] is Role.IGNORED
@@ -86,6 +86,9 @@ class Fields:
     def report(self, key: str, roles: dict[str, Role]) -> None:
         """Once for each name and role, however many keys have it."""
         for name, role in roles.items():
+            if (name, role) in self._reported or len(self._reported) >= MOST_NOTICES:
+                continue
+            self._reported.add((name, role))
             verdict = f"the field %r of %r ({role}). {REASONS[role]}"
             if role in (Role.MEASUREMENT, Role.MODE):
                 self._notice(log.info, f"learning {verdict}", name, key)

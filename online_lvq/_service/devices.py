@@ -1,21 +1,17 @@
 """From the messages that devices send on their own topics to readings (docs/devices.md)."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 from online_lvq._ingest import payloads
-from online_lvq._ingest.channels import Channels, Measurements
+from online_lvq._ingest.channels import Channels, Measurements, Timer
 from online_lvq._ingest.fields import Fields
 from online_lvq._inputs import times
 from online_lvq._inputs.roles import Role
 from online_lvq._service.keys import Keys
-from online_lvq._service.origins import Origins
 from online_lvq._service.readings import Readings
 from online_lvq._service.silences import DELAY, Silences
-from online_lvq._service.topics import Route, Topics
 from online_lvq.fleet._host import Host, Reading
 
 ROUND = "round"  # the note with a key's channels that await the others
@@ -23,31 +19,37 @@ _UNDATED = "blocks without a time have waited at the broker, and are dated now"
 
 
 class Devices:
-    def __init__(self, host: Host, topics: Topics, keys: Keys, fields: Fields, readings: Readings) -> None:
+    def __init__(self, host: Host, keys: Keys, fields: Fields, readings: Readings, timer: Timer) -> None:
         self._host, self._keys, self._fields, self._readings = host, keys, fields, readings
-        self._channels, self._origins, self.silences = Channels(), Origins(host, topics), Silences()
+        self._timer, self._channels, self.silences = timer, Channels(timer), Silences(timer)
         self._stored: set[str] = set()  # the keys whose rounds the file holds
         for key, (x, roles, t) in host.notes(ROUND).items():
             self._stored.add(key)
             list(self._channels.add(Measurements(key, x, {n: Role(role) for n, role in roles.items()}, t)))
 
-    def take(self, route: Route, body: Any, is_durable: bool) -> str:
-        """Says what became of it. A bad one raises one of REFUSALS."""
-        body = body if route.channel is None else {route.channel: body}
-        x, roles, t = self._fields.split(route.key, payloads.free_reading(body, self._fields.is_ignored))
-        self._fields.report(route.key, roles)
+    def split(self, key: str, fields: payloads.Body) -> Measurements | None:
+        """None if none of them may be a measurement."""
+        x, roles, t = self._fields.split(key, fields)
+        self._fields.report(key, roles)
         if not x:
-            self._channels.set_aside(route.key, roles)
-            return "ignored"
-        key = self._origins.key_of(route, x, self._channels.latest.get(route.key, ()))
-        if route.group is not None:
-            self._keys.join(key, route.group)
-        if route.channel is None:
-            self._answer(Measurements(key, x, roles, t))
+            self._channels.set_aside(key, roles)
+        return Measurements(key, x, roles, t) if x else None
+
+    def channels(self, key: str) -> Collection[str]:
+        """Those that have lately come by themselves."""
+        return self._channels.latest.get(key, ())
+
+    def take(self, measurements: Measurements, *, is_part: bool, is_durable: bool = False) -> None:
+        """A bad one raises one of REFUSALS."""
+        if is_part:
+            self._join(measurements, is_durable)
         else:
-            self._join(Measurements(key, x, roles, t), is_durable)
-        self._origins.settle(key, route)
-        return "answered" if route.channel is None else "joined"
+            self._answer(measurements)
+
+    def break_off(self, key: str) -> None:
+        """Some of its messages are missing."""
+        self.silences.forget(key)
+        self._readings.break_off(key)
 
     def due(self, *, everything: bool, is_quiet: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         """Keys, each with the work that time has brought. None is silent while messages wait."""
@@ -76,10 +78,10 @@ class Devices:
     def _answer(self, measurements: Measurements) -> None:
         key, x, roles, t, held = measurements
         with self._keys.admitted(key) as traits:
-            reading = Reading(key, x, time.time(), t=t)
+            reading = Reading(key, x, self._timer.time(), t=t)
             if traits.window is None:
                 reading.x, reading.held = _unlisted(x, self._fields), held
-                reading.roles = roles | _kept_parts(reading.x, roles)
+                reading.roles = roles and roles | _kept_parts(reading.x, roles)
                 reading.is_unbroken = key in self.silences
             else:
                 x = self._fields.without_meters(key, x, roles)
@@ -88,16 +90,20 @@ class Devices:
                 if t is None and traits.time_kind in (times.UNTIMED, times.AWARE):
                     reading.t = [datetime.now(UTC)] * len(reading.x)
                     self._readings.warn_if_queued(_UNDATED)
-            self._fields.report(key, self._readings.answer(reading, traits).roles)
-        self.silences.watch(key)
+            outcome = self._readings.answer(reading, traits)
+        self._fields.report(key, outcome.roles)
+        if outcome.is_on_change:
+            self.silences.watch(key)
 
     def _repeat(self, key: str) -> None:
-        if self._readings.repeat(key, time.time() - DELAY / 2):
+        if self._readings.repeat(key, self._timer.time() - DELAY / 2):
             self.silences.watch(key, DELAY)
 
 
 def _unlisted(x: payloads.Body, fields: Fields) -> payloads.Body:
     """With a field for each value of a list."""
+    if set(map(type, x.values())) == {float}:
+        return x
     payloads.check_fields(sum(len(value) if type(value) is list else 1 for value in x.values()))
     nested = {name: dict(enumerate(value, 1)) if type(value) is list else value for name, value in x.items()}
     return payloads.reading(nested, fields.is_ignored)

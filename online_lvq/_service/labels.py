@@ -1,7 +1,9 @@
 """Each label's message, and its receipts."""
 
 from collections import deque
+from typing import Any
 
+from online_lvq._ingest.channels import Timer
 from online_lvq._ingest.notices import log
 from online_lvq._ingest.payloads import REFUSALS, Body, Send, as_object, decoded, optional, required
 from online_lvq._service.keys import Keys
@@ -11,8 +13,8 @@ MOST_AT_ONCE = 1000  # late receipts
 
 
 class Labels:
-    def __init__(self, host: Host, keys: Keys, send: Send) -> None:
-        self._host, self._keys, self._send = host, keys, send
+    def __init__(self, host: Host, keys: Keys, timer: Timer, send: Send | None) -> None:
+        self._host, self._keys, self._timer, self._send = host, keys, timer, send
         self.late: deque[Receipt] = deque()  # of labels that have stopped waiting
 
     def take(self, key: str, payload: bytes) -> str:
@@ -36,6 +38,12 @@ class Labels:
             log.warning("a label for %r taught nothing. %.300s", key, receipt.reason)
         return "repeated"
 
+    def give(self, key: str, where: Any, y: Any, replace: bool = False) -> Outcome:
+        """Only a sender that gets receipts may let it wait for its readings."""
+        return self._host.label(
+            key, where, y, replace, may_wait=self._send is not None, now=self._timer.time()
+        )
+
     def send_late_receipts(self) -> None:
         for _ in range(min(len(self.late), MOST_AT_ONCE)):
             receipt = self.late.popleft()
@@ -53,9 +61,10 @@ class Labels:
                 where = Stretch(required(body, "start"), required(body, "end"))
             else:
                 where = required(body, "id")
-            return self._host.label(key, where, y, replace, may_wait=True)
+            return self.give(key, where, y, replace)
 
     def _send_receipt(self, echo: Body, receipt: Receipt) -> None:
         taught = 0 if receipt.y is None else receipt.n_changed
         result = {"taught": taught, "waiting": receipt.is_waiting, "reason": receipt.reason}
-        self._send(receipt.key, "receipt", echo | result)
+        if self._send is not None:
+            self._send(receipt.key, "receipt", echo | result)

@@ -1,11 +1,11 @@
 """Each reading's message, and its answers."""
 
-import time
 import zlib
 from collections.abc import Callable
 from typing import Any
 
 from online_lvq._ingest import payloads
+from online_lvq._ingest.channels import Timer
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import log
 from online_lvq._ingest.payloads import Send, optional, required
@@ -20,9 +20,16 @@ _UNDATED = "readings without a time have waited at the broker, so they are dated
 
 class Readings:
     def __init__(
-        self, host: Host, keys: Keys, fields: Fields, send: Send, note: Callable[[Outcome], None]
+        self,
+        host: Host,
+        keys: Keys,
+        fields: Fields,
+        timer: Timer,
+        send: Send | None,
+        note: Callable[[Outcome], None],
     ) -> None:
         self._host, self._keys, self._fields, self._send, self._note = host, keys, fields, send, note
+        self._timer = timer
         self._is_queued = self._has_warned = False  # of the latest message, and of its backlog
 
     def begin(self, is_queued: bool) -> None:
@@ -36,14 +43,17 @@ class Readings:
             # Without the history, only an id lets a label find its reading.
             is_timed = self._host.has_history or traits.window is not None
             id = optional(body, "id") if is_timed else required(body, "id")
-            reading = Reading(key, x, time.time(), id, body.get("t") if is_timed else None)
+            reading = Reading(key, x, self._timer.time(), id, body.get("t") if is_timed else None)
             if traits.window is None:
                 reading.x = payloads.reading(x, self._fields.is_ignored)
+                if traits.is_judged:  # or a replayed machine's meters would suddenly be watched
+                    fields = payloads.free_reading(reading.x, self._fields.is_ignored)
+                    reading.x, reading.roles, _ = self._fields.split(key, fields)
             else:
                 reading.x = payloads.rows(x, self._fields.is_ignored)
                 reading.mark = zlib.crc32(repr((x, reading.t)).encode())  # a relay may add fields of its own
                 reading.restart = body.get("restart") is True
-            self.answer(reading, traits)
+            self._fields.report(key, self.answer(reading, traits).roles)
         return "answered"
 
     def repeat(self, key: str, now: float) -> bool:
@@ -53,7 +63,7 @@ class Readings:
         return outcome is not None
 
     def answer(self, reading: Reading, traits: Traits) -> Outcome:
-        if traits.window is not None:
+        if traits.window is not None and reading.form is None:
             reading.form = "mended block"
             if len(reading.x) > MOST_WINDOWS * traits.hop:
                 raise ValueError(f"a block may complete {MOST_WINDOWS:,} windows")
@@ -61,6 +71,14 @@ class Readings:
             reading.is_queued = self._is_queued
             self.warn_if_queued(_UNDATED)
         self._note(outcome := self._host.observe(reading))
+        if self._send is not None:
+            self._reply(self._send, reading, traits, outcome)
+        return outcome
+
+    def break_off(self, key: str) -> None:
+        self._note(self._host.break_off(key))
+
+    def _reply(self, send: Send, reading: Reading, traits: Traits, outcome: Outcome) -> None:
         for reply in outcome.replies:
             body = {} if reading.id is None else {"id": reading.id}
             if traits.window is not None:
@@ -72,8 +90,7 @@ class Readings:
             answer = reply.answer
             body |= {"y": answer.prediction, "probability": answer.probability, "novelty": answer.novelty}
             body |= {"unsure": is_unsure(answer.probability, answer.lone), "score": answer.score}
-            self._send(reading.key, "prediction", body)
-        return outcome
+            send(reading.key, "prediction", body)
 
     def warn_if_queued(self, message: str) -> None:
         if self._is_queued and not self._has_warned:

@@ -1,4 +1,4 @@
-"""The service's loop: answer, commit, and only then acknowledge."""
+"""A broker as the loop's source: answer, commit, and only then acknowledge."""
 
 import signal
 import threading
@@ -9,19 +9,17 @@ from typing import Any
 
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import log
-from online_lvq._ingest.payloads import REFUSALS, Body, decoded
+from online_lvq._ingest.payloads import REFUSALS, Body, decoded, free_reading
 from online_lvq._json import to_json
 from online_lvq._service.broker import Broker
 from online_lvq._service.conditions import Conditions
-from online_lvq._service.devices import Devices
-from online_lvq._service.keys import Keys
-from online_lvq._service.labels import Labels
+from online_lvq._service.loop import Loop
 from online_lvq._service.metrics import Metrics
-from online_lvq._service.readings import Readings
+from online_lvq._service.origins import Origins
 from online_lvq._service.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq._service.turns import Turns
 from online_lvq.fleet import Fleet
-from online_lvq.fleet._host import NOVEL, Host, Outcome
+from online_lvq.fleet._host import NOVEL, Outcome
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
 LONGEST_UNCOMMITTED = 60.0  # seconds
@@ -33,11 +31,13 @@ class Service:
         self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
     ) -> None:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
-        self._host = host = Host(fleet)
-        self._keys, self._conditions = Keys(fleet, host, max_keys), Conditions(fleet, host, topics, broker)
-        self._readings = Readings(host, self._keys, fields, self._send, self._note)
-        self._devices = Devices(host, topics, self._keys, fields, self._readings)
-        self._labels = Labels(host, self._keys, self._send)
+        loop = Loop(fleet, fields, max_keys, time, self._note, self._send)
+        self._host, self._keys, self._due, self._fields = loop.host, loop.keys, loop.due, fields
+        self._readings, self._devices, self._labels = loop.readings, loop.devices, loop.labels
+        self._origins, self._conditions = (
+            Origins(loop.host, topics),
+            Conditions(fleet, loop.host, topics, broker),
+        )
         self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
         self._committed_at, self._swept_at = time.monotonic(), 0.0
         self.turn = threading.Lock()  # any other thread takes this before it uses the fleet
@@ -146,17 +146,27 @@ class Service:
         self._readings.begin(self._broker.was_queued(message))
         body = decoded(message.payload, bare=route.channel is not None)
         if route.is_free and not (route.is_ours and isinstance(body, dict) and "x" in body):
-            return self._devices.take(route, body, is_durable=message.qos > 0)
+            return self._take_from_device(route, body, is_durable=message.qos > 0)
         return self._readings.take(route.key, body)
 
+    def _take_from_device(self, route: Route, body: Any, is_durable: bool) -> str:
+        body = body if route.channel is None else {route.channel: body}
+        if (found := self._devices.split(route.key, free_reading(body, self._fields.is_ignored))) is None:
+            return "ignored"
+        key = self._origins.key_of(route, found.x, self._devices.channels(route.key))
+        if route.group is not None:
+            self._keys.join(key, route.group)
+        self._devices.take(found._replace(key=key), is_part=route.channel is not None, is_durable=is_durable)
+        self._origins.settle(key, route)
+        return "answered" if route.channel is None else "joined"
+
     def _note(self, outcome: Outcome) -> None:
-        self._labels.late += outcome.receipts
         self._has_news = self._has_news or bool(outcome.events)
 
     def _finish_readings(self, *, everything: bool) -> None:
         if not self._broker.is_connected:
             self._devices.silences.clear()
-        for key, work in self._devices.due(everything=everything, is_quiet=not self._broker.inbox):
+        for key, work in self._due(everything=everything, is_quiet=not self._broker.inbox):
             self._guarded(key, work)
         self._labels.send_late_receipts()
         self._guarded("a condition", self._conditions.publish)

@@ -4,17 +4,21 @@ import argparse
 import ast
 import codecs
 import functools
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from online_lvq import __version__
+from online_lvq._ingest.logbook import COLUMNS
+from online_lvq._service.replay import LONE_KEY
 from online_lvq.cli._demo import demo
 from online_lvq.cli._detect import detect
 from online_lvq.cli._evaluate import evaluate
 from online_lvq.cli._inspect import inspect
 from online_lvq.cli._predict import predict
 from online_lvq.cli._recover import recover
+from online_lvq.cli._replay import replay
 from online_lvq.cli._serve import serve
 
 _TABLE_HELP = "delimited text, ARFF, LIBSVM, LabVIEW, JSON (.json, .jsonl), or Parquet as a file or a folder"
@@ -24,7 +28,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="online-lvq",
         description="Classify a data stream with learning vector quantisation.",
-        epilog="To begin: online-lvq evaluate log.csv --target state",
+        epilog="To begin: online-lvq replay readings.csv",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -38,6 +42,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         return added
 
     _add_console_flags(command(demo), "play a made-up plant in the console, on this port")
+    _add_replay_flags(command(replay))
     _add_evaluation_flags(command(evaluate))
     _add_detection_flags(command(detect))
     predicting, inspecting = command(predict), command(inspect)
@@ -52,6 +57,34 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     inspecting.add_argument("--json", action="store_true", help="write JSON, with every detail")
     _add_reading_flags(predicting)
     return parser.parse_args(argv)
+
+
+def _add_replay_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--key", metavar="COLUMN", help="the machine of each row, in a file of many (default: found)")
+    add("--machine", default=LONE_KEY, metavar="NAME", help=f"in a file of one (default: {LONE_KEY})")
+    add(
+        "--labels",
+        type=Path,
+        metavar="LOG",
+        help="a table of faults, with the columns key, start, end and label",
+    )
+    add("--label-columns", type=_label_columns, metavar="KEY,START,END,LABEL", help="other names for those")
+    _add_normal_flag(add)
+    add("--database", type=Path, metavar="FILE", help="keep what is learned, for serve or a later replay")
+    add("--template", type=Path, metavar="MODEL", help="a saved classifier from which a new fleet starts")
+    add("--history-mb", type=_positive, metavar="N", help="keep this much history (default: 1000)")
+    add(
+        "--sensitivity",
+        type=_factor,
+        metavar="FACTOR",
+        help="higher gives more alarms (default: the database's, or 1)",
+    )
+    _add_column_flags(add)
+    add("--plot", type=Path, metavar="IMAGE", help="draw the alarms and faults (needs the extra 'plot')")
+    add("--json", action="store_true", help="write the report as JSON")
+    _add_console_flags(parser, "afterwards, browse and label the past here")
+    _add_reading_flags(parser)
 
 
 def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
@@ -107,8 +140,7 @@ def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
     _add_reading_flags(parser)
 
 
-def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+def _add_column_flags(add: Callable[..., Any]) -> None:
     add(
         "--categorical",
         action="append",
@@ -117,6 +149,10 @@ def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
         help="take a column of numbers as categories",
     )
     add("--keep", action="append", default=[], metavar="COLUMN", help="keep a column, whatever it looks like")
+
+
+def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
+    _add_column_flags(add := parser.add_argument)
     add("--window", type=_positive, metavar="ROWS", help="use windows of a raw signal, this long")
     add(
         "--hop",
@@ -132,8 +168,12 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
     add("--shared", action="store_true", help="let like machines share a model, and keep their history")
     add("--history-mb", type=_positive, metavar="N", help="keep this much history (with --shared: 1000)")
-    add("--detect", action="store_true", help="give each sensor a detector, and keep its history")
-    add("--sensitivity", type=float, metavar="FACTOR", help="of the detectors (default: 1)")
+    add(
+        "--detect",
+        action=argparse.BooleanOptionalAction,
+        help="give each sensor a detector, and keep its history (default: only after a replay)",
+    )
+    add("--sensitivity", type=_factor, metavar="FACTOR", help="of the detectors (default: 1)")
     _add_normal_flag(add)
     many = functools.partial(add, action="append", default=[])
     many(
@@ -229,6 +269,18 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
+
+
+def _factor(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return float(text)
+
+
+def _label_columns(text: str) -> list[str]:
+    if len(names := text.split(",")) != len(COLUMNS) or not all(names[1:]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not four names; leave the first empty for one machine")
+    return names
 
 
 def _port(text: str) -> int:

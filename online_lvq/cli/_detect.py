@@ -1,33 +1,34 @@
 """`online-lvq detect`."""
 
+import contextlib
 from argparse import Namespace
-from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
-from online_lvq import GLVQClassifier, LVQDetector, SignalClassifier
-from online_lvq._ingest.batch import TIME, Batch, joined
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
+from online_lvq._ingest.batch import Batch, joined
+from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.tables.formats import open_table
-from online_lvq._ingest.tables.measurements import WatchedColumns
 from online_lvq._ingest.tables.table import find_column
 from online_lvq._ingest.times.log import Log
 from online_lvq._inputs.times import NUMBER
 from online_lvq._json import to_json
 from online_lvq._kernels.habituation import WARM_UP
 from online_lvq._kernels.model import NOBODY
-from online_lvq._model.storable import engine_of
+from online_lvq._service.recording import Recording
+from online_lvq._service.replay import LONE_KEY, Replay
 from online_lvq._signals.clock import date_unit
 from online_lvq._text import printable
 from online_lvq.cli._files import check_outputs, new_figure, save_figure
-from online_lvq.cli._output import announce_compilation, percent, print_table
-from online_lvq.cli._stretches import Stretches, observed
-from online_lvq.cli._watch import Sample, Watch
+from online_lvq.cli._output import announce_compilation, percent, print_table, watched_columns
+from online_lvq.cli._watch import Watch
 
 N_DRAWN = 4
+HISTORY_MB = 5  # nothing will be labelled
 
 
 def detect(options: Namespace) -> None:
@@ -37,55 +38,47 @@ def detect(options: Namespace) -> None:
         raise ValueError(f"--learn must be at least {WARM_UP}")
     if options.normal and not options.target:
         raise ValueError("--normal needs --target")
-    with open_table(options) as table:
+    with open_table(options) as table, contextlib.ExitStack() as stack:
         columns = Columns.chosen(
             table, options, options.target and find_column(table, options.target, "--target")
         )
         log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
-        detector = LVQDetector(sensitivity=options.sensitivity, nominal_attributes=columns.codes)
-        watch = Watch(detector, options.learn, Stretches(log.clock, options.window or 1, options.hop))
-        per_second = log.clock and log.clock.unit
-        samples = _windows(options, log.sampling_rate) if options.window else _rows
-        watched = WatchedColumns({*columns.kept, *columns.codes})
+        fleet = stack.enter_context(_fleet(options, columns.codes, log.sampling_rate))
+        recording = Recording(None if options.window else log.clock, None, log.step)
+        replay = Replay(
+            fleet, recording, Fields([], [], [*columns.kept, *columns.codes]), is_long=table.is_long
+        )
+        watch = Watch(
+            replay, options.learn, options.window, log.clock.unit if log.clock else None, bool(options.plot)
+        )
         announce_compilation()
-        for batch in log if options.window else map(watched.of, log):
+        for batch in log if options.window else log.as_written():
             kept += [batch] * bool(options.plot)
-            for part in batch.unbroken():
-                seconds = (part.timing[TIME] / per_second).tolist() if per_second else [None] * part.n
-                watch.see(part, samples(part, watch.n_rows), seconds, keep=bool(options.plot))
+            watch.play(recording.timed(batch))
+        concerns = watch.finish()
+        roles = fleet.stats(LONE_KEY).fields if LONE_KEY in fleet else {}
     unit = "windows" if options.window else "rows"
+    if not (features := columns.features if options.window else watched_columns(columns.features, [roles])):
+        raise ValueError("no column behaves like a measurement; name those to watch with --keep")
     if watch.n <= options.learn:
         raise ValueError(f"all {watch.n:,} {unit} went into learning; lower --learn, to as few as {WARM_UP}")
-    if not (features := columns.features if options.window else watched.features(columns.features)):
-        raise ValueError("no column behaves like a measurement; name those to watch with --keep")
     report = {"learned": options.learn, "scored": watch.n - options.learn, "features": features}
-    report |= (
-        {"time": log.clock.names if log.clock else [], "anomalies": watch.finish()}
-        | watch.concerns
-        | (_judge(watch, columns.labels, options.normal) if options.target else {})
-    )
+    report |= {"time": log.clock.names if log.clock else []}
+    report |= {"anomalies": [anomaly.described(log.clock) for anomaly in watch.anomalies]} | concerns
+    report |= _judge(watch, columns.labels, options.normal) if options.target else {}
     for silence in report["silent"]:
         notice(f"at row {silence['row']:,}, {silence['sentence'].removesuffix('.')}")
     if options.plot:
-        _draw(watch, kept, options)
+        _draw(watch, report["anomalies"], kept, options)
     print(to_json(report)) if options.json else _show(report, unit)
 
 
-def _rows(part: Batch, done: int) -> Iterable[Sample]:
-    rows = enumerate(zip(part.dicts(), part.codes.tolist(), strict=True), done)
-    return (((row, row), x, code) for row, (x, code) in rows)
-
-
-def _windows(options: Namespace, rate: float | None) -> Callable[[Batch, int], Iterable[Sample]]:
-    """Each has the label of its middle row."""
-    shape = {"window": options.window, "hop": options.hop, "sampling_rate": rate}
-    signal, codes = engine_of(SignalClassifier(GLVQClassifier(), **shape, max_waiting=1)), list[int]()
-
-    def windows(part: Batch, done: int) -> Iterable[Sample]:
-        codes[:], seen = codes[-options.window :] + part.codes.tolist(), observed(signal, part)
-        return [((w.start, w.end), w.features, codes[(w.start + w.end) // 2 - done - part.n]) for w in seen]
-
-    return windows
+def _fleet(options: Namespace, codes: list[str], rate: float | None) -> Fleet:
+    model: Any = GLVQClassifier(nominal_attributes=codes)
+    if options.window:
+        model = SignalClassifier(model, window=options.window, hop=options.hop, sampling_rate=rate)
+    detector = LVQDetector(sensitivity=options.sensitivity, nominal_attributes=codes)
+    return Fleet(model, history=True, history_mb=HISTORY_MB, detector=detector)
 
 
 def _judge(watch: Watch, labels: dict[Any, int], normal: list[str]) -> dict[str, Any]:
@@ -148,11 +141,11 @@ def _spoken(time: Any) -> str:
     return f"{time} ({datetime.fromtimestamp(time / unit, UTC):%Y-%m-%d %H:%M:%S} UTC)"
 
 
-def _draw(watch: Watch, batches: list[Batch], options: Namespace) -> None:
+def _draw(watch: Watch, anomalies: list[Any], batches: list[Batch], options: Namespace) -> None:
     from online_lvq import plot
 
     numeric = {name: column for name, column in joined(*batches).columns.items() if column.dtype == float}
-    blamed = [channel["name"] for anomaly in watch.finish() for channel in anomaly["channels"]]
+    blamed = [channel["name"] for anomaly in anomalies for channel in anomaly["channels"]]
     ranked = sorted(
         numeric, key=lambda name: -sum(each == name or each.startswith(f"{name}, ") for each in blamed)
     )

@@ -11,10 +11,11 @@ from online_lvq._ingest.notices import notice
 
 def check_outputs(options: Namespace, **paths: Path | None) -> None:
     """By their flags. Fail before the work, not after it."""
+    read = [path.resolve() for path in (options.file, getattr(options, "labels", None)) if path]
     for flag, path in paths.items():
         if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
             raise ValueError(f"--{flag} {path} must name a file in a folder that exists")
-        if path is not None and path.resolve() == options.file.resolve():
+        if path is not None and path.resolve() in read:
             raise ValueError(f"--{flag} would overwrite the file being read")
     if plot := paths.get("plot"):
         formats = require("matplotlib.backend_bases", "plot").FigureCanvasBase.get_supported_filetypes()

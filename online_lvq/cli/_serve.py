@@ -14,6 +14,7 @@ from online_lvq._ingest.notices import log
 from online_lvq._service.topics import Topics
 from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation
+from online_lvq.fleet._host import Host
 
 
 def serve(options: Namespace) -> None:
@@ -38,6 +39,12 @@ def serve(options: Namespace) -> None:
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with contextlib.ExitStack() as running:
         fleet = running.enter_context(Fleet(template, path=options.database, **settings))
+        host = Host(fleet)
+        if options.detect is not False and (sensitivity := remembered_sensitivity(host, options.sensitivity)):
+            host.use_detector(LVQDetector(sensitivity=sensitivity))
+            log.info("the detectors of the replay carry on, at the sensitivity %g", sensitivity)
+        elif options.sensitivity is not None and not options.detect:
+            raise ValueError("--sensitivity needs --detect")
         if options.normal:  # a restart must not undo what was marked elsewhere
             fleet.normal_classes += options.normal
         figures = metrics.Metrics()
@@ -56,8 +63,16 @@ def serve(options: Namespace) -> None:
         loop.run(backup)
 
 
+def remembered_sensitivity(host: Host, given: float | None, otherwise: float | None = None) -> float | None:
+    """A database that was replayed into keeps its detectors, and the sensitivity that it was last given."""
+    if (known := host.note("detectors", "sensitivity") or otherwise) is None:
+        return None
+    host.put_note("detectors", "sensitivity", known := given or known)
+    return float(known)
+
+
 def _fleet_settings(options: Namespace) -> dict[str, Any]:
-    if options.sensitivity is not None and not options.detect:
+    if options.sensitivity is not None and not (options.detect or options.database.exists()):
         raise ValueError("--sensitivity needs --detect")
     sensitivity = 1.0 if options.sensitivity is None else options.sensitivity
     needs_history = (options.shared, options.detect, options.normal, options.readings, options.home_assistant)

@@ -1,4 +1,4 @@
-"""A file's windows, and its events and anomalies with the rows and times at which they begin and end."""
+"""A file's windows, and its events with the rows and times at which they begin and end."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ class Found(NamedTuple):
 
 
 class Stretches:
-    """Follows either classes or scores. Each method returns the stretch that has ended, if one has."""
+    """Each method returns the stretch that has ended, if one has."""
 
     def __init__(self, clock: Clock | None, window: int, hop: int | None) -> None:
         self._clock, self._timeline = clock, Timeline()
@@ -40,9 +40,6 @@ class Stretches:
 
     def see_classes(self, span: Interval, chances: Chances) -> Found | None:
         return self._found(self._timeline.see_classes(span, chances))
-
-    def see_score(self, span: Interval, score: float) -> Found | None:
-        return self._found(self._timeline.see_score(span, score))
 
     def close(self) -> Found | None:
         ongoing, self._timeline = self._timeline.ongoing(), Timeline()

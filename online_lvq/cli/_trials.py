@@ -1,7 +1,6 @@
 """Running a model over a file's batches: row by row, or as a signal whose labels come after each run."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from online_lvq._ingest.batch import NO_ROWS, Batch, joined
 from online_lvq._inputs.frames import Targets
 from online_lvq._kernels.model import NOBODY
 from online_lvq._model.storable import engine_of
+from online_lvq._service.lessons import Runs
 from online_lvq.cli._scores import Codes, Curve, Scores
 from online_lvq.cli._stretches import observed
 
@@ -85,43 +85,6 @@ class RowTrial:
         # A class that was declared, but is not in the file, gets a code that no row has.
         codes = [self._labels.get(label, NOBODY) for label in self.classifier.labels]
         return np.array([*codes, NOBODY])[answers.predictions], answers
-
-
-class Runs:
-    """Follows a signal's runs of one label. Each is taught `delay` rows after its end."""
-
-    def __init__(self, teach: Callable[[int, int, int], None], delay: int) -> None:
-        """`teach` gets a run's first and last row, and its label's code."""
-        self._teach, self._delay = teach, delay
-        self._count, self.start, self.code = 0, 0, NOBODY  # rows so far, and the run in progress
-        self._ended: deque[tuple[int, int, int]] = deque()
-
-    def parts(self, batch: Batch) -> Iterator[Batch]:
-        """Within each, no label changes or falls due, and the signal does not break."""
-        for rows in batch.unbroken():
-            changes, done = np.r_[np.flatnonzero(np.diff(rows.codes)) + 1, rows.n], 0
-            while done < rows.n:
-                if rows.codes[done] != self.code:
-                    self._end_run(int(rows.codes[done]))
-                self._teach_until(self._count - self._delay)
-                stop = int(changes[changes.searchsorted(done, "right")])
-                if self._ended:
-                    stop = min(stop, done + self._ended[0][1] + 1 + self._delay - self._count)
-                yield rows.take(slice(done, stop))
-                self._count, done = self._count + stop - done, stop
-
-    def finish(self) -> None:
-        self._end_run(NOBODY)
-        self._teach_until(self._count)
-
-    def _end_run(self, next_code: int) -> None:
-        if self.code != NOBODY:
-            self._ended.append((self.start, self._count - 1, self.code))
-        self.start, self.code = self._count, next_code
-
-    def _teach_until(self, row: int) -> None:
-        while self._ended and self._ended[0][1] < row:
-            self._teach(*self._ended.popleft())
 
 
 class SignalTrial(RowTrial):

@@ -1,83 +1,115 @@
-"""Running a detector over a file's samples, and noting its anomalies."""
+"""Noting what a detector finds while a file is replayed, by the file's rows."""
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
-from online_lvq import LVQDetector
 from online_lvq._detector.wording import CONCERNS, REWORDING_GAP
-from online_lvq._ingest.batch import ROW, Batch
-from online_lvq._model.storable import engine_of
-from online_lvq.cli._stretches import Found, Stretches
-from online_lvq.fleet._timeline import Interval
+from online_lvq._ingest.batch import NO_ROWS, ROW, STAMP, TIME, Batch, joined
+from online_lvq._service.recording import WHEN
+from online_lvq._service.replay import Replay
+from online_lvq.fleet._host import Seen, Study
 
 N_CHANNELS = 3
 MINOR = 0.1  # a channel that alarms this much less often than an anomaly's first is not listed
-Sample = tuple[Interval, dict[Any, Any], int]  # its first and last row from 0, its features, its label's code
+REACH = 10_000  # rows, within which a reading's channels have all come
+
+
+class _Anomaly:
+    def __init__(self, first: Batch) -> None:
+        self.first = self.last = first
+        self.score, self._tally, self._worst = 0.0, Counter[Any](), dict[Any, Any]()
+
+    def see(self, seen: Seen, last: Batch) -> None:
+        self.last, self.score = last, max(self.score, seen.score or 0.0)
+        shares, findings = seen.findings(N_CHANNELS)
+        for name, finding in findings.items():
+            cause, found = (name, finding.reason), (shares[name], finding)
+            self._tally[cause] += 1
+            self._worst[cause] = max(self._worst.get(cause, found), found, key=lambda each: each[0])
+
+    def described(self, clock: Any) -> dict[str, Any]:
+        channels: dict[Any, Any] = {}
+        for (name, reason), count in self._tally.most_common():
+            if len(channels) < N_CHANNELS and count >= MINOR * max(self._tally.values()):
+                channels.setdefault(name, {"name": name, **self._worst[name, reason][1]._asdict()})
+        ends = joined(self.first, self.last).timing
+        place = *ends[ROW].tolist(), *(map(clock.shown, ends[STAMP]) if clock else ())
+        found = dict(zip(("start", "end", "start_time", "end_time"), place, strict=False))
+        return found | {"score": self.score, "channels": [*channels.values()]}
 
 
 class Watch:
-    def __init__(self, detector: LVQDetector, n_learned: int, stretches: Stretches) -> None:
-        self._detector, self._n_learned, self._stretches = detector, n_learned, stretches
-        self._engine, self._concerns = engine_of(detector), {kind: dict[Any, Any]() for kind in CONCERNS}
-        self.n = self.n_rows = 0
-        self.spans: list[Interval] = []  # of the anomalies
-        self._anomalies: list[dict[str, Any]] = []
-        self._tally, self._worst = Counter[Any](), dict[Any, Any]()  # of the channels in the present anomaly
+    """The first `n_learned` samples are taken as normal."""
+
+    def __init__(
+        self, replay: Replay, n_learned: int, window: int | None, unit: float | None, keep: bool
+    ) -> None:
+        """So many `unit`s of the file's clock make a second. With `keep`, it has every score."""
+        self._replay, self._n_learned, self._window, self._keep = replay, n_learned, window, keep
+        self._recent, self._n_earlier, self._n_gone, self.n = NO_ROWS, 0, 0, 0
+        self._study = Study(self._see)
+        self._study.is_normal = True
+        if unit:
+            self._study.seconds_at = lambda when: self._recent.timing[TIME].item(self._place(when)) / unit
+        replay.host.study(self._study)
+        self.anomalies: list[_Anomaly] = []
         self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
         self.rows, self.scores = array("q"), array("d")
+        self.spans: list[list[int]] = []  # of the anomalies, among the rows as they were played
+        self._concerns = {kind: dict[Any, Any]() for kind in CONCERNS}
+        self._latest: Seen | None = None
+        self._n_concerns = 0
 
-    def see(self, part: Batch, samples: Iterable[Sample], seconds: list[Any], *, keep: bool) -> None:
-        """`seconds` has each row's time, or None."""
-        self._close(self._stretches.take(part))
-        first, self.n_rows = self.n_rows, self.n_rows + part.n
-        rows, samples = part.timing[ROW].tolist(), list(samples)
-        for span, x, code in samples:
-            self._score(span, x, code, seconds[span[1] - first], keep)
-            if self._engine.n_concerns and (self.n % REWORDING_GAP == 0 or span == samples[-1][0]):
-                self._note_concerns(rows[span[1] - first])
+    def play(self, batch: Batch) -> None:
+        earlier = self._recent.take(slice(-REACH - (self._window or 0), None))
+        self._n_gone, self._n_earlier = self._n_gone + self._recent.n - earlier.n, earlier.n
+        self._recent = joined(earlier, batch._replace(columns={}))
+        self._replay.play(batch)
 
-    def _score(self, span: Interval, x: dict[Any, Any], code: int, t: float | None, keep: bool) -> None:
+    def finish(self) -> dict[str, list[dict[str, Any]]]:
+        """Returns the latest word on each feature that wears or is silent."""
+        self._replay.finish()
+        if self._latest is not None:
+            self._note_concerns(self._latest)
+        return {kind: list(found.values()) for kind, found in self._concerns.items()}
+
+    def _see(self, seen: Seen) -> None:
+        score, self._latest = seen.score or 0.0, seen
+        if not seen.is_repeat:
+            self._count(seen, score)
+        if score > 1 and seen.anomaly is not None:
+            first, last = self._place(seen.start), self._place(seen.end)
+            if seen.anomaly.n == 1:
+                self.anomalies.append(_Anomaly(self._recent.take([first])))
+                self.spans.append([self._n_gone + first + 1, 0])
+            self.anomalies[-1].see(seen, self._recent.take([last]))
+            self.spans[-1][1] = self._n_gone + last + 1
+        n_concerns = seen.detector.n_concerns
+        if n_concerns and (n_concerns != self._n_concerns or self.n % REWORDING_GAP == 0):
+            self._note_concerns(seen)
+        self._n_concerns = n_concerns
+
+    def _count(self, seen: Seen, score: float) -> None:
+        """A window has the label of its middle row."""
         self.n += 1
+        self._study.is_normal, last = self.n < self._n_learned, self._place(seen.end)
+        code = self._recent.codes.item(last - (self._window or 1) // 2)
         if self.n <= self._n_learned:
             self.learned_labels[code] += 1
-            return self._detector.learn_one(x, t)
-        self._detector.observe_one(x, t)
-        score = self._engine.alarm_score  # wear is listed by itself
+            return
         self.outcomes[code, score > 1] += 1
-        if keep:
-            self.rows.append(span[1] + 1)
+        if self._keep:
+            self.rows.append(self._n_gone + last + 1)
             self.scores.append(score)
-        if score > 1:
-            shares, findings = self._engine.findings(x, N_CHANNELS)
-            for name, finding in findings.items():
-                cause, seen = (name, finding.reason), (shares[name], finding)
-                self._tally[cause] += 1
-                self._worst[cause] = max(self._worst.get(cause, seen), seen, key=lambda each: each[0])
-        self._close(self._stretches.see_score(span, score))
 
-    def _note_concerns(self, row: int) -> None:
-        """The latest word on each feature."""
-        for kind, findings in self._engine.concerns().items():
+    def _note_concerns(self, seen: Seen) -> None:
+        row = self._recent.timing[ROW].item(self._place(seen.end))
+        for kind, findings in seen.detector.concerns().items():
             for name, finding in findings.items():
                 self._concerns[kind][name] = {"name": name, "row": row, **finding._asdict()}
 
-    @property
-    def concerns(self) -> dict[str, list[dict[str, Any]]]:
-        return {kind: list(found.values()) for kind, found in self._concerns.items()}
-
-    def finish(self) -> list[dict[str, Any]]:
-        self._close(self._stretches.close())
-        return self._anomalies
-
-    def _close(self, found: Found | None) -> None:
-        if found is not None:
-            channels: dict[Any, Any] = {}
-            for (name, reason), count in self._tally.most_common():
-                if len(channels) < N_CHANNELS and count >= MINOR * max(self._tally.values()):
-                    channels.setdefault(name, {"name": name, **self._worst[name, reason][1]._asdict()})
-            place = dict(zip(("start", "end", "start_time", "end_time"), found.place, strict=False))
-            self._anomalies.append(place | {"score": found.stretch.total, "channels": [*channels.values()]})
-            self.spans.append((found.stretch.start + 1, found.stretch.end + 1))
-            self._tally, self._worst = Counter(), {}
+    def _place(self, when: float) -> int:
+        """Among the recent rows. Several may share a time, of which only some have been played."""
+        place = int(self._recent.timing[WHEN].searchsorted(when, "right")) - 1
+        return max(place if self._window else min(place, self._n_earlier + self._replay.place), 0)

@@ -18,7 +18,9 @@ from online_lvq.fleet._messages import Reading
 from online_lvq.fleet._models import Models
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.packing import Features
+from online_lvq.fleet._store.samples import Sample
 from online_lvq.fleet._store.text import label_from
+from online_lvq.fleet._study import Seen, Study
 
 DETECTOR = "detector "  # it begins their names
 MOST_VERDICTS = 256  # of one key, that bear on its score
@@ -26,18 +28,36 @@ MOST_VERDICTS = 256  # of one key, that bear on its score
 
 class Alarms:
     def __init__(self, store: Store, cases: Cases, template: DetectorEngine | None, max_loaded: int) -> None:
-        self._store, self._cases, self.are_on = store, cases, template is not None
-        self.detectors = Models(store, template, max_loaded)
-        self._sensitivity = template and template.sensitivity
+        self._store, self._cases, self.detectors = store, cases, Models(store, None, max_loaded)
         self._has_verdicts = bool(store.setting("history_mb"))
+        self.study: Study | None = None
+        self.use(template)
+
+    def use(self, template: DetectorEngine | None) -> None:
+        """Before the first reading."""
+        self.are_on, self._sensitivity = template is not None, template and template.sensitivity
+        self.detectors.use_template(template)
 
     def observe(self, machine: Machine, x: Features, reading: Reading, t: float | None) -> Review | None:
         """None while the detector is young."""
         detector = self._detector(machine)
         is_ready, x = detector.ready, detector.fitted(_watched(machine, x, reading))
-        change = Change("detect" if reading.roles is None else "message", x, t)
-        score = self.detectors.change(DETECTOR + machine.name, change)
+        kind = "detect" if reading.roles is None else "message"
+        if self.study is not None and self.study.is_normal:
+            kind, is_ready = "normal", False
+        score = self._change(machine, Change(kind, x, t))
         return self._review(machine, score) if is_ready else None
+
+    def show(self, machine: Machine, sample: Sample, x: Features, reading: Reading) -> None:
+        """To the study, if there is one: the sample that was just observed."""
+        if (study := self.study) is not None:
+            detector, score, others = self._detector(machine), None, list[float]()
+            if sample.score is not None:
+                has_any = self._cases.normal or self._cases.names(machine.model_name)
+                verdicts = self._held_verdicts(machine, detector) if has_any else None
+                score, others = detector.alarm_score, study.other_scores(machine, verdicts)
+            place = reading.key, sample.start, sample.end
+            study.on_sample(Seen(*place, score, others, reading.is_repeat, machine, detector, x))
 
     def score(self, machine: Machine, x: Features, reading: Reading) -> float | None:
         """It teaches the detector nothing."""
@@ -49,13 +69,13 @@ class Alarms:
     def overlook(self, machine: Machine, names: Iterable[str]) -> None:
         """These fields are no longer watched, so they must not count as silent."""
         if self.are_on and (known := [*filter(self._detector(machine).knows, names)]):
-            self.detectors.change(DETECTOR + machine.name, Change("overlook", {}, known))
+            self._change(machine, Change("overlook", {}, known))
 
     def note_fault(self, machine: Machine, footprint: bytes) -> None:
         """Or its detector would come to expect it, and learn it as normal."""
         if self.are_on and footprint:
             places = np.frombuffer(footprint, FOOTPRINT)["place"].tobytes()
-            self.detectors.change(DETECTOR + machine.name, Change("forget", {}, places))
+            self._change(machine, Change("forget", {}, places))
 
     def findings(self, machine: Machine, x: Features, most: int) -> dict[Any, Finding]:
         """Of the features behind the alarm just raised, the weightiest first."""
@@ -72,15 +92,23 @@ class Alarms:
     def concerns(self, machine: Machine) -> dict[str, dict[Any, Finding]]:
         return self._detector(machine).concerns() if self.are_on else {}
 
+    def _change(self, machine: Machine, change: Change) -> Any:
+        if self.study is not None:
+            self.study.follow(machine, self._detector(machine), change)
+        return self.detectors.change(DETECTOR + machine.name, change)
+
     def _review(self, machine: Machine, score: float) -> Review:
         if not self._has_verdicts:
             return Review(score)
         detector = self._detector(machine)
+        return detector.review(self._held_verdicts(machine, detector), machine.timeline.footprint)
+
+    def _held_verdicts(self, machine: Machine, detector: DetectorEngine) -> Verdicts:
         names, verdicts = machine.verdicts
         if names is not self._cases.held or verdicts.n_features != len(detector.features):
             self._store.protect(machine)
             machine.verdicts = self._cases.held, (verdicts := self._verdicts(machine, detector))
-        return detector.review(verdicts, machine.timeline.footprint)
+        return verdicts
 
     def _verdicts(self, machine: Machine, detector: DetectorEngine) -> Verdicts:
         """An alarm that is only like a fault counts as one. To be excused, it must have the label itself."""

@@ -33,6 +33,8 @@ def apply(engine: Any, change: Change) -> Any:
             return engine
         case "detect":  # a detector
             return engine.observe_one(x, y)
+        case "normal":  # only in a study, whose fleet is not kept
+            return engine.learn_one(x, y)
         case "message":
             return engine.observe_message(x, y)
         case "overlook":

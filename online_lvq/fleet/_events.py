@@ -80,6 +80,7 @@ class Events:
             if kind not in CONCERNS:
                 self._record(machine, kind, episode, False, found)
         machine.timeline.break_off()
+        machine.n_breaks += 1
         return found
 
     def end_concerns(self, machine: Machine) -> None:

@@ -1,19 +1,39 @@
 """All that the service and the console may use of a fleet, beside its public methods."""
 
+import functools
 import json
 import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from online_lvq._model.storable import plain_engine
+from online_lvq.detector import LVQDetector
 from online_lvq.fleet import _edits, _reports
 from online_lvq.fleet._fleet import Fleet
 from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
 from online_lvq.fleet._pipeline import REPEAT_GAP
 from online_lvq.fleet._records import Event
 from online_lvq.fleet._stats import NOVEL
+from online_lvq.fleet._store.samples import DATES
 from online_lvq.fleet._store.text import from_text, identifier, label_from
+from online_lvq.fleet._study import Seen, Study
+from online_lvq.fleet._timeline import Episode
 
-__all__ = ["NOVEL", "REPEAT_GAP", "Host", "Outcome", "Reading", "Receipt", "Reply", "Stretch", "Traits"]
+__all__ = [
+    "NOVEL",
+    "REPEAT_GAP",
+    "Host",
+    "Outcome",
+    "Reading",
+    "Receipt",
+    "Reply",
+    "Seen",
+    "Stretch",
+    "Study",
+    "Traits",
+]
+
+_group = functools.lru_cache(1024)(label_from)
 
 
 class Traits(NamedTuple):
@@ -21,6 +41,7 @@ class Traits(NamedTuple):
 
     is_known: bool
     group: Any
+    is_judged: bool  # its fields have been given roles
     window: int | None = None  # None unless it is a signal
     hop: int = 1
     time_kind: int = 0
@@ -41,9 +62,27 @@ class Host:
         return self._run(self._pipeline.repeat, key, now)
 
     def label(
-        self, key: Any, where: Any, y: Any, replace: bool = False, *, may_wait: bool = False
+        self,
+        key: Any,
+        where: Any,
+        y: Any,
+        replace: bool = False,
+        *,
+        may_wait: bool = False,
+        now: float | None = None,
     ) -> Outcome:
-        return self._run(self._pipeline.label, key, where, y, replace, time.time(), may_wait)
+        now = time.time() if now is None else now
+        return self._run(self._pipeline.label, key, where, y, replace, now, may_wait)
+
+    def break_off(self, key: Any) -> Outcome:
+        return self._run(self._pipeline.break_off, key)
+
+    def use_detector(self, detector: LVQDetector) -> None:
+        """Before the first reading, in a fleet with history."""
+        self._pipeline.alarms.use(plain_engine(detector))
+
+    def study(self, study: Study | None) -> None:
+        self._pipeline.alarms.study = study
 
     def set_group(self, key: Any, group: Any) -> int:
         return self._run(_edits.set_group, self._pipeline, key, group)
@@ -69,6 +108,14 @@ class Host:
 
     def has_anomaly(self, key: Any) -> bool:
         return self._run(self._pipeline.machines.get, identifier(key, "a key")).timeline.anomaly is not None
+
+    def ongoing(self, key: Any) -> dict[str, Episode]:
+        return self._run(self._pipeline.machines.get, identifier(key, "a key")).timeline.ongoing()
+
+    def latest(self, key: Any) -> tuple[Any, bool]:
+        """The time of its latest reading or None, and whether that is a date."""
+        clock = self._run(self._pipeline.machines.get, identifier(key, "a key")).clock
+        return clock.latest, clock.era == DATES
 
     # What the service must remember about its broker
 
@@ -101,8 +148,9 @@ class Host:
 
     def _traits(self, name: str) -> Traits:
         machine = self._pipeline.machines.get(name)
+        known = machine.is_enrolled, _group(machine.group), bool(machine.roles.current)
         if not machine.is_signal:
-            return Traits(machine.is_enrolled, label_from(machine.group))
+            return Traits(*known)
         cutter = self._pipeline.cutters.engine(machine)
         shape = cutter.settings["window"], cutter.hop, cutter.time_kind
-        return Traits(machine.is_enrolled, label_from(machine.group), *shape)
+        return Traits(*known, *shape)

@@ -25,6 +25,7 @@ class Machine:
         self.name, self.is_signal, self.is_enrolled = name, is_signal, False
         self.stats, self.clock, self.timeline = Stats(), Clock(), Timeline()
         self.roles = Roles()  # of its fields, if it is a device that sends messages of its own
+        self.n_breaks = 0  # in its timeline, since it was loaded
         self.tracker: BaselineTracker | None = None
         self.latest: Sample | None = None  # the reading just answered, which may come again with its label
         self.forget_verdicts()

@@ -28,6 +28,7 @@ class Reading:
     roles: Mapping[str, Role] | None = None
     is_unbroken: bool = False  # none of the device's messages since its last can have been missed
     held: Collection[Any] = ()  # features that only repeat their last values, which the detector must not see
+    is_repeat: bool = False  # it was not sent, but the latest one still stands
     is_queued: bool = False  # it has waited at a broker, so it is older than `now`
 
 
@@ -66,4 +67,5 @@ class Outcome:
     events: list[EventRow]
     receipts: list[Receipt]  # a call's own label has the last
     is_repeat: bool = False  # of an earlier reading, and nothing was learned
+    is_on_change: bool = False  # the key reports when something changes
     roles: dict[str, Role] = field(default_factory=dict)  # of the fields that have got a new one

@@ -28,7 +28,7 @@ from online_lvq.fleet._repeats import Repeats
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.packing import Features
 from online_lvq.fleet._store.samples import DATES, Sample
-from online_lvq.fleet._store.text import check_storable_label, identifier
+from online_lvq.fleet._store.text import check_storable_label, identifier, label_from
 from online_lvq.fleet._templates import Templates
 
 KEYS_FOR_A_MODEL = 64  # a machine is so much smaller that this many more stay in RAM
@@ -101,6 +101,7 @@ class Pipeline:
             self.repeats.remember(machine, id, reading, x, outcome.replies)
         if machine.name in self.early.keys:
             outcome.receipts += self.early.deliver(machine, id, outcome.replies, reading.now)
+        outcome.is_on_change = reading.roles is not None and machine.clock.is_on_change
         return outcome
 
     def repeat(self, key: Any, now: float) -> Outcome | None:
@@ -111,6 +112,10 @@ class Pipeline:
             return None
         self._repeat_until(machine, clock.latest + silence, outcome)
         return outcome
+
+    def break_off(self, key: Any) -> Outcome:
+        """No event spans the gap before the key's next reading."""
+        return Outcome([], self.events.break_off(self.machines.edit(identifier(key, "a key"))), [])
 
     def ask(self, key: Any, x: Any, now: float | None = None, probabilities: bool = False) -> Assessment:
         """Nothing remembers the reading. Given the time, it counts in the key's statistics."""
@@ -161,9 +166,10 @@ class Pipeline:
         due = range(latest[1] + REPEAT_GAP, round(min(until, clock.latest + LONGEST_STANDING)), REPEAT_GAP)
         for last in self.store.samples.before(machine.name, DATES, until, 1) if due else ():
             x, unsent = self.store.samples.features(last), Outcome([], outcome.events, [])
+            key = label_from(machine.name)
             for time in due:
                 sample = Sample(machine.name, x, None, start=time, end=time, names=last.names, x=last.x)
-                reading = Reading(machine.name, x, machine.stats.seen_at, t=time, roles={})
+                reading = Reading(key, x, machine.stats.seen_at, t=time, roles={}, is_repeat=True)
                 self._take(machine, reading, sample, x, None, True, unsent)
 
     def _checked(self, machine: Machine, x: Any, is_message: bool) -> Features:
@@ -251,7 +257,10 @@ class Pipeline:
         """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
         score, review, clock, tracker = None, None, machine.clock, machine.tracker
         if self.alarms.are_on and is_current:
-            review = self.alarms.observe(machine, x, reading, clock.in_seconds(sample.end, reading))
+            seconds, study = clock.in_seconds(sample.end, reading), self.alarms.study
+            if seconds is None and study is not None and study.seconds_at is not None:
+                seconds = study.seconds_at(sample.end)
+            review = self.alarms.observe(machine, x, reading, seconds)
             score = review.score if review else None
         elif self.alarms.are_on:
             score = self.alarms.score(machine, x, reading)
@@ -273,6 +282,7 @@ class Pipeline:
             longest_pause = None if window is None else self.cutters.engine(machine).longest_pause
             span = sample.start, sample.end
             outcome.events += self.events.see(machine, span, x, answer, review, longest_pause)
+            self.alarms.show(machine, sample, x, reading)
 
     def label(
         self, key: Any, where: Any, y: Any, replace: bool, now: float, may_wait: bool = False

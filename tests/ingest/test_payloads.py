@@ -104,7 +104,7 @@ def test_what_only_a_name_or_a_flag_can_tell_is_left_out_and_reported_once(caplo
 
 def joined(monkeypatch, arrivals, until):
     """For each reading, the second at which it was complete, its new channels and its held ones."""
-    joiner, clock, found = channels.Channels(), [0.0], []
+    joiner, clock, found = channels.Channels(time), [0.0], []
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     for clock[0] in range(until):
         readings = [*joiner.due()]

@@ -27,7 +27,7 @@ _ASIDE = re.compile(
     "(eng|engineering)?units?(ofmeasure(ment)?)?|uom|description|domain|friendlyname|(row)?id|"
 )
 _BAD = re.compile("bad|invalid", re.I)
-MOST_CLASHES = 0.1  # of the values. The hour that repeats when summer time ends makes a few.
+MOST_CLASHES = 0.1  # for each time. The hour that repeats when summer time ends makes a few.
 
 
 class Shape(NamedTuple):
@@ -48,7 +48,7 @@ def with_tags_as_columns(
     cure = flag("ignore", shape.tags[0])
     notice(f"took each {' and '.join(map(repr, shape.tags))} for a channel of its own; {cure} overrules")
     names = _spool(table, shape, path := folder / "values.csv")
-    rows = _readings(table, shape, database, path)
+    rows = _readings(shape, database, path)
     return Table(rows, [*shape.shared, *names], table.unit, is_long=True)
 
 
@@ -118,7 +118,7 @@ def _channel(parts: tuple[Any, ...]) -> str:
     return ".".join([text for text in texts if text not in ("", "value")] or texts[:1])
 
 
-def _readings(table: Table, shape: Shape, database: Any, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def _readings(shape: Shape, database: Any, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """In the order in which they begin in the file."""
     shared = [f"shared{j}" for j in range(len(shape.shared))]
     columns = {"line": "BIGINT"} | dict.fromkeys(["tag", "value", *shared], "VARCHAR")
@@ -127,19 +127,19 @@ def _readings(table: Table, shape: Shape, database: Any, path: Path) -> Iterator
         FROM read_csv(?, columns = ?, auto_detect = false, buffer_size = 4194304) ORDER BY head, line""",
         [str(path), columns],
     )
-    counts = Counter[bool]()
+    n_times, clashes = 0, Counter[str]()
     rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(HEAD), []))
     for number, together in itertools.groupby(rows, operator.itemgetter(0)):
-        reading: dict[str, Any] = {}
-        for _, line, tag, value, *others in together:
-            counts[is_clash := reading.get(tag, value) != value] += 1
-            if counts[True] > MOST_CLASHES * counts.total() + HEAD / 10:
-                raise ValueError(
-                    f"{table.unit} {line}: {tag!r:.60} has two values at one time, as many tags do; "
-                    "export each machine's under names of their own, with their whole times"
-                )
-            if is_clash:
+        n_times, reading = n_times + 1, dict[str, Any]()
+        for _, _, tag, value, *others in together:
+            if is_clash := reading.get(tag, value) != value:
+                clashes[tag] += 1
                 yield number, reading
             reading = dict(zip(shape.shared, others, strict=True)) if is_clash or not reading else reading
             reading[tag] = value
         yield number, reading
+    if clashes.total() > MOST_CLASHES * n_times:
+        raise ValueError(
+            f"{clashes.most_common(1)[0][0]!r:.60} often has two values at one time; "
+            "export each machine's tags under names of their own, and the times with their seconds"
+        )

@@ -89,6 +89,10 @@ class Clock:
         return self.has_dates and (not self.stamps.have_zones if self.stamps else self._counts_days)
 
     @property
+    def correction(self) -> float:
+        return self.stamps.correction if self.stamps else 0.0
+
+    @property
     def doubt(self) -> str | None:
         if self.stamps is None or not self.stamps.is_in_doubt:
             return None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._ingest.batch import BREAK, Batch, by_device, steps_of
+from online_lvq._ingest.batch import BREAK, Batch, by_device, present, steps_of
 from online_lvq._ingest.notices import notice
 
 GAP = 5  # times the step that nine in ten do not exceed
@@ -38,8 +38,8 @@ def with_slow_channels_held(batches: Iterable[Batch], key: str | None, *, window
     for batch in batches:
         keys = batch.columns.get(key)
         for name, column in batch.columns.items():
-            if name not in limits and (present := _present(column)).any():
-                limits[name] = _holding_time(present, keys, windows)
+            if name not in limits and (has_value := present(column)).any():
+                limits[name] = _holding_time(has_value, keys, windows)
                 if limits[name]:
                     notice(
                         f"{name!r} is logged less often than the rest, so each value stands until the next"
@@ -55,28 +55,23 @@ def with_slow_channels_held(batches: Iterable[Batch], key: str | None, *, window
                 value, place = latest.get((device, name), (np.nan, -1))
                 places = np.arange(len(own))
                 # A break stands as a value would, so nothing is held across it.
-                sources = np.maximum.accumulate(np.where(_present(own) | breaks, places, place))
+                sources = np.maximum.accumulate(np.where(present(own) | breaks, places, place))
                 held = np.where(sources < 0, np.array(value, own.dtype), own[sources.clip(0)])
                 columns[name][rows] = np.where(places - sources <= limits[name], held, own)
                 latest[device, name] = held[-1], sources[-1] - len(own)
         yield batch._replace(columns=columns)
 
 
-def _present(column: NDArray[Any]) -> NDArray[np.bool_]:
-    present: NDArray[np.bool_] = column == column
-    return present & (column != np.array(None)) if column.dtype == object else present
-
-
-def _holding_time(present: NDArray[np.bool_], keys: Any, windows: bool) -> float:
+def _holding_time(has_value: NDArray[np.bool_], keys: Any, windows: bool) -> float:
     """In rows. It is 0 unless the channel is slow, as one with values missing at random is not."""
-    if present.mean() > 0.55:
+    if has_value.mean() > 0.55:
         return 0
-    places = np.empty(len(present))
+    places = np.empty(len(has_value))
     for rows in by_device(keys).values():
-        places[rows] = np.arange(len(present[rows]))
-    intervals = steps_of(np.where(present, places, np.nan), keys)
+        places[rows] = np.arange(len(has_value[rows]))
+    intervals = steps_of(np.where(has_value, places, np.nan), keys)
     if not len(intervals):
-        return HOLD * len(present) * windows
+        return HOLD * len(has_value) * windows
     usual = np.median(intervals)
     is_even = len(intervals) > 3 and np.mean(abs(intervals - usual) <= usual / 4) > 0.9
     return HOLD * float(np.quantile(intervals, 0.9)) if usual > 1 and (is_even or windows) else 0

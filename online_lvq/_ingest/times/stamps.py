@@ -177,7 +177,7 @@ def _frame(text: str, order: str) -> _Frame:
     except (ValueError, OverflowError):
         return _Frame()
     has_date, has_clock = not re.match(r"01:00:00", text), "01:00:00" in text
-    midnight = moment.replace(tzinfo=None) - timedelta(hours=has_clock) - (ahead or timedelta())
-    seconds = (midnight - (datetime(1970, 1, 1) if has_date else NO_YEAR)).total_seconds()
+    since = moment.replace(tzinfo=None) - (datetime(1970, 1, 1) if has_date else NO_YEAR)
+    seconds = (since - timedelta(hours=has_clock) - (ahead or timedelta())).total_seconds()
     hours = 12 if re.search(r"00 ?[ap]m", text, re.I) else 24
     return _Frame(seconds, hours, has_date, moment.year != NO_YEAR.year, ahead)

@@ -9,6 +9,7 @@ import { questionsPage } from "./questions.js";
 import { get } from "./service.js";
 
 const PAGES = { "#/machine": machinePage, "#/questions": questionsPage, "#/classes": classesPage };
+const UNKEPT = "This replay has no --database, so any labels that you give here are lost when it ends.";
 const [main, link, trouble, madeUp] = ["main", "#link", "#trouble", "#made-up"].map((each) =>
   document.querySelector(each),
 );
@@ -47,7 +48,8 @@ function showDemo(story) {
 async function checkService() {
   try {
     const about = await get("about", {}, 8000);
-    if (about.connected !== false) showTrouble("● Live");
+    if (about.replayed) showTrouble("◼ Replay", about.isKept ? "" : UNKEPT);
+    else if (about.connected !== false) showTrouble("● Live");
     else
       showTrouble(
         "✕ No broker",
