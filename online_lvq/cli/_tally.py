@@ -1,5 +1,6 @@
 """What each machine did in a replay, and how its alarms compare with the log."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -95,8 +96,12 @@ class Track:
         return [fault for fault in self.faults if fault.start > self.since]
 
     def during(self, fault: Fault, alarms: Sequence[Alarm]) -> list[Alarm]:
+        """One that has gone on since an earlier fault says nothing of this one."""
         earliest = fault.start - BEFORE * self.step
-        return [alarm for alarm in alarms if alarm.end >= earliest and alarm.start <= fault.end]
+        former = max((other.end for other in self.faults if other.end < earliest), default=-np.inf)
+        first = bisect.bisect_left(alarms, earliest, key=lambda alarm: alarm.end)
+        near = alarms[first : bisect.bisect_right(alarms, fault.end, key=lambda alarm: alarm.start)]
+        return [alarm for alarm in near if alarm.start > former]
 
     def are_false(self, alarms: Sequence[Alarm]) -> NDArray[np.bool_]:
         starts, ends = np.array([alarm[:2] for alarm in alarms], float).reshape(-1, 2).T
