@@ -11,6 +11,7 @@ from typing import Any
 
 from online_lvq import __version__
 from online_lvq._ingest.logbook import COLUMNS
+from online_lvq._ingest.times.clocks import SPREADSHEET, unit_in
 from online_lvq._service.replay import LONE_KEY
 from online_lvq.cli._demo import demo
 from online_lvq.cli._detect import detect
@@ -233,10 +234,11 @@ def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--time-format",
+        type=_time_format,
         action="append",
         default=[],
         metavar="FORMAT",
-        help="such as '%%d/%%m/%%Y %%H:%%M', or 'spreadsheet'; may be repeated (default: found)",
+        help="such as '%%d/%%m/%%Y %%H:%%M', 'spreadsheet' or 'seconds'; may be repeated (default: found)",
     )
     add("--tag", metavar="COLUMN", help="names each row's channel, if a row has one value (default: found)")
     _add_ignore_flag(add)
@@ -275,6 +277,12 @@ def _factor(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
     return float(text)
+
+
+def _time_format(text: str) -> str:
+    if not ("%" in text or text == SPREADSHEET or (text.isalpha() and unit_in(text))):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like %d/%m/%Y, nor 'spreadsheet', nor a unit")
+    return text
 
 
 def _label_columns(text: str) -> list[str]:

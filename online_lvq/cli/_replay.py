@@ -79,6 +79,8 @@ class _Export:
             self.clock, self.recording = log.clock, Recording(log.clock, key, log.step)
             if (options.labels or options.database) and (doubt := self._doubt()):
                 raise ValueError(doubt)
+            if log.clock and not log.clock.unit:
+                notice(f"nothing says what {log.clock} counts; if it is seconds, pass --time-format seconds")
             for batch in log.as_written():
                 if (batch := self._possible(batch)).n:
                     self._keep(self.recording.timed(batch))

@@ -25,10 +25,14 @@ _UNITS = {  # so many make a second
     1 / 60: words_in_name("mins?|minutes"),
     1 / 3600: words_in_name("h|hrs?|hours"),
 }
-SPREADSHEET = "spreadsheet"  # as a --time-format
+SPREADSHEET = "spreadsheet"  # as a --time-format, which may also be a unit
 _SPREADSHEET_DAYS = 25_569, 36_526, 73_051  # to 1970, 2000 and 2100
 FORMAT_CURE = "say which, as in --time-format '%d/%m/%Y %H:%M'"
 _DATE = words_in_name("date(time)?|datum")
+
+
+def unit_in(name: str) -> float | None:
+    return next((n for n, word in _UNITS.items() if word.search(name)), None)
 
 
 def guess_clock(
@@ -59,21 +63,21 @@ class Clock:
         """It uses those of the `formats` that fit."""
         self.names, self._decimal, self._latest = names, decimal, dict[str, Any]()
         head = [cell for cell in self._joined(chunk) if not cells.is_blank(cell.strip())][:200]
-        self.formats = [each for each in formats if each != SPREADSHEET and head and _fits(each, head)]
-        has_stamps = self.formats or 2 * sum(map(is_stamp, head)) > len(head) or len(names) > 1
-        self.stamps = Stamps(self.formats) if has_stamps else None
+        fitting = [each for each in formats if "%" in each and head and _fits(each, head)]
+        has_stamps = fitting or 2 * sum(map(is_stamp, head)) > len(head) or len(names) > 1
+        self.stamps = Stamps(fitting) if has_stamps else None
         numbers = cells.any_numbers(head, decimal) if head and not self.stamps else np.zeros(1)
         latest = np.nan_to_num(numbers).max()
         self._date_unit = date_unit(NUMBER, latest)
         # So many of its units make a second. None if nothing says.
         self.unit = 1.0 if self.stamps else self._date_unit
-        self.unit = self.unit or next((n for n, word in _UNITS.items() if word.search(names[0])), None)
+        words = [*(each for each in formats if "%" not in each), names[0]]
+        self.unit = self.unit or next(filter(None, map(unit_in, words)), None)
         self._counts_days = self.unit is None and _are_days(names[0], numbers, SPREADSHEET in formats)
         if self._counts_days or (
             self.unit is None and latest < _SPREADSHEET_DAYS[1] and np.nansum(numbers % 1)
         ):
             self.unit = 1.0
-        self.formats += [SPREADSHEET] * self._counts_days
         self._digits = 0 if _usual_step(numbers) * DAY > 0.5 else 3  # to which a spreadsheet's are rounded
 
     def __str__(self) -> str:
