@@ -106,10 +106,11 @@ class DetectorEngine:
     def verdicts(
         self,
         normal: list[tuple[Footprint, int]],
-        faults: list[tuple[Footprint, bool]],
+        faults: dict[int, tuple[Footprint, bool]],
+        unnamed: dict[int, Footprint],
         directions: Iterable[Direction],
     ) -> Verdicts:
-        return Verdicts(self.state, normal, faults, directions)
+        return Verdicts(self.state, normal, faults, unnamed, directions)
 
     def review(self, verdicts: Verdicts, so_far: bytes) -> Review:
         return verdicts.review(self.state, so_far)

@@ -20,6 +20,7 @@ from online_lvq._kernels.views import LEVEL, ROUGHNESS, SWING, place
 
 LEADING = 0.9  # of the greatest excess, in an alarm that broke no one limit
 FAR_STEP = 4.0  # times a fault's step
+FALSE_TRIPS = 3
 DWELLING = 2  # the scale at which a state that is stayed in differs from one that is passed through
 _STEP_CELL = 2 * place(ROUGHNESS, 0) + HIGH
 
@@ -53,6 +54,15 @@ def tripwires_of(fault: Footprint, is_labelled: bool, excuses: Excuses) -> Tripw
         return fastest
     # A normal state passes through it, as a stop does through a leak's flow. The fault is to stay there.
     return np.append(fastest, wires[is_telling & (views == LEVEL) & (scales == DWELLING)])
+
+
+def trusted(laid: dict[int, Tripwires], unnamed: dict[int, Footprint]) -> Tripwires:
+    """Without those that have since been passed by FALSE_TRIPS alarms that are like no named one."""
+    wires = np.concatenate([np.empty(0, TRIPWIRE), *laid.values()])
+    since, trips = np.repeat([*laid], [*map(len, laid.values())]), np.zeros(len(wires))
+    for when, alarm in unnamed.items():
+        trips += (when > since) & (footprints.furthest_at(alarm, wires["place"]) > wires["level"])
+    return wires[trips < FALSE_TRIPS]
 
 
 def lowest_of(wires: Tripwires) -> Tripwires:

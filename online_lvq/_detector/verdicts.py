@@ -22,7 +22,7 @@ from online_lvq._detector.excuses import (
 )
 from online_lvq._detector.footprints import NO_FOOTPRINT, PLACES_IN_A_TRACK, Footprint, tracks_and_cells
 from online_lvq._detector.profile import Profile
-from online_lvq._detector.tripwires import TRIPWIRE, blame, lowest_of, tripped_by, tripwires_of
+from online_lvq._detector.tripwires import blame, lowest_of, tripped_by, tripwires_of, trusted
 from online_lvq._kernels.detection import HIGHEST_SCORE
 from online_lvq._kernels.records import (
     CELLS_PER_SCALE,
@@ -58,16 +58,18 @@ class Verdicts:
         self,
         state: Profile,
         normal: list[tuple[Footprint, int]],
-        faults: Iterable[tuple[Footprint, bool]],
+        faults: dict[int, tuple[Footprint, bool]],
+        unnamed: dict[int, Footprint],
         directions: Iterable[Direction],
     ) -> None:
-        """A normal alarm comes with its number of readings, and a fault with whether it is labelled."""
+        """A normal alarm comes with its number of readings, and a fault with whether it is labelled.
+
+        The faults, and the alarms that have no name, are numbered in the order in which they came.
+        """
         self.n_features = state.n_features
         self._excuses = np.concatenate([np.empty(0, EXCUSE), *(excuses_of(*each) for each in normal)])
         levels = np.concatenate([NO_FOOTPRINT, *(each[is_new_level(each)] for each, _ in normal)])
-        wires = np.concatenate(
-            [np.empty(0, TRIPWIRE), *(tripwires_of(*each, self._excuses) for each in faults)]
-        )
+        wires = trusted({when: tripwires_of(*each, self._excuses) for when, each in faults.items()}, unnamed)
         # A detector that was lost to damage may not have all their tracks yet.
         end = (state.n_features + 1) * PLACES_IN_A_TRACK
         self._wires, self._levels = lowest_of(wires[wires["place"] < end]), levels[levels["place"] < end]

@@ -111,14 +111,21 @@ class Alarms:
         return verdicts
 
     def _verdicts(self, machine: Machine, detector: DetectorEngine) -> Verdicts:
-        """An alarm that is only like a fault counts as one. To be excused, it must have the label itself."""
-        normal, faults = [], []
-        for name, is_own, n, data in self._store.cases.verdicts(machine.name, MOST_VERDICTS):
-            if label_from(name) not in self._cases.normal:
-                faults.append((np.frombuffer(data, FOOTPRINT), is_own))
-            elif is_own:
-                normal.append((np.frombuffer(data, FOOTPRINT), n))
-        return detector.verdicts(normal, faults, self._cases.names(machine.model_name).directions)
+        """Alarms that are only like a fault stand in for it until the key has one with that label.
+
+        To be excused, an alarm must have the label itself.
+        """
+        normal, faults, unnamed, labelled = [], {}, {}, set()
+        for event, text, is_own, n, data in self._store.cases.verdicts(machine.name, MOST_VERDICTS):
+            name, footprint = label_from(text), np.frombuffer(data, FOOTPRINT)
+            if name is None:
+                unnamed[event] = footprint
+            elif name in self._cases.normal:
+                normal += [(footprint, n)] * is_own
+            elif is_own or name not in labelled:
+                faults[event] = footprint, is_own
+            labelled |= {name} if is_own else set()
+        return detector.verdicts(normal, faults, unnamed, self._cases.names(machine.model_name).directions)
 
     def _detector(self, machine: Machine) -> DetectorEngine:
         name = DETECTOR + machine.name

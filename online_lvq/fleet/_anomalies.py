@@ -55,7 +55,7 @@ class Anomalies:
         if anomaly.is_tripped and anomaly.name is None:
             self._alarms.note_fault(machine, timeline.footprint)
         timeline.footprint = b""
-        if anomaly.name is not None:
+        if anomaly.name is not None or self._cases.names(machine.model_name):
             self._store.protect(machine)
             machine.forget_verdicts()
         return anomaly

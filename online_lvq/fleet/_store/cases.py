@@ -67,11 +67,13 @@ class CaseTable:
         query = f"SELECT {columns}, name FROM cases JOIN events ON id = event WHERE model = ?"
         return [(Case(*row), name) for *row, name in self._database.rows(query, model)]
 
-    def verdicts(self, key: str, most: int) -> list[tuple[str, bool, int, bytes]]:
-        """The latest alarms that have a name: that, whether it is their own label, `n` and the footprint."""
-        source = "cases LEFT JOIN events ON id = event"
-        where = "cases.key = ? AND length(footprint) AND coalesce(y, name, 'null') != 'null'"
-        query = f"SELECT coalesce(y, name), y NOT NULL, n, footprint FROM {source} WHERE {where}"
+    def verdicts(self, key: str, most: int) -> list[tuple[int, str, bool, int, bytes]]:
+        """The latest alarms, those with labels first.
+
+        Each has its event, its name, whether that is its own label, `n` and its footprint.
+        """
+        source, where = "cases LEFT JOIN events ON id = event", "cases.key = ? AND length(footprint)"
+        query = f"SELECT event, coalesce(y, name), y NOT NULL, n, footprint FROM {source} WHERE {where}"
         order = "y IS NULL, event DESC"
         return self._database.rows(f"{query} ORDER BY {order} LIMIT ?", key, most).fetchall()
 
