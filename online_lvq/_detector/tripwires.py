@@ -71,6 +71,21 @@ def lowest_of(wires: Tripwires) -> Tripwires:
     return wires[np.unique(wires[["place", "ceiling"]], return_index=True)[1]]
 
 
+class Screen:
+    """Most readings are far from every wire, which takes one comparison to see."""
+
+    def __init__(self, wires: Tripwires) -> None:
+        tracks, cells = tracks_and_cells(wires["place"])
+        self._is_empty, self._are_means = not len(wires), cells.max(initial=0) < N_CELLS
+        self._places, self._signs = (tracks, cells // 2), 1.0 - 2 * (cells % 2)
+        self._levels = wires["level"].copy()
+
+    def may_trip(self, state: Profile) -> bool:
+        if self._is_empty or not self._are_means:
+            return not self._is_empty
+        return True in (state.next_means[self._places] * self._signs > self._levels).tolist()
+
+
 def tripped_by(state: Profile, wires: Tripwires) -> Footprint:
     """The reading that was just scored."""
     values = footprints.values_at(state, *tracks_and_cells(wires["place"]))

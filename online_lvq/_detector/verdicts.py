@@ -22,7 +22,7 @@ from online_lvq._detector.excuses import (
 )
 from online_lvq._detector.footprints import NO_FOOTPRINT, PLACES_IN_A_TRACK, Footprint, tracks_and_cells
 from online_lvq._detector.profile import Profile
-from online_lvq._detector.tripwires import blame, lowest_of, tripped_by, tripwires_of, trusted
+from online_lvq._detector.tripwires import Screen, blame, lowest_of, tripped_by, tripwires_of, trusted
 from online_lvq._kernels.detection import HIGHEST_SCORE
 from online_lvq._kernels.records import (
     CELLS_PER_SCALE,
@@ -73,6 +73,7 @@ class Verdicts:
         # A detector that was lost to damage may not have all their tracks yet.
         end = (state.n_features + 1) * PLACES_IN_A_TRACK
         self._wires, self._levels = lowest_of(wires[wires["place"] < end]), levels[levels["place"] < end]
+        self._screen = Screen(self._wires)
         self._keenness, self._is_keen = np.ones((state.n_features + 1, N_CELLS + 1)), False
         for feature, is_rough, is_up in directions:
             if feature in state.columns:
@@ -86,8 +87,8 @@ class Verdicts:
         The scores in `state` are revised too, so that its explanation agrees.
         """
         own = state.alarm_score
-        is_near = self._is_keen and KEENNESS * state.channel_scores.max() > 1
-        tripped = tripped_by(state, self._wires) if len(self._wires) else NO_FOOTPRINT
+        is_near = self._is_keen and KEENNESS * max(state.channel_scores.tolist(), default=0.0) > 1
+        tripped = tripped_by(state, self._wires) if self._screen.may_trip(state) else NO_FOOTPRINT
         if not (own > 1 or is_near or len(tripped)):
             return Review(state.latest_score)
         found, before = footprints.of_reading(state), np.frombuffer(so_far, footprints.FOOTPRINT)

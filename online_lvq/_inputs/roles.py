@@ -151,11 +151,19 @@ class Roles:
         """What is to be learned of a reading of floats, words and None. Some roles may be `given`."""
         roles, learned = {name: role for name, role in given.items() if not self._is_stray(name, role)}, {}
         for name, value in x.items():
-            if name not in self._traces and len(self._traces) >= MOST_FIELDS:
-                continue
-            roles[name], value = self._judge(name, value, given.get(name))
-            if roles[name] in LEARNED:
-                learned[name] = value
+            trace = self._traces.get(name)
+            if (
+                trace
+                and trace.is_measured
+                and trace.codes is None
+                and type(value) is float
+                and name not in given
+            ):
+                roles[name], learned[name] = Role.MEASUREMENT, value  # nothing is left to judge
+            elif trace or len(self._traces) < MOST_FIELDS:
+                roles[name], value = self._judge(name, value, given.get(name))
+                if roles[name] in LEARNED:
+                    learned[name] = value
         if not roles.items() <= self.current.items():
             merged = self.current | roles
             self.current = {name: merged[name] for name in list(merged)[: 2 * MOST_FIELDS]}

@@ -94,7 +94,7 @@ class Alarms:
 
     def _change(self, machine: Machine, change: Change) -> Any:
         if self.study is not None:
-            self.study.follow(machine, self._detector(machine), change)
+            self.study.follow(machine, self.detectors.get(DETECTOR + machine.name).engine, change)
         return self.detectors.change(DETECTOR + machine.name, change)
 
     def _review(self, machine: Machine, score: float) -> Review:

@@ -1,0 +1,110 @@
+"""The rate and the memory of `online-lvq replay`, beside a fleet that is given the same readings directly."""
+
+import argparse
+import gc
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import begin, print_table
+
+from online_lvq import Fleet, GLVQClassifier, LVQDetector, warmup
+
+N_MACHINES, STEPS_IN_A_YEAR, STEP, FAULT_LENGTH = 12, 365 * 144, 600, 36
+CHANNELS = {
+    "flow": 32.0,
+    "pressure": 4.2,
+    "vibration": 2.1,
+    "current": 11.5,
+    "bearing": 46.0,
+    "speed": 1450.0,
+}
+FAULTS = {
+    "cavitation": (-8, -6, 12, 0, 0, 0),
+    "worn bearing": (0, 0, 8, 3, 12, 0),
+}  # in multiples of the noise
+PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
+
+
+def made_up(years):
+    """The readings, one machine after another, and the log. Each machine has four faults a year."""
+    rng, n, machines, log = np.random.default_rng(0), int(years * STEPS_IN_A_YEAR), [], []
+    times = pd.date_range(end="2026-01-01", periods=n, freq=f"{STEP}s", tz="UTC")
+    for key in (f"pump-{i + 1}" for i in range(N_MACHINES)):
+        gaps = rng.normal(size=(n, len(CHANNELS))) + np.sin(np.arange(n) / 144 * 2 * np.pi)[:, None]
+        for start in rng.integers(1000, n - FAULT_LENGTH, round(4 * years)):
+            label = str(rng.choice(list(FAULTS)))
+            gaps[start : start + FAULT_LENGTH] += FAULTS[label]
+            log.append((key, times[start], times[start + FAULT_LENGTH - 1], label))
+        values = (np.array([*CHANNELS.values()]) * (1 + gaps / 100)).round(3)
+        machines.append(pd.DataFrame(values, columns=list(CHANNELS)).assign(machine=key, time=times))
+    return pd.concat(machines), pd.DataFrame(log, columns=["key", "start", "end", "label"])
+
+
+def own_rate(readings, log, path):
+    """With the same labels at the same times. Making the dicts is not timed."""
+    readings, due = (
+        readings.sort_values("time", kind="stable"),
+        sorted(log.to_numpy().tolist(), key=lambda row: row[2]),
+    )
+    rows = [
+        *zip(
+            readings.machine,
+            readings[list(CHANNELS)].to_dict("records"),
+            readings.time.dt.to_pydatetime(),
+            strict=True,
+        )
+    ]
+    due = [(key, start.to_pydatetime(), end.to_pydatetime(), y) for key, start, end, y in due]
+    gc.freeze()
+    began = time.perf_counter()
+    with Fleet(GLVQClassifier(), path=path, shared=True, history=True, detector=LVQDetector()) as fleet:
+        for i, (key, x, t) in enumerate(rows):
+            while due and due[0][2] < t:
+                fleet.label_between(*due.pop(0))
+            fleet.answer_one(key, x, t=t)
+            if i % 4096 == 0:
+                fleet.commit()
+    return len(rows) / (time.perf_counter() - began)
+
+
+def replayed(readings, log, folder):
+    """Its rate with the start of Python, and its peak in megabytes."""
+    readings.to_csv(folder / "readings.csv", index=False)
+    log.to_csv(folder / "log.csv", index=False)
+    code = f"import sys; {PEAK}; from online_lvq.cli import main; sys.exit(main())"
+    flags = "--key", "machine", "--labels", "log.csv", "--database", f"{len(readings)}.db"
+    began = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", code, "replay", "readings.csv", *flags],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+        text=True,
+    )
+    return len(readings) / (time.perf_counter() - began), int(
+        done.stderr.split("VmHWM:")[1].split()[0]
+    ) / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--years", type=float, nargs="+", default=[1, 10])
+    options, rows = parser.parse_args(), []
+    begin()
+    warmup()
+    with tempfile.TemporaryDirectory() as name:
+        own = own_rate(*made_up(options.years[0]), Path(name, "own.db"))
+        for years in options.years:
+            readings, log = made_up(years)
+            rate, peak = replayed(readings, log, Path(name))
+            rows.append([f"{years:g}", f"{len(readings):,}", f"{rate / own:.2f}", f"{peak:.0f}"])
+    print_table(["Years", "Readings", "Rate ÷ the fleet's own", "Peak MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
