@@ -69,6 +69,7 @@ class Logbook:
             for place, cell in zip(self._places, columns[role], strict=True):
                 if cell is None or cell == "":
                     raise ValueError(f"{place} has no {role}; fill it in, or remove that row")
+        self.has_keys = "key" in names
         self._keys: list[Any] = [*map(str, columns["key"])] or [None] * len(self._places)
         self._starts, self._ends = columns["start"], columns["end"]
         self._labels = _alike_as_one([cells.to_category(cell, ".") for cell in columns["label"]])
@@ -105,7 +106,7 @@ def _names(table: Table, options: Namespace) -> dict[str, str]:
     by_spelling = {cells.spelling(name): name for name in table.names}
     if not options.label_columns and "key" not in by_spelling:
         like_keys = [by_spelling.get(cells.spelling(options.key)), *filter(names_a_key, table.names)]
-        wanted["key"] = next(filter(None, like_keys), "key" if options.key else "")
+        wanted["key"] = next(filter(None, like_keys), "")
     try:
         return {
             role: find_column(table, name, f"the column for the {role}")

@@ -1,7 +1,7 @@
 """A file as the loop's source. Its rows arrive at their own times, and nothing waits for the real clock."""
 
 import functools
-import math
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,7 +32,7 @@ class Replay:
     ) -> None:
         """In a file that `is_long`, each channel comes by itself."""
         self._fleet, self._recording, self._fields, self._is_long = fleet, recording, fields, is_long
-        self._now, self._keys = -math.inf, set[str]()
+        self._now, self._keys = time.time(), set[str]()
         self._loop = Loop(fleet, fields or Fields([], [], []), len(fleet) + MOST_KEYS, self, self._note)
         self.host, self.timetable = self._loop.host, Timetable(is_one_clock=recording.is_dated)
         self.lone_key, self.place = LONE_KEY, 0  # the latter: of the row in hand, in its batch

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import signal
 import tempfile
 import threading
 import time
@@ -55,8 +56,10 @@ def replay(options: Namespace) -> None:
         path, codes = options.database or folder / "fleet.db", export.columns.codes
         template = with_nominal(template, codes) if codes else template
         fleet = stack.enter_context(
-            Fleet(template, path=path, shared=True, history=True, history_mb=options.history_mb)
+            Fleet(template, path=path, shared=not path.exists(), history=True, history_mb=options.history_mb)
         )
+        if not fleet.shared:
+            notice(f"the machines in {path.name} share no names; serve --shared makes them")
         report, past = _play(fleet, export, entries, options)
         fleet.commit()
         if options.plot:
@@ -93,6 +96,10 @@ class _Export:
 
     def entries_of(self, logbook: Logbook) -> list[Entry]:
         """In the recording's times."""
+        if not logbook.has_keys and len(self.spans) > 1:
+            raise ValueError(
+                f"{logbook.name} has no column for the key; add one, or name it with --label-columns"
+            )
         if not self.recording.is_dated:
             return logbook.entries(None)
         times = np.array([*self.spans.values()]) / MICROSECONDS
@@ -125,6 +132,8 @@ class _Export:
         return batch.take(fits)
 
     def _keep(self, batch: Batch) -> None:
+        if not self.n and self.clock and self.recording.key is None and not self.is_long:
+            _check_one_machine(batch)
         for key, rows in by_device(batch.columns.get(self.recording.key)).items():
             key, own = self._options.machine if key is None else key, batch.timing[WHEN][rows]
             self.spans[key] = self.spans.get(key, [own.item(0)])[0], own.item(-1)
@@ -142,6 +151,17 @@ def _key_column(table: Table, options: Namespace) -> str | None:
             notice(f"took {name!r} for the machine of each row; --key or {flag('ignore', name)} overrules")
             return name
     return None
+
+
+def _check_one_machine(batch: Batch) -> None:
+    """Or several machines' readings would be watched as one's."""
+    times = batch.timing[WHEN].tolist()
+    for name, column in batch.columns.items() if len(set(times)) < 0.6 * batch.n else ():
+        pairs = set(zip(times, column.tolist(), strict=True))
+        if len(pairs) == batch.n and (column.dtype == object or len(set(column.tolist())) < 0.1 * batch.n):
+            raise ValueError(
+                f"{name!r} tells apart rows of one time; pass {flag('key', name)}, or --ignore it"
+            )
 
 
 def _play(
@@ -183,5 +203,6 @@ def _browse(console: Any, fleet: Fleet, options: Namespace, folder: Path) -> Non
         console.serving(fleet, threading.Lock(), lambda: about, folder),
         contextlib.suppress(KeyboardInterrupt),
     ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         notice(f"the console is at {console.url} until Ctrl-C")
         threading.Event().wait()

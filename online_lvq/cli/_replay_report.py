@@ -107,7 +107,7 @@ def show(report: dict[str, Any], options: Namespace) -> None:
         _show_faults(report)
         if report["drift"] or report["silent"]:
             wear, silent = _counted(report["drift"], "warning"), report["silent"]
-            print(f"\nThere were also {wear} of slow wear, and {silent:,} of a channel that stopped.")
+            print(f"\nBeside the alarms: {wear} of slow wear, and {silent:,} of a channel that stopped.")
         _show_table(
             "Sensitivity",
             [[f"{each['sensitivity']:g}", *_cells(each)] for each in report["sensitivities"]],

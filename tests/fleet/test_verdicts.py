@@ -71,6 +71,23 @@ def test_a_named_fault_alarms_every_time_on_every_machine(state, n_unanswered):
     assert hall.run("a", 500).n_alarms + hall.run("b", 500).n_alarms < 5
 
 
+def test_a_tripwire_that_keeps_raising_alarms_like_no_fault_is_given_up():
+    hall = Hall("a")
+    hall.label(hall.visit("a", LEAK | HOT | CLEANING), "seizure")
+    raised = [hall.visit("a", CLEANING).n_alarms for _ in range(8)]
+    assert min(raised[:3]) >= 35 and max(raised[-2:]) < 5
+    assert hall.visit("a", LEAK | HOT | CLEANING).n_alarms >= 35
+
+
+def test_a_guess_lays_no_tripwire_beside_a_label():
+    hall, mild = Hall("a"), {"amps": 12.0}
+    hall.label(hall.visit("a", {"flow": 5.0}), "leak")
+    assert hall.event(hall.visit("a", {"flow": 5.0} | mild)).name == "leak"
+    for _ in range(2):
+        hall.visit("a", mild)
+    assert hall.visit("a", mild).n_alarms < 15
+
+
 def test_a_named_fault_that_only_breaks_the_link_between_features_alarms_every_time():
     hall, loads = Hall(""), np.random.default_rng(0).uniform(-1, 1, 1500)
 

@@ -32,8 +32,15 @@ _DRESSED = r"[-+\u2212(<>'$€£ ]*[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?([-);%$€
 _WITH_MARK = r"^ *[-+\u2212]?(?:{})(?:e[-+]?\d+)?(?: ?[^\d\s.,]\S*)? *$"
 _COMMA, _SURE_COMMA, _POINT = (
     re.compile(_WITH_MARK.format(digits), re.I | re.M)
-    for digits in (r"\d*,\d+", r"0?,\d+|\d{4,},\d+|\d+,(?:\d\d?|\d{4,})", r"\d*\.\d+")
+    for digits in (
+        r"[\d. \xa0\u202f]*,\d+",
+        r"[\d. \xa0\u202f]{5,},\d+|0?,\d+|\d{4},\d+|\d+,(?:\d\d?|\d{4,})",
+        r"\d*\.\d+",
+    )
 )
+# For each decimal mark, the numbers whose thousands marks can be nothing else. 1,234 and 1.234 are not such.
+_GROUPS = r"[-+\u2212]?[1-9]\d?\d?(([ \xa0\u202f'\u2019]\d\d\d)+({0}\d+)?|({1}\d\d\d)+({0}\d+|{1}\d\d\d))"
+_GROUPED = {".": re.compile(_GROUPS.format(r"\.", ",")), ",": re.compile(_GROUPS.format(",", r"\."))}
 _HUNDREDS = re.compile(r"[1-9]\d\d|[1-9]\d?\.\d{3}")
 
 
@@ -63,6 +70,8 @@ def looks_numeric(cell: Any) -> bool:
 def to_number(cell: Any, decimal: str) -> float:
     if is_outage(cell) or not isinstance(cell, str):
         return float("nan" if is_outage(cell) else cell)
+    if _GROUPED[decimal].fullmatch(cell):
+        cell = re.sub(f"[^-+0-9{decimal}]", "", cell.replace("\u2212", "-"))
     if "_" in cell or (decimal == "," and "." in cell):
         raise ValueError(cell)
     return (

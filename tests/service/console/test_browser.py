@@ -13,11 +13,13 @@ import threading
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+from exports import READINGS
 from helpers import ROOT, machine, wait_until
 from plants import at, play, readings, signal, watched
 from pump_hall import LEAK, Hall
 from rig import free_port
 
+from online_lvq import Fleet, GLVQClassifier
 from online_lvq.fleet._host import Host, Reading
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
@@ -68,6 +70,22 @@ def fleet():
     fleet = watched()
     play(fleet, "pump", (300, None), (30, "leak"), (120, None), (30, "hot"), (121, None))
     return fleet
+
+
+def test_a_replayed_past_can_be_browsed_and_is_kept(visit, tmp_path):
+    READINGS.to_csv(tmp_path / "readings.csv", index=False)
+    flags = "readings.csv", "--database", "fleet.db", "--console-port", str(port := free_port())
+    command = [sys.executable, "-m", "online_lvq", "replay", *flags]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            assert any("the console is at" in line for line in child.stderr)
+            page = visit(f"http://127.0.0.1:{port}/", "pump-2")
+            expect(page.locator("#link")).to_have_text("◼ Replay")
+        finally:
+            child.terminate()
+    assert child.returncode == 0
+    with Fleet(GLVQClassifier(), path=tmp_path / "fleet.db") as kept:
+        assert len(kept.events("pump-2", kind="anomaly")) == 2
 
 
 def wait_for_lines(page):
