@@ -1,7 +1,8 @@
-"""The rate and the memory of `online-lvq replay`, beside a fleet that is given the same readings directly."""
+"""The rate and the memory of `online-lvq replay`, and what a log of faults does to its alarms."""
 
 import argparse
 import gc
+import json
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from common import begin, print_table
 
-from online_lvq import Fleet, GLVQClassifier, LVQDetector, warmup
+from online_lvq import Fleet, GLVQClassifier, LVQDetector
 
 N_MACHINES, STEPS_IN_A_YEAR, STEP, FAULT_LENGTH = 12, 365 * 144, 600, 36
 CHANNELS = {
@@ -91,13 +92,43 @@ def replayed(readings, log, folder):
     ) / 1024
 
 
+def taught(path, folder):
+    """A set's faults as a log. Its alarms without that, with it, and at the other sensitivities."""
+    faults = []
+    for key, rows in pd.read_csv(path, dtype={"label": str}).groupby("device"):
+        edges = np.flatnonzero(np.diff(rows.label == "fault", prepend=False, append=False)).reshape(-1, 2)
+        faults += [(key, rows.time.iloc[start], rows.time.iloc[end - 1], "fault") for start, end in edges]
+    pd.DataFrame(faults, columns=["key", "start", "end", "label"]).to_csv(
+        log := folder / "log.csv", index=False
+    )
+
+    def report(*flags):
+        command = sys.executable, "-m", "online_lvq", "replay", path, "--ignore", "label", "--json"
+        done = subprocess.run([*command, "--time-format", "seconds", *flags], capture_output=True, check=True)
+        return json.loads(done.stdout)
+
+    logged = report("--labels", log)
+    found = {"no log": report(), "log": logged}
+    for estimate in logged["sensitivities"][::2]:
+        factor = f"{estimate['sensitivity']:g}"
+        found[f"log, at {factor}: estimated"] = estimate
+        found[f"log, at {factor}: replayed"] = report("--labels", log, "--sensitivity", factor)
+    for name, each in found.items():
+        scores = [f"{each['false_alarms_per_month']:.1f}", f"{each['caught']} of {each['faults']}"]
+        shares = f"{100 * each['time_in_alarm']:.1f}"
+        yield [f"{path.name}, {name}", each["alarms"], shares, *(scores if each["faults"] else ["", ""])]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=float, nargs="+", default=[1, 10])
+    parser.add_argument("--taught", type=Path, nargs="+", metavar="FILE", help="sets as for months.py")
     options, rows = parser.parse_args(), []
     begin()
-    warmup()
     with tempfile.TemporaryDirectory() as name:
+        if options.taught:
+            rows = [row for path in options.taught for row in taught(path, Path(name))]
+            return print_table(["", "Alarms", "Time in alarm (%)", "False a month", "Faults caught"], rows)
         own = own_rate(*made_up(options.years[0]), Path(name, "own.db"))
         for years in options.years:
             readings, log = made_up(years)

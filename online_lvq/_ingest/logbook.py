@@ -15,7 +15,7 @@ from online_lvq._ingest.times.clocks import FORMAT_CURE, Clock
 from online_lvq._signals.clock import DAY
 
 COLUMNS = ("key", "start", "end", "label")
-MOST_ROWS = 100_000
+MOST_ROWS = 10_000
 Span = tuple[float, float]
 
 

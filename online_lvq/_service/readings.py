@@ -46,7 +46,8 @@ class Readings:
             reading = Reading(key, x, self._timer.time(), id, body.get("t") if is_timed else None)
             if traits.window is None:
                 reading.x = payloads.reading(x, self._fields.is_ignored)
-                if traits.is_judged:  # or a replayed machine's meters would suddenly be watched
+                # Or a replayed machine's meters would suddenly be watched. A list is refused later.
+                if traits.is_judged and list not in map(type, reading.x.values()):
                     fields = payloads.free_reading(reading.x, self._fields.is_ignored)
                     reading.x, reading.roles, _ = self._fields.split(key, fields)
             else:

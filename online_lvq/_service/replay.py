@@ -75,6 +75,10 @@ class Replay:
         for lesson in self.timetable.rest():
             self._teach(lesson)
 
+    def has_readings(self, lesson: Lesson) -> bool:
+        key, (start, end), *_ = lesson
+        return key in self._fleet and bool(self._fleet.history(key, start=start, end=end, thin_to=1))
+
     def _play_rows(self, keys: list[str], times: list[float], batch: Batch) -> None:
         breaks = batch.timing[BREAK].tolist() if BREAK in batch.timing else [False] * batch.n
         readings = (

@@ -133,7 +133,7 @@ class Past:
 
     def _note_lesson(self, lesson: Lesson, n: int) -> None:
         entry: Entry = lesson.source
-        if n:
+        if n or self._replay.has_readings(lesson):
             self._met.add(entry)
             self._taught_at.setdefault(entry.label, entry.end)
         record, done = [entry.start, entry.end, entry.label], self._done[lesson.key]

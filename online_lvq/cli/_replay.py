@@ -1,38 +1,26 @@
 """`online-lvq replay`."""
 
 import contextlib
-import pickle
 import signal
 import tempfile
 import threading
-import time
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import Any
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, load
 from online_lvq._extras import require
-from online_lvq._ingest.batch import Batch, by_device
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.logbook import Entry, Logbook
-from online_lvq._ingest.notices import flag, notice
-from online_lvq._ingest.tables.columns import Columns
-from online_lvq._ingest.tables.formats import open_table
-from online_lvq._ingest.tables.table import Table, find_column, names_a_key
-from online_lvq._ingest.times.log import Log
-from online_lvq._inputs.times import MICROSECONDS
+from online_lvq._ingest.notices import notice
 from online_lvq._json import to_json
 from online_lvq._model.storable import with_nominal
-from online_lvq._service.recording import LAST_DATE, UNSET, WHEN, Recording, from_local
-from online_lvq._service.replay import MOST_KEYS, Replay
-from online_lvq._signals.clock import DAY
+from online_lvq._service.replay import Replay
 from online_lvq.cli._console import console_of
 from online_lvq.cli._files import check_outputs
 from online_lvq.cli._output import announce_compilation, watched_columns
 from online_lvq.cli._past import Past
+from online_lvq.cli._replay_file import ReplayFile
 from online_lvq.cli._replay_plot import draw
 from online_lvq.cli._replay_report import report_of, show
 from online_lvq.cli._serve import remembered_sensitivity
@@ -51,124 +39,29 @@ def replay(options: Namespace) -> None:
     console, logbook = console_of(options), options.labels and Logbook(options)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        export = _Export(options, stack.enter_context(tempfile.TemporaryFile()))
-        entries = export.entries_of(logbook) if logbook else []
-        path, codes = options.database or folder / "fleet.db", export.columns.codes
+        file = ReplayFile(options, stack.enter_context(tempfile.TemporaryFile()))
+        entries = file.entries_of(logbook) if logbook else []
+        path, codes = options.database or folder / "fleet.db", file.columns.codes
         template = with_nominal(template, codes) if codes else template
         fleet = stack.enter_context(
             Fleet(template, path=path, shared=not path.exists(), history=True, history_mb=options.history_mb)
         )
         if not fleet.shared:
             notice(f"the machines in {path.name} share no names; serve --shared makes them")
-        report, past = _play(fleet, export, entries, options)
+        report, past = _play(fleet, file, entries, options)
         fleet.commit()
         if options.plot:
-            draw(past.tracks, export.recording, report, options.plot)
+            draw(past.tracks, file.recording, report, options.plot)
         print(to_json(report), flush=True) if options.json else show(report, options)
         if console:
             _browse(console, fleet, options, path.parent)
 
 
-class _Export:
-    """The whole file, read and checked before the database is touched."""
-
-    def __init__(self, options: Namespace, spool: IO[bytes]) -> None:
-        self._spool, self._options, self.n, self._n_batches = spool, options, 0, 0
-        self.spans: dict[str, tuple[float, float]] = {}  # each key's first and last time
-        with open_table(options) as table:
-            key, self.is_long = _key_column(table, options), table.is_long
-            self.columns = Columns.chosen(table, options, None, key)
-            log = Log(self.columns, windows=False, as_they_came=True)
-            self.clock, self.recording = log.clock, Recording(log.clock, key, log.step)
-            if (options.labels or options.database) and (doubt := self._doubt()):
-                raise ValueError(doubt)
-            if log.clock and not log.clock.unit:
-                notice(f"nothing says what {log.clock} counts; if it is seconds, pass --time-format seconds")
-            for batch in log.as_written():
-                if (batch := self._possible(batch)).n:
-                    self._keep(self.recording.timed(batch))
-        if not self.n:
-            raise ValueError("all the dates lie in the future or in 1970; check --time and --time-format")
-
-    def batches(self) -> Iterator[Batch]:
-        self._spool.seek(0)
-        return (pickle.load(self._spool) for _ in range(self._n_batches))
-
-    def entries_of(self, logbook: Logbook) -> list[Entry]:
-        """In the recording's times."""
-        if not logbook.has_keys and len(self.spans) > 1:
-            raise ValueError(
-                f"{logbook.name} has no column for the key; add one, or name it with --label-columns"
-            )
-        if not self.recording.is_dated:
-            return logbook.entries(None)
-        times = np.array([*self.spans.values()]) / MICROSECONDS
-        entries = logbook.entries((times.min(), times.max()))
-        if self.clock and logbook.clock.is_local != self.clock.is_local:
-            name = logbook.name if logbook.clock.is_local else self._options.file.name
-            notice(
-                f"the times in {name} name no zone, so this computer's is used; the variable TZ sets another"
-            )
-        ends: Any = np.array([(entry.start, entry.end) for entry in entries]).clip(0, LAST_DATE).ravel()
-        ends = ((from_local(ends) if logbook.clock.is_local else ends) * MICROSECONDS).round().reshape(-1, 2)
-        return [
-            e._replace(start=start, end=max(start, end))
-            for e, (start, end) in zip(entries, ends.tolist(), strict=True)
-        ]
-
-    def _doubt(self) -> str | None:
-        if self.clock is None:
-            return "--labels and --database need each reading's time; name its column with --time"
-        return self.clock.doubt
-
-    def _possible(self, batch: Batch) -> Batch:
-        """One date in the future would make all that a database gets later count as old."""
-        if not self.recording.is_dated:
-            return batch
-        seconds = self.recording.seconds(batch)
-        fits = (seconds > UNSET) & (seconds < (time.time() + DAY if self._options.database else LAST_DATE))
-        if not fits.all():
-            self.columns.notice("left out the rows whose dates lie in the future, or before 1971")
-        return batch.take(fits)
-
-    def _keep(self, batch: Batch) -> None:
-        if not self.n and self.clock and self.recording.key is None and not self.is_long:
-            _check_one_machine(batch)
-        for key, rows in by_device(batch.columns.get(self.recording.key)).items():
-            key, own = self._options.machine if key is None else key, batch.timing[WHEN][rows]
-            self.spans[key] = self.spans.get(key, [own.item(0)])[0], own.item(-1)
-        if len(self.spans) > MOST_KEYS:
-            raise ValueError(f"--key has more than {MOST_KEYS:,} values; is it a measurement or a row's id?")
-        pickle.dump(batch, self._spool)
-        self.n, self._n_batches = self.n + batch.n, self._n_batches + 1
-
-
-def _key_column(table: Table, options: Namespace) -> str | None:
-    if options.key:
-        return find_column(table, options.key, "--key")
-    for name in table.names:
-        if names_a_key(name) and name not in {*options.ignore, *options.keep, *options.categorical}:
-            notice(f"took {name!r} for the machine of each row; --key or {flag('ignore', name)} overrules")
-            return name
-    return None
-
-
-def _check_one_machine(batch: Batch) -> None:
-    """Or several machines' readings would be watched as one's."""
-    times = batch.timing[WHEN].tolist()
-    for name, column in batch.columns.items() if len(set(times)) < 0.6 * batch.n else ():
-        pairs = set(zip(times, column.tolist(), strict=True))
-        if len(pairs) == batch.n and (column.dtype == object or len(set(column.tolist())) < 0.1 * batch.n):
-            raise ValueError(
-                f"{name!r} tells apart rows of one time; pass {flag('key', name)}, or --ignore it"
-            )
-
-
 def _play(
-    fleet: Fleet, export: _Export, entries: list[Entry], options: Namespace
+    fleet: Fleet, file: ReplayFile, entries: list[Entry], options: Namespace
 ) -> tuple[dict[str, Any], Past]:
-    columns, recording = export.columns, export.recording
-    source = Replay(fleet, recording, Fields([], [], [*columns.kept, *columns.codes]), is_long=export.is_long)
+    columns, recording = file.columns, file.recording
+    source = Replay(fleet, recording, Fields([], [], [*columns.kept, *columns.codes]), is_long=file.is_long)
     source.lone_key = options.machine
     sensitivity = remembered_sensitivity(source.host, options.sensitivity, otherwise=1.0) or 1.0
     source.host.use_detector(LVQDetector(sensitivity=sensitivity, nominal_attributes=columns.codes))
@@ -177,11 +70,11 @@ def _play(
     others = [factor * sensitivity for factor in OTHER_SENSITIVITIES]
     classes = [each.label for each in fleet.class_stats()], fleet.normal_classes
     past = Past(source, recording, entries, classes, others)
-    past.admit(export.spans)
+    past.admit(file.spans)
     announce_compilation()
     style = {"unit": " rows", "unit_scale": True, "disable": None, "leave": False, "desc": "replaying"}
-    with require("tqdm", "cli").tqdm(total=export.n, **style) as bar:
-        for batch in export.batches():
+    with require("tqdm", "cli").tqdm(total=file.n, **style) as bar:
+        for batch in file.batches():
             past.play(batch)
             bar.update(batch.n)
     unused = past.finish()

@@ -1,6 +1,7 @@
 """`online-lvq replay`: its report, its log, and the database that it leaves."""
 
 import json
+import signal
 import time
 import xml.dom.minidom
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from exports import IN_TURN, LOG, READINGS, TIMES, N
 
 from online_lvq import Fleet, GLVQClassifier, SignalClassifier
+from online_lvq._service.replay import Replay
 from online_lvq.cli import main
 
 MONTHS = 600 / (30 * 86400)  # in a step
@@ -317,6 +319,14 @@ def test_the_same_export_again_changes_nothing_but_takes_a_new_row_of_the_log(re
     )
     assert report(READINGS, longer, "--database", "fleet.db")["unmatched"] == []
     assert [event[-1] for event in stored()[1] if event[1] == "anomaly"] == ["leak", "leak", "hot"]
+
+
+def test_an_interrupted_replay_goes_on(run, report, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Replay, "finish", lambda _: signal.raise_signal(signal.SIGINT))
+        assert run(READINGS[:2200], LOG, "--database", "fleet.db")[0] == 130
+    later = report(READINGS, LOG, "--database", "fleet.db")
+    assert (later["readings"], later["alarms"], later["unmatched"]) == (800, 1, [])
 
 
 def test_a_wild_date_does_not_shut_out_later_exports(report):

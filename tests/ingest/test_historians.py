@@ -92,6 +92,14 @@ def test_tags_with_times_of_their_own_are_put_in_order(read):
     )
 
 
+def test_further_columns_of_numbers_do_not_hide_the_shape(read, capsys):
+    assert list(read(FORMS["home assistant"].assign(target=21.5))) == ["time", "target", "celsius", "power"]
+    influx = LONG.set_axis(["_time", "_field", "_value"], axis=1).assign(line=7, sensor="a")
+    assert list(read(influx)) == ["time", "line", "sensor", "celsius", "power"]
+    assert "value" in read(LONG.assign(offset=0.5)) and "--tag tag" in capsys.readouterr().err
+    assert "power" in read(LONG.assign(offset=0.5), "--tag", "tag")
+
+
 def test_a_column_with_a_use_is_no_tag(read):
     assert list(read(LONG, "--categorical", "tag")) == ["time", "tag", "value"]
 

@@ -66,7 +66,8 @@ def open_table(options: Namespace, expected: Collection[str] = ()) -> Iterator[T
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"the gzip file is damaged: {error}") from error
         except duckdb.Error as error:
-            raise ValueError(f"cannot read the Parquet file: {str(error).splitlines()[0]}") from error
+            what = options.file.name if encoding else "the Parquet file"
+            raise ValueError(f"cannot read {what}: {str(error).splitlines()[0]}") from error
 
 
 def _claimed(table: Table, options: Namespace, expected: Collection[str]) -> set[str]:

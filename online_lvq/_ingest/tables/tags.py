@@ -21,12 +21,14 @@ _TAG = re.compile(
     "entityid|field|(tag|sensor|signal|channel|point|metric|item|variable|parameter)(name|id|path)?"
     "|name|measurement|datapoint|topic"
 )
+_SURE_TAGS = ["entity_id", "_field"]  # of Home Assistant and of InfluxDB
 _VALUE = re.compile("(v|raw|float|numeric)?value|val|state|reading|wert")
 _QUALITY = re.compile("(data|opc)?quality(code)?|status(code)?")
 _ASIDE = re.compile(
     "(eng|engineering)?units?(ofmeasure(ment)?)?|uom|description|domain|friendlyname|(row)?id|"
 )
 _BAD = re.compile("bad|invalid", re.I)
+MEMORY_MB = 128  # past which the values are sorted on disk
 MOST_CLASHES = 0.1  # for each time. The hour that repeats when summer time ends makes a few.
 
 
@@ -65,23 +67,35 @@ def _shape_of(
     times = [n for n in head if n in options.time or names_time(n) or any(map(cells.is_moment, given[n][:5]))]
     free = [name for name in head if name not in times and name not in claimed]
     numeric = [name for name in free if any(map(cells.looks_numeric, given[name][:50]))]
-    tags = [find_column(table, options.tag, "--tag")] if options.tag else _named(_TAG, free)
     aside = _named(_ASIDE, free) + _named(_QUALITY, free)
+    tags = [find_column(table, options.tag, "--tag")] if options.tag else _named(_TAG, free)
     measured = [name for name in numeric if name not in {*tags, *aside} and not names_a_key(name)]
-    values = measured or (_named(_VALUE, free) if options.tag or "entity_id" in tags else [])
-    if not times or len(values) != 1:
+    values = _named(_VALUE, free)[:1]
+    if sure := [name for name in _SURE_TAGS if name in free and not options.tag]:
+        tags, aside = sure, aside if "entity_id" in sure else []  # InfluxDB's own tags tell readings apart
+    if options.tag or sure:
+        values = measured if len(measured) == 1 and not sure else values
+    elif tags and values and values != measured and times and values[0] in measured:
+        notice(f"if each {tags[0]!r} is a channel of its own, pass {flag('tag', tags[0])}")
+        return None
+    elif not (tags and values == measured):
+        values = measured if len(measured) == 1 else []
+        texts = [name for name in free if name not in {*numeric, *aside} and not names_a_key(name)]
+        tags = _telling_apart(head, texts, [*times, *(name for name in head if name in claimed)])
+    if not (times and tags and values):
         if options.tag:
             raise ValueError("--tag needs a column of times, and just one of values; --ignore the others")
         return None
-    if not (options.tag or _named(_VALUE, values)):
-        tags = []
-    # Whatever their names, rows that share their time and differ in one text are of different channels.
-    moments = [*zip(*(head[name] for name in [*times, *(n for n in head if n in claimed)]), strict=True)]
-    if not tags and 2 * len(set(moments)) <= len(moments):
-        texts = [name for name in free if name not in {*numeric, *aside} and not names_a_key(name)]
-        tags = [name for name in texts if len({*zip(moments, head[name], strict=True)}) == len(moments)][:1]
-    shared = [name for name in head if name not in {*tags, *values, *aside} and name not in options.ignore]
-    return Shape(tags, values[0], next(iter(_named(_QUALITY, free)), None), shared) if tags else None
+    shared = [name for name in head if name not in {*tags, *values, *aside, *options.ignore}]
+    return Shape(tags, values[0], next(iter(_named(_QUALITY, aside)), None), shared)
+
+
+def _telling_apart(head: dict[str, list[Any]], texts: list[str], times: list[str]) -> list[str]:
+    """Whatever their names, rows that share their time and differ in one text are of different channels."""
+    moments = [*zip(*map(head.__getitem__, times), strict=True)]
+    if not moments or 2 * len(set(moments)) > len(moments):
+        return []
+    return [name for name in texts if len({*zip(moments, head[name], strict=True)}) == len(moments)][:1]
 
 
 def _named(pattern: re.Pattern[str], names: list[str]) -> list[str]:
@@ -122,6 +136,7 @@ def _readings(shape: Shape, database: Any, path: Path) -> Iterator[tuple[int, di
     """In the order in which they begin in the file."""
     shared = [f"shared{j}" for j in range(len(shape.shared))]
     columns = {"line": "BIGINT"} | dict.fromkeys(["tag", "value", *shared], "VARCHAR")
+    database.execute(f"SET memory_limit = '{MEMORY_MB}MB'")
     result = database.execute(
         f"""SELECT min(line) OVER (PARTITION BY {", ".join(shared)}) head, *
         FROM read_csv(?, columns = ?, auto_detect = false, buffer_size = 4194304) ORDER BY head, line""",
