@@ -38,7 +38,7 @@ class _Round(NamedTuple):
 
 
 class Channels:
-    """A round awaits the channels that have come since its first one last did."""
+    """A round awaits the channels that came around the time when its first one last did, or since."""
 
     def __init__(self, timer: Timer) -> None:
         self._timer = timer
@@ -85,7 +85,8 @@ class Channels:
         last = max((known[name][0] for name in part.x if name in known), default=None)
         if last is None:
             return _Round(part._replace(x={}), now, frozenset(), GATHERING)
-        awaited = frozenset(name for name, (at, _) in known.items() if at >= last - GATHERING)
+        since = last - max(min(now - last, LONGEST_ROUND) / 2, GATHERING)  # they may come in any order
+        awaited = frozenset(name for name, (at, _) in known.items() if at >= since)
         return _Round(part._replace(x={}), now, awaited, min(max(now - last, GATHERING), LONGEST_ROUND))
 
     def _close(self, key: str) -> Measurements:

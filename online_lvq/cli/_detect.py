@@ -1,20 +1,23 @@
 """`online-lvq detect`."""
 
 import contextlib
+import itertools
 from argparse import Namespace
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
-from online_lvq._ingest.batch import Batch, joined
-from online_lvq._ingest.fields import Fields
+from online_lvq._ingest.batch import Batch, joined, present
+from online_lvq._ingest.fields import Fields, role_by_name
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.tables.formats import open_table
 from online_lvq._ingest.tables.table import find_column
 from online_lvq._ingest.times.log import Log
+from online_lvq._inputs.roles import Role, Roles
 from online_lvq._inputs.times import NUMBER
 from online_lvq._json import to_json
 from online_lvq._kernels.habituation import WARM_UP
@@ -45,14 +48,16 @@ def detect(options: Namespace) -> None:
         log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
         fleet = stack.enter_context(_fleet(options, columns.codes, log.sampling_rate))
         recording = Recording(None if options.window else log.clock, None, log.step)
-        replay = Replay(
-            fleet, recording, Fields([], [], [*columns.kept, *columns.codes]), is_long=table.is_long
+        first = next(batches := iter(log) if options.window else log.as_written())
+        fields = Fields(
+            [], [], [*columns.kept, *columns.codes, *(() if options.window else _measured(first))]
         )
+        replay = Replay(fleet, recording, fields, is_long=table.is_long)
         watch = Watch(
             replay, options.learn, options.window, log.clock.unit if log.clock else None, bool(options.plot)
         )
         announce_compilation()
-        for batch in log if options.window else log.as_written():
+        for batch in itertools.chain([first], batches):
             kept += [batch] * bool(options.plot)
             watch.play(recording.timed(batch))
         concerns = watch.finish()
@@ -71,6 +76,17 @@ def detect(options: Namespace) -> None:
     if options.plot:
         _draw(watch, report["anomalies"], kept, options)
     print(to_json(report)) if options.json else _show(report, unit)
+
+
+def _measured(batch: Batch) -> Iterator[str]:
+    """The columns that come to life within it. A file can look ahead, so they are watched from the start."""
+    for name, column in batch.columns.items():
+        roles = Roles()
+        for value in () if role_by_name(name) else column[present(column)].tolist():
+            roles.see({name: value if type(value) is float else str(value)}, {})
+            if roles.current[name] is Role.MEASUREMENT:
+                yield name
+                break
 
 
 def _fleet(options: Namespace, codes: list[str], rate: float | None) -> Fleet:

@@ -152,6 +152,21 @@ def test_detect_uses_the_files_time_and_tells_of_wear_and_of_a_dead_channel(run)
     assert [[each["name"] for each in report[kind]] for kind in ("drift", "silent")] == [["amps"], ["oil"]]
 
 
+def test_a_channel_that_only_comes_to_life_with_the_fault_is_watched(run):
+    LOG.assign(**{"$flow$": 32.0, "drain": (5 + NOISE[1]) * FAULTY}).to_csv("log.csv", index=False)
+    anomaly, *_ = json.loads(run("detect", "log.csv", "--ignore", "state", "--json")[1])["anomalies"]
+    assert (anomaly["start"], anomaly["channels"][0]["name"]) == (1001, "drain")
+
+
+def test_tags_that_come_in_any_order_are_one_reading(run):
+    tags = LOG.assign(time=LOG.time[0] + 60 * (LOG.time - LOG.time[0])).melt("time", ["celsius", "$flow$"])
+    lags = pd.to_timedelta(np.random.default_rng(0).uniform(0, 20, len(tags)).round(3), "s")
+    tags.assign(time=tags.time + lags).to_csv("log.csv", index=False)
+    report = json.loads(run("detect", "log.csv", "--json")[1])
+    assert report["scored"] == pytest.approx(1100, abs=3)
+    assert [(each["start"] + 1) // 2 for each in report["anomalies"]] == [1001]
+
+
 def test_a_files_meters_and_settings_raise_no_alarm(run):
     i = np.arange(len(LOG))
     others = {

@@ -127,6 +127,7 @@ def test_a_wrong_time_is_named(run, flags, cause):
     "form",
     [
         *("%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M:%S,%f", "%Y-%m-%d %H:%M:%S+05:30", "%Y-%m-%d_%H-%M-%S"),
+        *("%Y-%m-%d-%H-%M-%S", "%y/%m/%d %H:%M", "%d.%m.%Y %H.%M.%S", "%Y-%m-%d %H:%M:%S GMT+0100"),
         *("%d.%m.%Y %H:%M:%S", "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%m-%d-%Y %H:%M", "%Y%m%dT%H%M%S"),
         *("%d-%b-%Y %H:%M:%S", "%B %d, %Y %H:%M", "%a %b %e %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT"),
         *("%b %d %H:%M:%S", "%Y%m%d-%H%M", "%H:%M:%S", "%I:%M %p", "%m/%d/%y, %I:%M\u202f%p"),

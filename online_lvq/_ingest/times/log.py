@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._ingest.batch import BREAK, TIME, Batch, by_device, steps_of
+from online_lvq._ingest.batch import BREAK, ROW, TIME, Batch, by_device, steps_of
 from online_lvq._ingest.notices import flag
 from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.times import order, pace
@@ -35,6 +35,7 @@ class Log:
             self._is_sorted = self._is_sorted or (self._steps(first) < 0).any()
             if self._is_sorted:
                 first, batches = _peeked(self._sorted(first, batches, is_mixed))
+            batches = _renumbered(batches) if table.is_long else batches
             steps = self._steps(first)
             self.sampling_rate = pace.sampling_rate(steps, clock.unit)
             self.step = float(np.median(steps[steps > 0])) if (steps > 0).any() else None
@@ -93,6 +94,12 @@ class Log:
             naming = " ".join(flag("time", name) for name in clock.names)
             cure = "" if self._is_sorted else f"; if rows are out of order, {naming} sorts them"
             self._notice(f"{place}: {clock} goes back by {length}, which is taken as a restart{cure}")
+
+
+def _renumbered(batches: Iterator[Batch]) -> Iterator[Batch]:
+    done = 0
+    for batch in batches:
+        yield batch._replace(timing=batch.timing | {ROW: np.arange(done, done := done + batch.n) + 1})
 
 
 def _peeked(batches: Iterator[Batch]) -> tuple[Batch, Iterator[Batch]]:

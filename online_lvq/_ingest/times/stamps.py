@@ -28,7 +28,7 @@ _ROWS = "SELECT unnest(string_split((SELECT $1), chr(10))) stamp"  # a bare cons
 _PARTED = rf"""
 WITH colons AS (
     SELECT regexp_replace(
-        stamp, '^(\d{{8}}[T_ -]?|[\d./-]{{8,10}}[T_ ])(\d\d)[.-]?(\d\d)[.-]?(\d\d)?', '\1 \2:\3:\4'
+        stamp, '^(\d{{8}}[T_ -]?|[\d./-]{{8,10}}[T_ -])(\d\d)[.-]?(\d\d)[.-]?(\d\d)?', '\1 \2:\3:\4'
     ) stamp FROM ({_ROWS})
 ), found AS (
     SELECT stamp, regexp_extract(stamp, '\d{{1,4}}:[0-5]\d(?::(?:[0-5]\d)?)?(?:[.,:]\d+)?') clock FROM colons
