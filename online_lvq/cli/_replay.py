@@ -1,6 +1,7 @@
 """`online-lvq replay`."""
 
 import contextlib
+import gc
 import signal
 import tempfile
 import threading
@@ -48,6 +49,8 @@ def replay(options: Namespace) -> None:
         )
         if not fleet.shared:
             notice(f"the machines in {path.name} share no names; serve --shared makes them")
+        gc.freeze()  # or each full collection walks through all of Numba's objects
+        stack.callback(gc.unfreeze)
         report, past = _play(fleet, file, entries, options)
         fleet.commit()
         if options.plot:
