@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+
 
 def printable(value: Any) -> str:
     """Users' text must not reach a terminal or a picture as control codes."""
@@ -25,3 +27,10 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 def shown(value: Any, digits: int = 6) -> str:
     return f"{value:.{digits}g}" if isinstance(value, float) else "-" if value is None else printable(value)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.2g} seconds"

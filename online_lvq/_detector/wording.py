@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 from online_lvq._detector.profile import Profile, parts_of
 from online_lvq._inputs.times import EARLIEST, LATEST
 from online_lvq._kernels.model import FIRST_CATEGORY
-from online_lvq._kernels.records import HIGH, JOINT
+from online_lvq._kernels.records import HIGH, JOINT, LOW
 from online_lvq._kernels.views import DAILY, LEVEL, ROUGHNESS, SLOWEST, place, track_of
 from online_lvq._kernels.wear import SCALE
-from online_lvq._text import printable, shown
+from online_lvq._text import duration, printable, shown
 
 CONCERNS = DRIFT, SILENT = "drift", "silent"
 REWORDING_GAP = 32  # readings, after which the figures of a concern are worth bringing up to date
-_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 17
 
 
@@ -24,6 +23,7 @@ class Finding(NamedTuple):
     value: Any
     expected: Any
     sentence: str
+    bounds: tuple[float, float] | None = None  # of a number's usual level
 
 
 def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
@@ -35,13 +35,14 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     if state.sensitivity * state.oddity[j] > 1:
         stretch = _stretch(state, track, state.repeats[j]["length"] + 1)
         sentence = f"{name} has stood at {shown(value)} for {stretch}, where it usually keeps changing."
-        return Finding("stuck", given, usual, sentence)
+        return Finding("stuck", given, usual, sentence, _bounds(state, j))
     scale, view, side = parts_of(finding["cause"])
     is_high = side == HIGH
     seen, lowest, highest = (finding[field].item() for field in ("seen", "lowest", "highest"))
     stretch = _stretch(state, track, state.lengths[track, scale])
     if view in (LEVEL, DAILY):
         level = finding["level"].item() if scale else value
+        bounds = (lowest, highest) if view == LEVEL else _bounds(state, j)
         if view == LEVEL:
             usual = min(max(usual, lowest), highest)
             now, low, high = _apart(level, lowest, highest)
@@ -52,7 +53,7 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
             contrast = f"{expected} is usual at this time of day"
         state_now = f"has averaged {now} over {stretch}" if scale else f"is {now}"
         reason = "high" if level > usual else "low"
-        return Finding(reason, level, usual, f"{name} {state_now}, where {contrast}.")
+        return Finding(reason, level, usual, f"{name} {state_now}, where {contrast}.", bounds)
     now, record = _apart(seen, highest if is_high else lowest)
     if view != ROUGHNESS:
         movement = f"has stayed about {now} from its mean over {stretch}"
@@ -61,7 +62,7 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     else:
         movement = f"has moved by {now} in one reading"
     sentence = f"{name} {movement}, where {'at most' if is_high else 'at least'} {record} was usual."
-    return Finding("noisy" if is_high else "stuck", given, usual, sentence)
+    return Finding("noisy" if is_high else "stuck", given, usual, sentence, _bounds(state, j))
 
 
 def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding:
@@ -77,7 +78,7 @@ def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding
         reason, (now, expected) = "high" if value > usual else "low", _apart(value, usual)
     sentence = f"{name} is {now}, where {expected} goes with the other features"
     sentence += f", and they have been {lately}." if scale else "."
-    return Finding(reason, given, usual, sentence)
+    return Finding(reason, given, usual, sentence, _bounds(state, j))
 
 
 def concerns(state: Profile) -> dict[str, dict[Any, Finding]]:
@@ -109,7 +110,7 @@ def of_wear(state: Profile, j: int, level: float) -> Finding:
     now, before = _apart(level, origin)
     left_at, time = wear["left_at"].item(), state.clocks[track_of(j)]["time"].item()
     stretch = (
-        _duration(time - left_at)
+        duration(time - left_at)
         if time > left_at
         else _stretch(state, track_of(j), state.clocks[track_of(j)]["n"] - wear["n_left"])
     )
@@ -127,16 +128,16 @@ def _silence(state: Profile, j: int) -> Finding:
     return Finding(SILENT, None, last, f"{printable(state.names[j])} {missed}, and was last {shown(last)}.")
 
 
+def _bounds(state: Profile, j: int) -> tuple[float, float] | None:
+    """Of its single readings."""
+    records = state.records[track_of(j)].reshape(-1, 2)[place(LEVEL, 0)].tolist()
+    lowest, highest = -records[LOW], records[HIGH]
+    return (lowest, highest) if lowest <= highest and not state.is_nominal[j] else None
+
+
 def _stretch(state: Profile, track: int, n_readings: float) -> str:
     pace = state.clocks[track]["pace"]
-    return _duration(n_readings * pace) if pace else f"{n_readings:,.0f} readings"
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in _UNITS:
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.2g} seconds"
+    return duration(n_readings * pace) if pace else f"{n_readings:,.0f} readings"
 
 
 def _apart(value: float, *others: float) -> list[str]:

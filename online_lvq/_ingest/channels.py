@@ -74,6 +74,10 @@ class Channels:
         elif not x or after.end != before.end:
             heapq.heappush(self._ends, (after.end, key))
 
+    def forget(self, key: str) -> None:
+        for held in (self.latest, self._open, self._aside):
+            held.pop(key, None)
+
     def due(self, *, everything: bool = False) -> Iterator[Measurements]:
         while self._ends and (everything or self._ends[0][0] <= self._timer.monotonic()):
             end, key = heapq.heappop(self._ends)

@@ -15,7 +15,7 @@ from online_lvq._service.topics import Topics
 
 _mqtt = require("paho.mqtt.client", "mqtt")
 
-POLL, FAREWELL, PROBE = 0.2, 5.0, 2.0  # seconds
+POLL, FAREWELL, PROBE, PING_GAP = 0.2, 5.0, 2.0, 3.0  # seconds
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # between two attempts to connect
 BATCH, FULLEST, MOST_BYTES = 1000, 5000, 64 << 20  # of the inbox
 MOST_UNACKNOWLEDGED = 5000  # MQTT can number only 65,535, and one message may be answered by many
@@ -42,7 +42,7 @@ class Broker:
         self._setback: str | None = None
         self._has_listened = self._resumed = False
         self._retains: bool | None = None  # whether the broker does, once it has been asked
-        self._idle = self._backlog_ends = 0.0
+        self._idle = self._backlog_ends = self._pinged_at = self._sound_at = 0.0
         self._attempted, self._pause, self._retry_at = 0.0, SHORTEST_PAUSE, 0.0
         # A lasting session: while we are down, the broker keeps what we have not acknowledged.
         version = _mqtt.CallbackAPIVersion.VERSION2
@@ -107,6 +107,18 @@ class Broker:
             self._client.loop(0)
         if self._refusal and not self._has_listened:  # a wrong setting, which waiting would not mend
             raise PermissionError(self._refusal)
+
+    def lag(self) -> float:
+        """The seconds since the link was last known to be sound. One that hangs looks alive for minutes."""
+        now = time.monotonic()
+        if not self.is_connected:
+            return math.inf
+        if not self._client._ping_t:  # paho has no public ping
+            self._sound_at = self._pinged_at
+            if now > self._pinged_at + PING_GAP:
+                self._pinged_at = now
+                self._client._send_pingreq()
+        return now - self._sound_at
 
     def was_queued(self, message: Any) -> bool:
         """Whether the broker kept it for us while we were away. MQTT does not say so, or for how long."""

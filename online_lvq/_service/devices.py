@@ -11,17 +11,16 @@ from online_lvq._inputs import times
 from online_lvq._inputs.roles import Role
 from online_lvq._service.keys import Keys
 from online_lvq._service.readings import Readings
-from online_lvq._service.silences import DELAY, Silences
-from online_lvq.fleet._host import Host, Reading
+from online_lvq._service.standing import DELAY, Standing
+from online_lvq.fleet._host import ROUND, Host, Reading
 
-ROUND = "round"  # the note with a key's channels that await the others
 _UNDATED = "blocks without a time have waited at the broker, and are dated now"
 
 
 class Devices:
     def __init__(self, host: Host, keys: Keys, fields: Fields, readings: Readings, timer: Timer) -> None:
         self._host, self._keys, self._fields, self._readings = host, keys, fields, readings
-        self._timer, self._channels, self.silences = timer, Channels(timer), Silences(timer)
+        self._timer, self._channels, self.standing = timer, Channels(timer), Standing(timer)
         self._stored: set[str] = set()  # the keys whose rounds the file holds
         for key, (x, roles, t) in host.notes(ROUND).items():
             self._stored.add(key)
@@ -48,14 +47,20 @@ class Devices:
 
     def break_off(self, key: str) -> None:
         """Some of its messages are missing."""
-        self.silences.forget(key)
+        self.standing.forget(key)
         self._readings.break_off(key)
+
+    def forget(self, key: str) -> None:
+        """It has left the fleet, and nothing that it sent before may bring it back."""
+        self._stored.discard(key)
+        self._channels.forget(key)
+        self.standing.forget(key)
 
     def due(self, *, everything: bool, is_quiet: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         """Keys, each with the work that time has brought. None is silent while messages wait."""
         for measurements in self._channels.due(everything=everything):
             yield measurements.key, partial(self._finish, measurements)
-        for key in self.silences.due() if is_quiet else ():
+        for key in self.standing.due() if is_quiet else ():
             yield key, partial(self._repeat, key)
 
     def _join(self, part: Measurements, is_durable: bool) -> None:
@@ -82,7 +87,7 @@ class Devices:
             if traits.window is None:
                 reading.x, reading.held = _unlisted(x, self._fields), held
                 reading.roles = roles and roles | _kept_parts(reading.x, roles)
-                reading.is_unbroken = key in self.silences
+                reading.is_unbroken = key in self.standing
             else:
                 x = self._fields.without_meters(key, x, roles)
                 x = self._fields.as_block(key, x) if traits.window > 1 else _unlisted(x, self._fields)
@@ -93,11 +98,11 @@ class Devices:
             outcome = self._readings.answer(reading, traits)
         self._fields.report(key, outcome.roles)
         if outcome.is_on_change:
-            self.silences.watch(key)
+            self.standing.watch(key)
 
     def _repeat(self, key: str) -> None:
         if self._readings.repeat(key, self._timer.time() - DELAY / 2):
-            self.silences.watch(key, DELAY)
+            self.standing.watch(key, DELAY)
 
 
 def _unlisted(x: payloads.Body, fields: Fields) -> payloads.Body:

@@ -22,6 +22,11 @@ _ENTITIES = {
         "value_template": "{{ 'ON' if value_json.problem else 'OFF' }}",
         "device_class": "problem",
     },
+    ("binary_sensor", "reporting"): {
+        "name": "Reporting",
+        "value_template": "{{ 'OFF' if value_json.get('silent') else 'ON' }}",
+        "device_class": "connectivity",
+    },
 }
 
 

@@ -1,16 +1,20 @@
 """Admitting keys to the fleet, up to a limit, and to their groups."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from online_lvq._ingest.notices import log
 from online_lvq.fleet import Fleet
 from online_lvq.fleet._host import Host, Traits
 
+MOST_WARNINGS = 10_000  # that are remembered
+
 
 class Keys:
     def __init__(self, fleet: Fleet, host: Host, most: int) -> None:
         self._fleet, self._host, self._most, self.count = fleet, host, most, len(fleet)
+        self._warn = functools.lru_cache(MOST_WARNINGS)(log.warning)  # once for each
 
     @contextlib.contextmanager
     def admitted(self, key: str, n_pending: int = 0) -> Iterator[Traits]:
@@ -26,9 +30,9 @@ class Keys:
     def join(self, key: str, group: str) -> None:
         """Only once, since a move makes two groups learn again."""
         with self.admitted(key) as traits:
-            if traits.group is None:
+            if traits.group is None and not traits.is_placed:
                 self._host.set_group(key, group)
             elif traits.group != group:
-                log.warning(
+                self._warn(
                     "the key %r came under the group %r, but stays in %.300r", key, group, traits.group
                 )

@@ -23,6 +23,7 @@ class Metrics:
         self.failures = counter("connection_failures", "Connections refused, failed or lost.", **common)
         self.connected = gauge("connected", "1 while subscribed at the broker.", **common)
         self.keys = gauge("keys", "Keys in the fleet.", **common)
+        self.failing = gauge("failing_receivers", "Those that refused their last notification.", **common)
         self.batches = _prometheus.Histogram("batch_seconds", "Time to handle and commit a batch.", **common)
         _prometheus.ProcessCollector(registry=self._registry)
 

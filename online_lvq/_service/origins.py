@@ -5,9 +5,8 @@ from collections.abc import Collection
 
 from online_lvq._ingest.notices import log
 from online_lvq._service.topics import LONGEST_KEY, Route, Topics
-from online_lvq.fleet._host import Host
+from online_lvq.fleet._host import ORIGIN, Host
 
-NOTE = "origin"
 MOST_CACHED = 10_000
 _APART = "%.300r and %.300r send the same fields, so the second has the key %.300r"
 _TOGETHER = "%.300r and %.300r are taken for one machine; if they are two, rename one"
@@ -18,7 +17,7 @@ class Origins:
 
     def __init__(self, host: Host, topics: Topics) -> None:
         self._host, self._topics = host, topics
-        self._home = functools.lru_cache(MOST_CACHED)(functools.partial(host.note, NOTE))
+        self._home = functools.lru_cache(MOST_CACHED)(functools.partial(host.note, ORIGIN))
         self._warn = functools.lru_cache(MOST_CACHED)(log.warning)  # once for each
 
     def key_of(self, route: Route, names: Collection[str], channels: Collection[str]) -> str:
@@ -49,6 +48,9 @@ class Origins:
         if self._home(key) is None:
             self._move(key, [route.before, route.after])
 
+    def read_again(self) -> None:
+        self._home.cache_clear()
+
     def _move(self, key: str, home: list[str]) -> None:
-        self._host.put_note(NOTE, key, home)
+        self._host.put_note(ORIGIN, key, home)
         self._home.cache_clear()

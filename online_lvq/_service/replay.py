@@ -35,6 +35,7 @@ class Replay:
         self._now, self._keys = time.time(), set[str]()
         self._loop = Loop(fleet, fields or Fields([], [], []), len(fleet) + MOST_KEYS, self, self._note)
         self.host, self.timetable = self._loop.host, Timetable(is_one_clock=recording.is_dated)
+        self.host.listen_since(0.0)  # a gap may be the export's, so no machine is called silent
         self.lone_key, self.place = LONE_KEY, 0  # the latter: of the row in hand, in its batch
         self.on_outcome: Callable[[Outcome], None] = _ignore
         self.on_answer: Callable[[str, int, Any], None] = _ignore  # a key, the true code, the prediction

@@ -15,6 +15,7 @@ from online_lvq._service.broker import Broker
 from online_lvq._service.conditions import Conditions
 from online_lvq._service.loop import Loop
 from online_lvq._service.metrics import Metrics
+from online_lvq._service.notifications.notifier import Notifiers
 from online_lvq._service.origins import Origins
 from online_lvq._service.topics import LONGEST_KEY, Route, Topics, output
 from online_lvq._service.turns import Turns
@@ -22,13 +23,22 @@ from online_lvq.fleet import Fleet
 from online_lvq.fleet._host import NOVEL, Outcome
 
 SWEEP = 10.0  # seconds between two looks for labels that have waited too long
+LOOK = 0.5  # and for machines that are silent, and notifications that are due
+LONGEST_STALL = 15.0  # seconds, after which the service or the broker counts as down
 LONGEST_UNCOMMITTED = 60.0  # seconds
 FLUSH_GAP = 32  # messages, whose answers leave together
 
 
 class Service:
     def __init__(
-        self, fleet: Fleet, topics: Topics, fields: Fields, max_keys: int, broker: Broker, metrics: Metrics
+        self,
+        fleet: Fleet,
+        topics: Topics,
+        fields: Fields,
+        max_keys: int,
+        broker: Broker,
+        metrics: Metrics,
+        notifiers: Notifiers,
     ) -> None:
         self._fleet, self._topics, self._broker, self._metrics = fleet, topics, broker, metrics
         loop = Loop(fleet, fields, max_keys, time, self._note, self._send)
@@ -40,6 +50,8 @@ class Service:
         )
         self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
         self._committed_at, self._swept_at = time.monotonic(), 0.0
+        self._notifiers, self._looked_at = notifiers, (0.0, 0.0)  # by the steady clock, and by the wall's
+        self._host.listen_since(time.time())
         self.turn = threading.Lock()  # any other thread takes this before it uses the fleet
 
     def run(self, backup: Path) -> None:
@@ -59,8 +71,22 @@ class Service:
             self._finish_readings(everything=True)
             self._commit()
             self._finish_readings(everything=True)  # with the conditions that its events have changed
+            self._notifiers.close()
         self._broker.close()
         log.info("stopped")
+
+    def describe(self) -> dict[str, Any]:
+        """For the console."""
+        return self._broker.describe() | {"failing": self._notifiers.failing}
+
+    def follow_change(self, removed: Any) -> None:
+        """The console has committed one, and holds the turn. `removed` is a key, or None."""
+        if removed is not None:
+            self._keys.count -= 1
+            self._devices.forget(removed)
+            self._origins.read_again()
+            self._conditions.forget(removed)
+        self._conditions.review()
 
     def _work(self) -> None:
         if self._broker.inbox and not self._broker.is_behind:
@@ -72,10 +98,25 @@ class Service:
             self._swept_at = time.monotonic()
             self._labels.late += (expired := self._host.expire_labels(time.time()))
             self._metrics.expired.inc(len(expired))
+        if time.monotonic() > self._looked_at[0] + LOOK:
+            self._find_silences()
+            self._guarded("a notification", self._notifiers.work)
+            self._metrics.failing.set(len(self._notifiers.failing))
         self._host.relearn()
         if self._has_news or time.monotonic() > self._committed_at + LONGEST_UNCOMMITTED:
             self._commit()
         self._metrics.keys.set(self._keys.count)
+
+    def _find_silences(self) -> None:
+        """No machine is to blame for a time in which we could not hear, or by which our clock has leapt."""
+        now, (steady, wall) = time.time(), self._looked_at
+        self._looked_at, lag = (time.monotonic(), now), self._broker.lag()
+        has_leapt = not 0 <= now - wall < LONGEST_STALL or self._looked_at[0] - steady > LONGEST_STALL
+        if is_deaf := has_leapt or lag > LONGEST_STALL:
+            self._host.listen_since(now)
+        if changed := self._host.sweep(now if is_deaf else now - lag):
+            self._conditions.note_keys(changed)
+            self._has_news = True
 
     def _begin_session(self, resumed: bool) -> list[str]:
         """Returns the topics to which we subscribed before."""
@@ -165,7 +206,7 @@ class Service:
 
     def _finish_readings(self, *, everything: bool) -> None:
         if not self._broker.is_connected:
-            self._devices.silences.clear()
+            self._devices.standing.clear()
         for key, work in self._due(everything=everything, is_quiet=not self._broker.inbox):
             self._guarded(key, work)
         self._labels.send_late_receipts()

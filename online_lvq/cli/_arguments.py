@@ -5,6 +5,7 @@ import ast
 import codecs
 import functools
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from typing import Any
 from online_lvq import __version__
 from online_lvq._ingest.logbook import COLUMNS
 from online_lvq._ingest.times.clocks import SPREADSHEET, unit_in
+from online_lvq._service.notifications.receivers import VARIABLE
 from online_lvq._service.replay import LONE_KEY
 from online_lvq.cli._demo import demo
 from online_lvq.cli._detect import detect
 from online_lvq.cli._evaluate import evaluate
 from online_lvq.cli._inspect import inspect
+from online_lvq.cli._notify import notify
 from online_lvq.cli._predict import predict
 from online_lvq.cli._recover import recover
 from online_lvq.cli._replay import replay
@@ -50,6 +53,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     predicting.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
     inspecting.add_argument("model", type=Path, metavar="FILE", help="a saved model, or a fleet's database")
     _add_service_flags(command(serve))
+    command(notify).add_argument("addresses", nargs="*", metavar="URL", help="as for serve --notify")
     command(recover).add_argument("database", type=Path, metavar="FILE", help="a fleet's database")
     predicting.add_argument("--json", action="store_true", help="write JSON Lines in place of CSV")
     predicting.add_argument(
@@ -197,6 +201,10 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add("--metrics-port", type=_port, metavar="PORT", help="serve Prometheus metrics here")
     add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: 127.0.0.1)")
     _add_console_flags(parser, "serve the web console here, and keep the history")
+    add = parser.add_argument_group("notifications (need the extra 'notify')").add_argument
+    purpose = f"tell of trouble at this Apprise address; may be repeated, and more come from {VARIABLE}"
+    add("--notify", action="append", default=[], metavar="URL", help=purpose)
+    add("--console-url", type=_web_address, metavar="URL", help="where their links find the console")
     add = parser.add_argument_group("the broker").add_argument
     add("--host", default="127.0.0.1", help="(default: 127.0.0.1)")
     add("--port", type=_port, help="(default: 1883, or 8883 with TLS)")
@@ -295,6 +303,12 @@ def _port(text: str) -> int:
     if _positive(text) >= 1 << 16:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port")
     return int(text)
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@#?/][^\s@#?]*", text):
+        raise argparse.ArgumentTypeError("it must be like https://plant.example/console, with no login in it")
+    return f"{text.rstrip('/')}/"
 
 
 def _delimiter(text: str) -> str:

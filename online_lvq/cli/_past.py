@@ -13,10 +13,9 @@ from online_lvq._service.lessons import Lesson
 from online_lvq._service.recording import WHEN, Recording
 from online_lvq._service.replay import Replay
 from online_lvq.cli._tally import Alarm, Fault, Track
-from online_lvq.fleet._host import Outcome, Seen, Stretch, Study
+from online_lvq.fleet._host import REPLAYED, Outcome, Seen, Stretch, Study
 from online_lvq.fleet._store.text import label_from
 
-NOTE = "replayed"  # for each key: the time of its last row, and the log's rows that it has been taught
 LONGEST_LESSON = 4096  # usual steps. A longer stretch is taught in parts, so that memory stays flat.
 
 
@@ -60,7 +59,7 @@ class Past:
                     "a raw signal" if traits.window else "dated readings" if is_dated else "counted readings"
                 )
                 raise ValueError(f"the database has {kind} of {key!r}, so this file cannot follow them")
-            last, self._done[key] = (traits.is_known and self._host.note(NOTE, key)) or (-np.inf, [])
+            last, self._done[key] = (traits.is_known and self._host.note(REPLAYED, key)) or (-np.inf, [])
             self.tracks[key] = Track(since=max(last, -np.inf if latest is None else latest))
             self._latest[key] = max(span[1], last)
             self._entries[key] = []
@@ -97,7 +96,7 @@ class Past:
                 if entry in self._met and entry.label not in self._normal:
                     was_known = self._taught_at.get(entry.label, np.inf) < entry.start
                     track.faults.append(Fault(entry.start, entry.end, entry.label, entry.place, was_known))
-            self._host.put_note(NOTE, key, [self._latest[key], self._done[key]])
+            self._host.put_note(REPLAYED, key, [self._latest[key], self._done[key]])
         return sorted(unused, key=lambda each: int(each[0].place.split()[-1]))
 
     def _schedule(self, entry: Entry, key: str, span: tuple[float, float]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq import Fleet
+from online_lvq.fleet._host import Host, Reading
 
 PAST, ONSET = 1800, 1760  # in seconds, each with a reading: the start of the demo, and of its first alarm
 # For each channel: its usual value, and its noise.
@@ -25,6 +26,9 @@ FAULTS = {"cavitation": (-14, -9, 22, -5), "clogged filter": (-16, 15, 0, 9), "i
 # One pump cavitates until that is named. Then the others take turns.
 FIRST, OTHERS = "pump-3", ("pump-5", "pump-1", "pump-6", "pump-4")
 PAUSE, FAULT_LENGTH, TURN = 4, 40, 60  # seconds
+# A fan's bearing warms from that second on, by so much of its noise each second. A pump stops sending.
+WORN, WEAR_ONSET, WEAR = "fan-3", 900, (0, 0, 0.02)
+DEAD, DEATH = "pump-2", 1560
 # The stretches of the past that have labels, in seconds from its start.
 LABELLED = {
     "pump-1": [(360, 420, "running")],
@@ -47,6 +51,8 @@ class Plant:
         }
         self._second = 0
         self._named_at: int | None = None
+        self._host = Host(fleet)
+        self._host.listen_since(self._began)
         fleet.normal_classes = ["running"]
         for key, kind in MACHINES.items():
             fleet.set_group(key, kind)
@@ -60,20 +66,24 @@ class Plant:
         if self._named_at is None and fleet.labelled_stretches(FIRST, start=self._date(ONSET), limit=1):
             self._named_at = now
         for key in MACHINES:
-            fleet.predict_one(key, self._reading(key), t=self._date(now))
+            if key != DEAD or now < DEATH:
+                self._host.observe(Reading(key, self._reading(key), self._began + now, t=self._date(now)))
             for start, end, label in LABELLED.get(key, ()):
                 if now == end + 20:
                     fleet.label_between(key, self._date(start), self._date(end - 1), label)
+        self._host.sweep(self._began + now)
         self._second += 1
 
     def describe(self) -> dict[str, Any]:
         """For the console: how far the visitor has come."""
         if self._named_at is None:
             return {"madeUp": {"step": "alarm", "key": FIRST}}
-        (alarm,) = self._fleet.events(kind="anomaly", limit=1, newest_first=True)
-        if alarm.key in OTHERS and alarm.name is not None and alarm.label is None:
-            return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.name}}
-        return {"madeUp": {"step": "named", "key": OTHERS[0] if alarm.key == FIRST else alarm.key}}
+        for alarm in self._fleet.events(kind="anomaly", limit=1, newest_first=True):
+            if alarm.key in OTHERS and alarm.name is not None and alarm.label is None:
+                return {"madeUp": {"step": "known", "key": alarm.key, "name": alarm.name}}
+            if alarm.key in OTHERS:
+                return {"madeUp": {"step": "named", "key": alarm.key}}
+        return {"madeUp": {"step": "named", "key": OTHERS[0]}}
 
     def _state(self, key: str) -> str:
         now, named_at = self._second, self._named_at
@@ -89,6 +99,8 @@ class Plant:
         channels, offset, state = KINDS[MACHINES[key]], self._offsets[key], self._state(key)
         jitter = self._rng.normal(size=len(channels)) * (1.6 if state in FAULTS else 1)
         gaps = offset + np.sin(self._second / 37 + 3 * offset) + jitter + FAULTS.get(state, 0)
+        if key == WORN:
+            gaps += np.multiply(WEAR, np.clip(self._second - WEAR_ONSET, 0, 2 * PAST))
         return {
             name: round(usual + noise * gap, 3)
             for (name, (usual, noise)), gap in zip(channels.items(), gaps.tolist(), strict=True)

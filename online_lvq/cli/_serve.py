@@ -11,6 +11,8 @@ from typing import Any
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, load, warmup
 from online_lvq._ingest.fields import Fields
 from online_lvq._ingest.notices import log
+from online_lvq._service.notifications.notifier import Notifiers
+from online_lvq._service.notifications.receivers import receivers
 from online_lvq._service.topics import Topics
 from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation
@@ -35,7 +37,8 @@ def serve(options: Namespace) -> None:
         raise ValueError("a pattern with {group} needs --shared")
     if (options.time or options.keep) and not options.readings:
         raise ValueError("--time and --keep need --readings")
-    settings, console = _fleet_settings(options), console_of(options)
+    told = receivers(options.notify)
+    settings, console = _fleet_settings(options, bool(told)), console_of(options)
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with contextlib.ExitStack() as running:
         fleet = running.enter_context(Fleet(template, path=options.database, **settings))
@@ -45,8 +48,7 @@ def serve(options: Namespace) -> None:
             log.info("the detectors of the replay carry on, at the sensitivity %g", sensitivity)
         elif options.sensitivity is not None and not options.detect:
             raise ValueError("--sensitivity needs --detect")
-        if options.normal:  # a restart must not undo what was marked elsewhere
-            fleet.normal_classes += options.normal
+        _add_normal_classes(fleet, host, options.normal)
         figures = metrics.Metrics()
         if options.metrics_port:
             figures.listen(options.metrics_host, options.metrics_port)
@@ -56,9 +58,15 @@ def serve(options: Namespace) -> None:
         chosen = Fields(options.time, options.ignore, options.keep)
         link = broker.Broker(address, topics, figures)
         backup = options.database.with_name(f"{options.database.name}.backup")
-        loop = service.Service(fleet, topics, chosen, options.max_keys, link, figures)
+        notifiers = Notifiers(fleet, told, options.console_url or (console.public_url if console else None))
+        if told:
+            log.info("notifications go to %s", ", ".join(receiver.name for receiver in told))
+        loop = service.Service(fleet, topics, chosen, options.max_keys, link, figures, notifiers)
         if console:
-            running.enter_context(console.serving(fleet, loop.turn, link.describe, options.database.parent))
+            folder = options.database.parent
+            running.enter_context(
+                console.serving(fleet, loop.turn, loop.describe, folder, loop.follow_change)
+            )
             log.info("the console is at %s", console.url)
         loop.run(backup)
 
@@ -71,7 +79,18 @@ def remembered_sensitivity(host: Host, given: float | None, otherwise: float | N
     return float(known)
 
 
-def _fleet_settings(options: Namespace) -> dict[str, Any]:
+def _add_normal_classes(fleet: Fleet, host: Host, given: list[str]) -> None:
+    """Only those that the last start was not given, so that a restart undoes no renaming or unmarking."""
+    before = host.note("flags", "normal") or []
+    host.put_note("flags", "normal", given or None)
+    if new := [y for y in given if y not in before]:
+        fleet.normal_classes += new
+    for y in given:
+        if y not in fleet.normal_classes:
+            log.warning("--normal %r is left out, since that class has been renamed or unmarked", y)
+
+
+def _fleet_settings(options: Namespace, notifies: bool) -> dict[str, Any]:
     if options.sensitivity is not None and not (options.detect or options.database.exists()):
         raise ValueError("--sensitivity needs --detect")
     sensitivity = 1.0 if options.sensitivity is None else options.sensitivity
@@ -79,7 +98,7 @@ def _fleet_settings(options: Namespace) -> dict[str, Any]:
     return {
         "max_loaded": options.max_loaded,
         "shared": options.shared,
-        "history": any((*needs_history, options.console_port, options.history_mb)),
+        "history": any((*needs_history, options.console_port, options.history_mb, notifies)),
         "history_mb": options.history_mb,
         "detector": LVQDetector(sensitivity=sensitivity) if options.detect else None,
     }

@@ -43,6 +43,11 @@ class Clock:
         _, seconds, n_long, long_seconds = self.pauses
         return n_long >= FEWEST_LONG and long_seconds > LONG_SHARE * seconds
 
+    @property
+    def seconds(self) -> float | None:
+        """The latest time, if it is a date."""
+        return self.latest / self.date_form[1] if self.era == DATES and self.date_form else None
+
     def date(self, reading: Reading) -> tuple[Any, bool]:
         """A plain reading's time, and whether it is current."""
         t, now = reading.t, reading.now

@@ -107,7 +107,7 @@ class Core:
             if self._is_busy:
                 self._commit_in_mid_call()
                 return
-            self.run(self._commit)
+            self.run(self._commit, self.pipeline.sweep)
             if self.store.samples.next_id >= self.pipeline.history.due_at:
                 with contextlib.suppress(RepairedError):
                     self.run(self._commit, self.pipeline.trim)

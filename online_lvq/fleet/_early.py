@@ -25,11 +25,11 @@ class EarlyLabels:
 
     def give(self, machine: Machine, where: Any, y: Any, replace: bool, now: float) -> list[Receipt]:
         """As `Labels.give`, but it waits for what has not come. One that replaces ends those that wait."""
+        ended = self.replace(machine, where) if replace else []
         if isinstance(where, Stretch):
-            id, rivals, receipt = self._give_stretch(machine, where, y, replace, now)
+            id, receipt = self._give_stretch(machine, where, y, replace, now)
         else:
-            id, rivals, receipt = self._give_reading(machine, where, y, replace, now)
-        ended = [self._end(rival, "It was replaced.") for rival in rivals] if replace else []
+            id, receipt = self._give_reading(machine, where, y, replace, now)
         if receipt.is_waiting:
             label = Early(machine.name, id, to_text(y, "a label"), receipt.n_changed)
             earlier = self._table.early_label(machine.name, id)
@@ -38,6 +38,19 @@ class EarlyLabels:
             self.keys.add(machine.name)
             self._table.put_early(label, now)
         return [*ended, receipt]
+
+    def replace(self, machine: Machine, where: Any) -> list[Receipt]:
+        """End those that wait there, or the next readings would learn them again."""
+        if isinstance(where, Stretch):
+            span, rivals = machine.clock.spans(*where)[0], []
+            for other in self._table.early_stretches(machine.name):
+                own = machine.clock.spans(*_where(other))[0]
+                if own.first <= span.last and span.first <= own.last:
+                    rivals.append(other)
+        else:
+            rival = self._table.early_label(machine.name, identifier(where, "an id"))
+            rivals = [rival] if rival else []
+        return [self._end(rival, "It was replaced.") for rival in rivals]
 
     def deliver(self, machine: Machine, id: str | None, replies: list[Reply], now: float) -> list[Receipt]:
         """To the samples that have just come. One that is refused costs neither them nor the other labels."""
@@ -58,9 +71,9 @@ class EarlyLabels:
 
     def _give_reading(
         self, machine: Machine, where: Any, y: Any, replace: bool, now: float
-    ) -> tuple[str, list[Early], Receipt]:
+    ) -> tuple[str, Receipt]:
         id = identifier(where, "an id")
-        rival, (has_come, old) = self._table.early_label(machine.name, id), self._labels.label_of(machine, id)
+        has_come, old = self._labels.label_of(machine, id)
         if has_come and (replace or old is None or old in {y}):
             receipt = self._labels.give(machine, where, y, now, replace)
         else:
@@ -69,20 +82,16 @@ class EarlyLabels:
                 reason = f"This reading has the label {old!r}, so it waits in case the id comes again. "
                 reason += HOW_TO_REPLACE
             receipt = _unplaced(machine, where, y, reason)
-        return id, [rival] if rival else [], receipt
+        return id, receipt
 
     def _give_stretch(
         self, machine: Machine, where: Stretch, y: Any, replace: bool, now: float
-    ) -> tuple[str, list[Early], Receipt]:
+    ) -> tuple[str, Receipt]:
         id, span = json.dumps([*map(times.as_json, where)]), machine.clock.spans(*where)[0]
         others = self._table.early_stretches(machine.name)
         waits = y is not None and not machine.clock.has_reached(span.era, span.last)
         if waits and sum(other.id != id for other in others) >= MOST_STRETCHES:
             raise ValueError(f"{MOST_STRETCHES} intervals of this key already wait for their readings")
-        spans = [machine.clock.spans(*_where(other))[0] for other in others if replace]
-        rivals = [
-            o for o, s in zip(others, spans, strict=False) if s.first <= span.last and span.first <= s.last
-        ]
         if self._store.samples.has_any(machine.name, span) or not (waits or replace):
             receipt = self._labels.give(machine, where, y, now, replace)
         else:
@@ -91,7 +100,7 @@ class EarlyLabels:
         if waits:
             reason = f"{receipt.reason or ''} It waits for later readings. {latest_reading(machine)}"
             receipt = receipt._replace(reason=reason.strip())
-        return id, rivals, receipt._replace(is_waiting=waits)
+        return id, receipt._replace(is_waiting=waits)
 
     def _deliver(self, machine: Machine, label: Early, replies: list[Reply], now: float) -> Receipt | None:
         where, y = _where(label), from_text(label.y)

@@ -9,13 +9,19 @@ from online_lvq._storage.part import Part
 from online_lvq.fleet._alarms import DETECTOR
 from online_lvq.fleet._baseline import BaselineTracker
 from online_lvq.fleet._cutters import CUTTER
+from online_lvq.fleet._events import OVERHAULED
 from online_lvq.fleet._machine import FIRST_GROUP
 from online_lvq.fleet._pipeline import Pipeline
 from online_lvq.fleet._questions.kinds import unnamed_kinds
 from online_lvq.fleet._records import Question
 from online_lvq.fleet._stats import Stats
-from online_lvq.fleet._store.text import identifier
+from online_lvq.fleet._store.text import identifier, to_text
 from online_lvq.fleet._templates import split
+
+# What is noted under a key's own text: its first topic, its channels that await the others, and the last row
+# and the log's rows that a replay has given it.
+KEY_NOTES = ORIGIN, ROUND, REPLAYED = "origin", "round", "replayed"
+LONGEST_NOTE = 1000  # characters
 
 
 def copy_of(pipeline: Pipeline, key: Any) -> Part:
@@ -58,9 +64,13 @@ def delete(pipeline: Pipeline, key: Any) -> None:
     if pipeline.groups.are_shared:
         pipeline.store.log.forget_key(name)
     pipeline.store.keys.delete(name)
+    pipeline.store.events.keep_last_id()
     pipeline.store.cases.forget_key(name)
     pipeline.cases.rename_alarms([])
     pipeline.machines.forget(name)
+    pipeline.watch.forget_key(name)
+    for kind in KEY_NOTES if isinstance(key, str) else ():
+        pipeline.store.drop_setting(f"{kind} {key}")
 
 
 def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:
@@ -72,6 +82,8 @@ def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:
     if machine.is_enrolled and machine.model_name != before:
         pipeline.store.cases.move(machine.name, machine.model_name)
         pipeline.cases.rename_alarms([before, machine.model_name])
+    pipeline.store.protect(machine)
+    machine.is_placed = True
     pipeline.enrol(machine)
     return n_moved
 
@@ -79,13 +91,25 @@ def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:
 def start_afresh(pipeline: Pipeline, key: Any) -> None:
     """The verdicts on its alarms were in the terms of its old normal, so only their names stay."""
     machine = pipeline.machines.edit(pipeline.machines.known(key))
-    pipeline.events.break_off(machine)
-    pipeline.events.end_concerns(machine)
+    pipeline.events.end_all(machine, OVERHAULED)
     pipeline.alarms.detectors.replace(DETECTOR + machine.name, None)
     pipeline.store.cases.drop_footprints(machine.name)
     pipeline.store.protect(machine)
     machine.tracker, machine.latest = machine.tracker and BaselineTracker(), None
     machine.forget_verdicts()
+
+
+def mute(pipeline: Pipeline, key: Any, until: Any, now: float) -> None:
+    pipeline.watch.mute(pipeline.machines.edit(pipeline.machines.known(key)), until, now)
+
+
+def acknowledge(pipeline: Pipeline, id: int, note: str, now: float) -> None:
+    if not isinstance(note, str):
+        raise TypeError(f"note must be text, not {note!r:.100}")
+    if len(note) > LONGEST_NOTE:
+        raise ValueError(f"a note may have {LONGEST_NOTE:,} characters")
+    if not pipeline.store.events.acknowledge(id, now, to_text(note, "a note")):
+        raise KeyError(f"the fleet has no event {id}")
 
 
 def dismiss(pipeline: Pipeline, question: Question) -> None:
@@ -106,7 +130,7 @@ def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
     """In the log, and in each checkpoint when it is next opened, so that no model has to be stored again."""
     store, groups = pipeline.store, pipeline.groups
     pipeline.write_all()
-    classes = set()
+    classes = set(pipeline.cases.normal)
     for name in store.log.models():
         if pipeline.models_of(name) is groups.classifiers:
             classes.update(groups.classifiers.get(name).engine.summary().labels)

@@ -7,12 +7,14 @@ from online_lvq._detector.verdicts import EXCUSED, Review
 from online_lvq._detector.wording import CONCERNS, REWORDING_GAP, SILENT, Finding
 from online_lvq._inputs import times
 from online_lvq._model.engine import Assessment
+from online_lvq._text import duration
 from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._anomalies import Anomalies
 from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._group import Groups
 from online_lvq.fleet._machine import Machine
 from online_lvq.fleet._records import Event
+from online_lvq.fleet._stats import as_moment
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.events import EventRow
 from online_lvq.fleet._store.samples import DATES
@@ -23,13 +25,15 @@ N_FEATURES = 5
 _TRIM_GAP = 20  # events
 LONG_SILENCE, SILENCE_RATIO = 3600e6, 10  # dated readings break off after an hour that is ten usual pauses
 LONGEST_STANDING = 86_400e6  # or after a day, if the device reports on change
+# Why an event ends, if not by itself.
+BREAK, FELL_SILENT, MUTED, OVERHAULED = "break", "silence", "mute", "overhaul"
 
 
 class Events:
     def __init__(self, store: Store, groups: Groups, cases: Cases, alarms: Alarms, most: int) -> None:
         self._store, self._groups, self._alarms, self._most = store, groups, alarms, most
         self._cases, self._anomalies = cases, Anomalies(store, cases, alarms)
-        self.has_listener = self.has_news = False
+        self.has_listener = self.has_news = self.has_receivers = False
 
     def see(
         self,
@@ -69,7 +73,37 @@ class Events:
             self._change_class(machine, ended, x, found)
         return found
 
-    def break_off(self, machine: Machine) -> list[EventRow]:
+    def pass_over(self, machine: Machine, span: Interval) -> None:
+        """In place of `see`, while the key is muted."""
+        timeline, clock = machine.timeline, machine.clock
+        self._store.protect(timeline)
+        timeline.latest, timeline.era, timeline.time_kind = span, clock.era, clock.kind
+
+    def is_trouble(self, row: EventRow) -> bool:
+        """Where there is a detector, the classifier's word alone is none."""
+        normal = self._cases.normal
+        if row.kind == "class":
+            return not self._alarms.are_on and bool(normal) and from_text(row.prediction) not in normal
+        return row.kind != "anomaly" or from_text(row.name) not in normal
+
+    def begin_silence(self, machine: Machine, now: float) -> None:
+        """Of the whole machine. It takes the place of any feature's."""
+        self.break_off(machine, FELL_SILENT)
+        self._end_concern(machine, SILENT, [], FELL_SILENT)
+        pace, latest = machine.pulse.pace, machine.timeline.latest or (0, 0)
+        usual = f", where one usually comes every {duration(pace)}" if pace else ""
+        features = to_text(({}, {}, f"Its readings have stopped{usual}."), "a feature name")
+        episode = Episode(None, latest[1], _time_at(machine, now), features=features)
+        machine.timeline.silent = self._record(machine, SILENT, episode, True, [])
+
+    def end_silence(self, machine: Machine, now: float) -> list[EventRow]:
+        timeline, found = machine.timeline, list[EventRow]()
+        self._store.protect(timeline)
+        timeline.silent = timeline.silent and timeline.silent._replace(end=_time_at(machine, now))
+        self._end_concern(machine, SILENT, found)
+        return found
+
+    def break_off(self, machine: Machine, cause: str = BREAK) -> list[EventRow]:
         found: list[EventRow] = []
         self._store.protect(machine.timeline)
         for kind, episode in machine.timeline.ongoing().items():
@@ -78,14 +112,17 @@ class Events:
             if kind == "anomaly":
                 episode = self._anomalies.close(machine, episode)
             if kind not in CONCERNS:
-                self._record(machine, kind, episode, False, found)
+                self._record(machine, kind, episode, False, found, cause)
         machine.timeline.break_off()
         machine.n_breaks += 1
         return found
 
-    def end_concerns(self, machine: Machine) -> None:
+    def end_all(self, machine: Machine, cause: str) -> None:
+        """A machine that is overhauled is still silent, until it is heard."""
+        self.break_off(machine, cause)
         for kind in CONCERNS:
-            self._end_concern(machine, kind, [])
+            if kind != SILENT or cause == MUTED or not machine.timeline.is_silent:
+                self._end_concern(machine, kind, [], cause)
 
     def _see_silence(self, machine: Machine, until: float, found: list[EventRow]) -> None:
         """A value stands until the next."""
@@ -134,6 +171,8 @@ class Events:
             anomaly = self._record(machine, "anomaly", anomaly, True, found)
         elif before is not None and anomaly.name not in {before.name}:
             self._store.events.put_name(anomaly.id, to_text(anomaly.name, "a label"))
+            if anomaly.id is not None:  # it may have been taken for a normal class so far
+                self._give_notice(_row(machine, "anomaly", anomaly, True), "")
         timeline.anomaly = anomaly
 
     def announce(self, machine: Machine) -> None:
@@ -163,13 +202,19 @@ class Events:
             if episode := getattr(timeline, kind):
                 setattr(timeline, kind, episode._replace(end=span[1], n=episode.n + 1))
 
-    def _end_concern(self, machine: Machine, kind: str, found: list[EventRow]) -> None:
+    def _end_concern(self, machine: Machine, kind: str, found: list[EventRow], cause: str = "") -> None:
         if episode := getattr(machine.timeline, kind):
-            self._record(machine, kind, episode, False, found)
+            self._record(machine, kind, episode, False, found, cause)
             setattr(machine.timeline, kind, None)
 
     def _record(
-        self, machine: Machine, kind: str, episode: Episode, ongoing: bool, found: list[EventRow]
+        self,
+        machine: Machine,
+        kind: str,
+        episode: Episode,
+        ongoing: bool,
+        found: list[EventRow],
+        cause: str = "",
     ) -> Episode:
         """An episode with no class is never announced."""
         table = self._store.events
@@ -179,27 +224,56 @@ class Events:
             if table.last_id % _TRIM_GAP == 0:
                 table.keep_latest(self._most)
         if episode.id is not None:
-            found.append(row := _row(machine, kind, episode, ongoing))
+            row = _row(machine, kind, episode, ongoing)
+            if not ongoing and (stored := table.get(episode.id)) is not None:
+                row = _acknowledged_as(stored, row)
+            found.append(row)
             table.put(row)
+            self._give_notice(row, cause)
             if self.has_listener:
                 table.add_news(row)
                 self.has_news = True
         return episode
 
+    def _give_notice(self, row: EventRow, cause: str) -> None:
+        """What was told may have been called normal since, and its end is still owed."""
+        if self.has_receivers:
+            is_trouble = self.is_trouble(row) and cause != MUTED
+            if is_trouble or (not row.ongoing and (row.kind != "class" or not self._alarms.are_on)):
+                self._store.events.add_notice(row.id, is_trouble, cause)
+
+
+def _time_at(machine: Machine, now: float) -> Any:
+    """What the key's own clock says by now. A count stands still."""
+    timeline, form = machine.timeline, machine.clock.date_form
+    latest = timeline.latest[1] if timeline.latest else 0
+    if timeline.era != DATES or form is None:
+        return latest
+    return latest + round(max(now - machine.clock.heard, 0) * form[1])
+
+
+def _acknowledged_as(stored: EventRow, row: EventRow) -> EventRow:
+    return row._replace(acknowledged_at=stored.acknowledged_at, note=stored.note)
+
 
 def _described(findings: dict[Any, Finding], n_sentences: int) -> str:
     first = list(findings.items())[:N_FEATURES]
     values, usual = {name: each.value for name, each in first}, {name: each.expected for name, each in first}
-    return to_text((values, usual, *(each.sentence for _, each in first[:n_sentences])), "a feature name")
+    sentences = [each.sentence for _, each in first[:n_sentences]]
+    ranges = {name: each.bounds for name, each in first if each.bounds}
+    return to_text((values, usual, *sentences, ranges), "a feature name")
 
 
 def up_to_date(row: EventRow, machine: Machine) -> EventRow:
     episode = machine.timeline.ongoing().get(row.kind) if row.ongoing else None
-    return _row(machine, row.kind, episode, True) if episode and episode.id == row.id else row
+    if episode and episode.id == row.id:
+        return _acknowledged_as(row, _row(machine, row.kind, episode, True))
+    return row
 
 
 def as_event(row: EventRow, label: Any = None) -> Event:
     values, usual, *sentences = from_text(row.features)  # a class has none
+    ranges = sentences.pop() if sentences and isinstance(sentences[-1], dict) else {}
     return Event(
         id=row.id,
         key=from_text(row.key),
@@ -214,6 +288,9 @@ def as_event(row: EventRow, label: Any = None) -> Event:
         label=label,
         name=from_text(row.name),
         sentence=" ".join(sentences),
+        ranges=ranges,
+        acknowledged=as_moment(row.acknowledged_at or 0.0),
+        note=from_text(row.note),
     )
 
 

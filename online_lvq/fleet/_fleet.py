@@ -34,7 +34,8 @@ from online_lvq.fleet._store.text import check_storable_label, from_text, identi
 from online_lvq.fleet._templates import Templates
 from online_lvq.signals import Window
 
-_optional_count = checks.optional(checks.whole_number(sys.maxsize - 1))
+_count = checks.whole_number(sys.maxsize - 1)
+_optional_count = checks.optional(_count)
 
 
 class Fleet:
@@ -213,6 +214,16 @@ class Fleet:
     def relearn(self, key: Any) -> None:
         """The machine was overhauled, so its normal starts afresh. Its history and the names stay."""
         self._lvq_run(_edits.start_afresh, self._lvq_pipeline, key)
+
+    def mute(self, key: Any, until: Any) -> None:
+        """Until that date the key's readings are recorded, but make no event and no normal. None ends it."""
+        self._lvq_pipeline.history.require("a key can be muted")
+        self._lvq_run(_edits.mute, self._lvq_pipeline, key, until, time.time())
+
+    def acknowledge(self, id: int, note: str = "") -> None:
+        """Someone has seen the event with this id. It keeps the note, and the time."""
+        self._lvq_pipeline.history.require("events are recorded")
+        self._lvq_run(_edits.acknowledge, self._lvq_pipeline, _count("id", id), note, time.time())
 
     @property
     def shared(self) -> bool:

@@ -9,20 +9,31 @@ from typing import Any, NamedTuple
 from online_lvq._model.storable import plain_engine
 from online_lvq.detector import LVQDetector
 from online_lvq.fleet import _edits, _reports
+from online_lvq.fleet._edits import ORIGIN, REPLAYED, ROUND
+from online_lvq.fleet._events import BREAK, FELL_SILENT, OVERHAULED
 from online_lvq.fleet._fleet import Fleet
 from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
 from online_lvq.fleet._pipeline import REPEAT_GAP
 from online_lvq.fleet._records import Event
-from online_lvq.fleet._stats import NOVEL
+from online_lvq.fleet._reports import Trouble
+from online_lvq.fleet._stats import NOVEL, as_moment
+from online_lvq.fleet._store.events import Notice
 from online_lvq.fleet._store.samples import DATES
 from online_lvq.fleet._store.text import from_text, identifier, label_from
 from online_lvq.fleet._study import Seen, Study
 from online_lvq.fleet._timeline import Episode
 
 __all__ = [
+    "BREAK",
+    "FELL_SILENT",
     "NOVEL",
+    "ORIGIN",
+    "OVERHAULED",
     "REPEAT_GAP",
+    "REPLAYED",
+    "ROUND",
     "Host",
+    "Notice",
     "Outcome",
     "Reading",
     "Receipt",
@@ -31,6 +42,7 @@ __all__ = [
     "Stretch",
     "Study",
     "Traits",
+    "Trouble",
 ]
 
 _group = functools.lru_cache(1024)(label_from)
@@ -41,6 +53,7 @@ class Traits(NamedTuple):
 
     is_known: bool
     group: Any
+    is_placed: bool  # its group has been chosen
     is_judged: bool  # its fields have been given roles
     window: int | None = None  # None unless it is a signal
     hop: int = 1
@@ -96,15 +109,35 @@ class Host:
     def listen(self, listener: Callable[[Event], Any]) -> None:
         self._core.listen(listener)
 
+    def listen_since(self, now: float) -> None:
+        """Readings could not reach us before. From here on, only `sweep` finds that a key is silent."""
+        self._pipeline.watch.since, self._pipeline.watch.is_hosted = now, True
+
+    def sweep(self, now: float) -> list[Any]:
+        """Returns the keys that have fallen silent, or whose mutes have ended."""
+        return [*map(from_text, self._run(self._pipeline.watch.sweep, now))] if self.has_history else []
+
+    def event(self, id: int) -> Event | None:
+        return self._run(_reports.event, self._pipeline, id)
+
+    def troubles(self, key: Any = None) -> list[Trouble]:
+        name = None if key is None else identifier(key, "a key")
+        return self._run(_reports.troubles, self._pipeline, name)
+
+    def classes(self) -> list[tuple[Any, Any]]:
+        """Each with its group."""
+        return self._run(lambda: list(_reports.known_classes(self._pipeline)))
+
     def traits(self, key: Any) -> Traits:
         return self._run(self._traits, identifier(key, "a key"))
 
     def state(self, key: Any) -> dict[str, Any]:
-        """The first fields of its Condition, which are quick to find."""
+        """The fields of its Condition that are quick to find."""
         machine = self._run(self._pipeline.machines.get, identifier(key, "a key"))
-        return _reports.present_state(
+        state = _reports.present_state(
             machine.timeline, self._pipeline.cases.normal, self._pipeline.alarms.are_on
         )
+        return state | {"muted_until": as_moment(machine.muted_until or 0.0)}
 
     def has_anomaly(self, key: Any) -> bool:
         return self._run(self._pipeline.machines.get, identifier(key, "a key")).timeline.anomaly is not None
@@ -116,6 +149,20 @@ class Host:
         """The time of its latest reading or None, and whether that is a date."""
         clock = self._run(self._pipeline.machines.get, identifier(key, "a key")).clock
         return clock.latest, clock.era == DATES
+
+    # Notices, which wait in the file for the receivers of notifications
+
+    def keep_notices(self) -> None:
+        self._pipeline.events.has_receivers = True
+
+    def notices(self, after: int, limit: int) -> list[Notice]:
+        return self._run(self._store.events.notices, after, limit)
+
+    def last_notice(self) -> int:
+        return self._run(self._store.events.last_notice)
+
+    def drop_notices(self, before: int) -> None:
+        self._run(self._store.events.drop_notices, before)
 
     # What the service must remember about its broker
 
@@ -148,7 +195,7 @@ class Host:
 
     def _traits(self, name: str) -> Traits:
         machine = self._pipeline.machines.get(name)
-        known = machine.is_enrolled, _group(machine.group), bool(machine.roles.current)
+        known = machine.is_enrolled, _group(machine.group), machine.is_placed, bool(machine.roles.current)
         if not machine.is_signal:
             return Traits(*known)
         cutter = self._pipeline.cutters.engine(machine)

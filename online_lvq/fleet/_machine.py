@@ -1,4 +1,4 @@
-"""One key: its group, clock, fields, statistics, baseline and timeline. Its models are under its name."""
+"""One key: its group, clock, pulse, fields, statistics, baseline and timeline. Its models have its name."""
 
 import json
 from typing import Any, Self
@@ -7,6 +7,7 @@ from online_lvq._inputs.roles import Roles
 from online_lvq._storage.part import refusing
 from online_lvq.fleet._baseline import BaselineTracker
 from online_lvq.fleet._clock import Clock
+from online_lvq.fleet._pulse import Pulse
 from online_lvq.fleet._records import KeyStats
 from online_lvq.fleet._stats import Stats
 from online_lvq.fleet._store import Store
@@ -25,6 +26,11 @@ class Machine:
         self.name, self.is_signal, self.is_enrolled = name, is_signal, False
         self.stats, self.clock, self.timeline = Stats(), Clock(), Timeline()
         self.roles = Roles()  # of its fields, if it is a device that sends messages of its own
+        self.pulse = Pulse()
+        self.patience: float | None = None  # seconds after which it is silent, unless it is so already
+        self.muted_until: float | None = None  # by our clock
+        self.muted_to: Any = None  # a time of its own, which ends the mute sooner
+        self.is_placed = False  # someone has chosen its group, even if that is the first
         self.n_breaks = 0  # in its timeline, since it was loaded
         self.tracker: BaselineTracker | None = None
         self.latest: Sample | None = None  # the reading just answered, which may come again with its label
@@ -49,23 +55,43 @@ class Machine:
             )
             machine.clock = Clock(**json.loads(row.clock or "{}"))
             machine.timeline = Timeline.from_text(row.timeline)
+            machine.pulse = Pulse(**json.loads(row.pulse or "{}"), heard=row.heard)
             if row.roles is not None:
                 machine.roles = Roles.from_text(row.roles)
             if machine.tracker is not None:
                 machine.tracker = BaselineTracker(row.baseline_names, row.baseline)
-        machine.is_enrolled = True
+        machine.patience, machine.muted_until, machine.muted_to = row.patience, row.muted_until, row.muted_to
+        machine.is_placed, machine.is_enrolled = bool(row.is_placed), True
         return machine
 
     def to_row(self) -> MachineRow:
         outcomes, figures = self.stats.settle(), vars(self.stats).copy()
         seen_at, codes, *_ = map(figures.pop, ("seen_at", "codes", "outcomes", "fresh"))
-        stats = seen_at, json.dumps(figures), to_text(list(codes), "a label"), outcomes
         names, baseline = self.tracker.stored() if self.tracker else (None, None)
         clock = json.dumps(vars(self.clock)) if self.clock.era else None
         timeline = self.timeline.to_text() if self.timeline.latest else None
         roles = self.roles.to_text() if self.roles.current else None
+        pulse = vars(self.pulse).copy()
+        heard = pulse.pop("heard")
         return MachineRow(
-            self.name, self.group, self.is_signal, *stats, names, baseline, clock, timeline, roles
+            key=self.name,
+            key_group=self.group,
+            is_signal=self.is_signal,
+            seen_at=seen_at,
+            stats=json.dumps(figures),
+            labels=to_text(list(codes), "a label"),
+            outcomes=outcomes,
+            baseline_names=names,
+            baseline=baseline,
+            clock=clock,
+            timeline=timeline,
+            roles=roles,
+            pulse=json.dumps(pulse) if heard else None,
+            heard=heard,
+            patience=self.patience,
+            muted_until=self.muted_until,
+            muted_to=self.muted_to,
+            is_placed=self.is_placed,
         )
 
     def key_stats(self, store: Store) -> KeyStats:

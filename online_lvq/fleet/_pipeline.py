@@ -1,6 +1,7 @@
 """A reading's whole way through the fleet, from top to bottom, and then a label's."""
 
 import copy
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,6 +31,7 @@ from online_lvq.fleet._store.packing import Features
 from online_lvq.fleet._store.samples import DATES, Sample
 from online_lvq.fleet._store.text import check_storable_label, identifier, label_from
 from online_lvq.fleet._templates import Templates
+from online_lvq.fleet._watch import Watch
 
 KEYS_FOR_A_MODEL = 64  # a machine is so much smaller that this many more stay in RAM
 REPEAT_GAP = 120_000_000  # microseconds
@@ -51,6 +53,7 @@ class Pipeline:
             store, first_group, templates.cutter is not None, KEYS_FOR_A_MODEL * max_loaded
         )
         self.events = Events(store, self.groups, self.cases, self.alarms, self.history.most_events)
+        self.watch = Watch(store, self.machines, self.events)
         self.labels = Labels(store, self.history, self.groups, self.cases, self.events)
         self.early = EarlyLabels(store, self.labels)
         self.repeats = Repeats(store, self.history, max_waiting)
@@ -74,7 +77,7 @@ class Pipeline:
             return Outcome([Reply(answer)], [], [])
 
         outcome = Outcome([], [], [])
-        if reading.is_unbroken and machine.clock.is_on_change:
+        if reading.is_unbroken and machine.clock.is_on_change and not machine.timeline.is_silent:
             self._repeat_until(machine, copy.copy(machine.clock).date(reading)[0], outcome)
         if reading.roles is not None:
             x = self._judge_fields(machine, x, reading.roles, outcome)
@@ -89,14 +92,21 @@ class Pipeline:
             self.enrol(machine)
         if self.store.samples.next_id > self.history.overdue_at:
             self.trim()
+        is_taken = not machine.is_signal or form is not None or reading.y is not None
+        is_heard, before = is_taken and self.history.is_on, machine.clock.seconds
+        if is_heard:
+            outcome.events += self.watch.welcome(machine, reading.now)
         if not machine.is_signal:
             self._take_plain(machine, reading, x, id, outcome)
-        elif form is not None or reading.y is not None:
+        elif is_taken:
             self._take_signal(machine, reading, x, outcome)
         else:  # as in River's loop, it joins the signal only with its label
             outcome.replies.append(Reply(answer := self._assess(machine, x)))
             machine.stats.see(answer, reading.now)
             self.store.samples.add(Sample(machine.name, x, answer.prediction, reading_id=id))
+        if is_heard:
+            step = machine.clock.seconds - before if before and machine.clock.seconds else 0.0
+            self.watch.hear(machine, reading.now, step)
         if id is not None:
             self.repeats.remember(machine, id, reading, x, outcome.replies)
         if machine.name in self.early.keys:
@@ -107,8 +117,8 @@ class Pipeline:
     def repeat(self, key: Any, now: float) -> Outcome | None:
         """The device has said nothing until `now`. None if its latest reading no longer stands."""
         machine, outcome = self.machines.edit(identifier(key, "a key")), Outcome([], [], [])
-        clock = machine.clock
-        if not clock.is_on_change or (silence := (now - clock.heard) * times.MICROSECONDS) > LONGEST_STANDING:
+        clock, silence = machine.clock, (now - machine.clock.heard) * times.MICROSECONDS
+        if not clock.is_on_change or silence > LONGEST_STANDING or machine.timeline.is_silent:
             return None
         self._repeat_until(machine, clock.latest + silence, outcome)
         return outcome
@@ -167,9 +177,9 @@ class Pipeline:
         for last in self.store.samples.before(machine.name, DATES, until, 1) if due else ():
             x, unsent = self.store.samples.features(last), Outcome([], outcome.events, [])
             key = label_from(machine.name)
-            for time in due:
-                sample = Sample(machine.name, x, None, start=time, end=time, names=last.names, x=last.x)
-                reading = Reading(key, x, machine.stats.seen_at, t=time, roles={}, is_repeat=True)
+            for t in due:
+                sample = Sample(machine.name, x, None, start=t, end=t, names=last.names, x=last.x)
+                reading = Reading(key, x, machine.stats.seen_at, t=t, roles={}, is_repeat=True)
                 self._take(machine, reading, sample, x, None, True, unsent)
 
     def _checked(self, machine: Machine, x: Any, is_message: bool) -> Features:
@@ -254,9 +264,11 @@ class Pipeline:
         is_current: bool,
         outcome: Outcome,
     ) -> None:
-        """Answer one sample. One that is older than its key's latest moves no detector, baseline or event."""
+        """Answer one sample. One that is muted or late moves no detector, baseline or event."""
         score, review, clock, tracker = None, None, machine.clock, machine.tracker
-        if self.alarms.are_on and is_current:
+        is_muted = machine.muted_until is not None and self.watch.is_muted(machine, sample.end, reading.now)
+        is_followed = is_current and not is_muted
+        if self.alarms.are_on and is_followed:
             seconds, study = clock.in_seconds(sample.end, reading), self.alarms.study
             if seconds is None and study is not None and study.seconds_at is not None:
                 seconds = study.seconds_at(sample.end)
@@ -266,7 +278,7 @@ class Pipeline:
             score = self.alarms.score(machine, x, reading)
 
         classifier = self.groups.classifier(machine)
-        if tracker is not None and is_current and (score or 0.0) <= 1:  # a fault must not become usual
+        if tracker is not None and is_followed and (score or 0.0) <= 1:  # a fault must not become usual
             self.store.protect(tracker)
             tracker.see(x, sample.x, classifier)
 
@@ -278,7 +290,9 @@ class Pipeline:
 
         if self.history.is_on:
             self.store.samples.add(sample)
-        if self.history.is_on and is_current:
+        if is_muted and is_current:
+            self.events.pass_over(machine, (sample.start, sample.end))
+        elif self.history.is_on and is_current:
             longest_pause = None if window is None else self.cutters.engine(machine).longest_pause
             span = sample.start, sample.end
             outcome.events += self.events.see(machine, span, x, answer, review, longest_pause)
@@ -305,7 +319,8 @@ class Pipeline:
             return outcome
         if may_wait:
             return Outcome([], [], self.early.give(machine, where, y, replace, now))
-        return Outcome([], [], [self.labels.give(machine, where, y, now, replace)])
+        ended = self.early.replace(machine, where) if replace and machine.name in self.early.keys else []
+        return Outcome([], [], [*ended, self.labels.give(machine, where, y, now, replace)])
 
     def enrol(self, machine: Machine) -> None:
         """A stored key keeps its own settings, whichever template the fleet is opened with."""
@@ -315,6 +330,11 @@ class Pipeline:
         if machine.is_signal:
             self.cutters.models.enrol(CUTTER + machine.name)
         self.machines.enrol(machine)
+
+    def sweep(self) -> None:
+        """For a fleet that no service hosts."""
+        if self.history.is_on and not self.watch.is_hosted:
+            self.watch.sweep(time.time())
 
     def relearn(self, seconds: float) -> bool:
         names = self.store.log.stale_models()

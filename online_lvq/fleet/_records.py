@@ -5,6 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 
+class _Growing:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of an earlier release lacks the later fields, which get their defaults."""
+        self.__init__(**state)  # type: ignore[misc]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """A fleet's answer for one reading, and how far to trust it.
@@ -46,8 +52,8 @@ class Answer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
-    """A stretch of one key's answers: of one class, of alarms, of slow wear, or without a feature.
+class Event(_Growing):
+    """A stretch of one key's answers: of one class, of alarms, of slow wear, or of silence.
 
     Attributes
     ----------
@@ -74,6 +80,10 @@ class Event:
         What an anomaly is called by the labels as they stand: its own, or that of one like it. Or None.
     sentence
         What the detector found, in plain words. For a class it is empty.
+    ranges
+        For an anomaly, the lowest and the highest level that was usual for each of its features.
+    acknowledged, note
+        When someone acknowledged it, in UTC, or None. And what they wrote.
 
     Examples
     --------
@@ -103,6 +113,9 @@ class Event:
     label: Any = None
     sentence: str = ""
     name: Any = None
+    ranges: dict[Any, tuple[float, float]] = field(default_factory=dict)
+    acknowledged: datetime | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +160,7 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
-class KeyStats:
+class KeyStats(_Growing):
     """How one key of a fleet is doing. A figure is None until it is known.
 
     Attributes
@@ -223,7 +236,12 @@ class Condition:
     alarm
         Whether an anomaly is going on that does not have the name of a normal class.
     problem
-        Whether there is an alarm. Without a detector, whether its class is not normal while some other is.
+        Whether it has an alarm or is silent. Without a detector, also whether its class is not normal while
+        some other is.
+    silent, drift
+        Whether the whole machine is overdue, and whether slow wear is going on.
+    muted_until
+        When its mute ends, in UTC, or None.
     unnamed_alarms
         How many of the anomalies in its history have no name, and were not dismissed.
     last_seen
@@ -252,6 +270,9 @@ class Condition:
     problem: bool
     unnamed_alarms: int
     last_seen: datetime | None
+    silent: bool = False
+    drift: bool = False
+    muted_until: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

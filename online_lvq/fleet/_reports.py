@@ -45,7 +45,12 @@ def present_state(timeline: Timeline, normal: Collection[Any], has_detector: boo
         state, confidence = None, None
     alarm = anomaly is not None and anomaly.name not in normal
     is_faulty = bool(episode and normal and episode.prediction not in normal) and not has_detector
-    return {"state": state, "confidence": confidence, "alarm": alarm, "problem": alarm or is_faulty}
+    flags = {"alarm": alarm, "silent": timeline.is_silent, "drift": timeline.drift is not None}
+    return {
+        "state": state,
+        "confidence": confidence,
+        "problem": alarm or is_faulty or timeline.is_silent,
+    } | flags
 
 
 @functools.lru_cache(1 << 14)  # most keys seldom change, and a timeline is slow to read
@@ -56,9 +61,10 @@ def _stored_state(text: str | None, normal: frozenset[Any], has_detector: bool) 
 
 def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
     store, normal, found = pipeline.store, frozenset(pipeline.cases.normal), []
+    pipeline.sweep()
     pipeline.machines.write_all()
     unnamed = store.events.count_unnamed(name)
-    for key, group, seen_at, timeline in store.keys.states(name):
+    for key, group, seen_at, timeline, muted_until in store.keys.states(name):
         era, state = _stored_state(timeline, normal, pipeline.alarms.are_on)
         found.append(
             Condition(
@@ -67,6 +73,7 @@ def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
                 **state,
                 unnamed_alarms=unnamed.get((key, era), 0),
                 last_seen=as_moment(seen_at),
+                muted_until=as_moment(muted_until or 0.0),
             )
         )
     return found
@@ -83,6 +90,7 @@ class EventQuery(NamedTuple):
 
 
 def events(pipeline: Pipeline, query: EventQuery) -> list[Event]:
+    pipeline.sweep()
     machine_of = functools.cache(pipeline.machines.get)
 
     @functools.cache
@@ -108,9 +116,31 @@ def events(pipeline: Pipeline, query: EventQuery) -> list[Event]:
     return [_with_label(pipeline.store, row) for row in chosen]
 
 
+def event(pipeline: Pipeline, id: int) -> Event | None:
+    row = pipeline.store.events.get(id)
+    return row and _with_label(pipeline.store, up_to_date(row, pipeline.machines.get(row.key)))
+
+
+class Trouble(NamedTuple):
+    """The events of one key, kind and name that need a person."""
+
+    kind: str
+    is_ongoing: bool
+    ids: list[int]  # oldest first
+
+
+def troubles(pipeline: Pipeline, name: str | None) -> list[Trouble]:
+    pipeline.sweep()
+    pipeline.machines.write_all()
+    found = defaultdict(list)
+    for row in filter(pipeline.events.is_trouble, pipeline.store.events.open(name)):
+        found[row.key, row.kind, row.prediction if row.kind == "class" else row.name].append(row)
+    return [Trouble(rows[-1].kind, rows[-1].ongoing, [row.id for row in rows]) for rows in found.values()]
+
+
 def class_stats(pipeline: Pipeline) -> list[ClassStats]:
     pipeline.groups.classifiers.write_all()
-    n_labels = Counter(dict.fromkeys(_known_classes(pipeline), 0))
+    n_labels = Counter(dict.fromkeys(known_classes(pipeline), 0))
     for model, y, n in pipeline.store.log.count_labels():
         n_labels[_group_of(model), label_from(y)] += n
     answers: dict[Any, Counter[Any]] = defaultdict(Counter)
@@ -162,7 +192,7 @@ def _group_of(model: str) -> Any:
     return label_from(model.removeprefix(GROUP)) if model.startswith(GROUP) else None
 
 
-def _known_classes(pipeline: Pipeline) -> Iterator[tuple[Any, Any]]:
+def known_classes(pipeline: Pipeline) -> Iterator[tuple[Any, Any]]:
     """By group. Some came with the template, and the labels of others have left the history."""
     classifiers, keys = pipeline.groups.classifiers, pipeline.store.keys
     pipeline.machines.write_all()

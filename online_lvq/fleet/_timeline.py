@@ -62,6 +62,11 @@ class Timeline:
     silent: Episode | None = None
     footprint: bytes = b""
 
+    @property
+    def is_silent(self) -> bool:
+        """The whole machine is. That is a silence of no feature in particular."""
+        return self.silent is not None and not self.silent.total
+
     def copy(self) -> Self:
         twin = object.__new__(type(self))
         twin.__dict__ = vars(self).copy()

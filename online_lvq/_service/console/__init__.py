@@ -1,4 +1,4 @@
-"""The web page: views only, over the fleet's public methods. Start at `server.py`."""
+"""The web page: views only, over the fleet's public methods and its host. Start at `server.py`."""
 
 from online_lvq._extras import require
 

@@ -21,6 +21,7 @@ class Desk:
     """The service holds `turn` while it works, so the console never sees or commits half a batch.
 
     `about` describes the source of the readings. A backup is written in `folder`, until it has been sent.
+    `on_change` is called after each change, with the key that it has removed or None.
     """
 
     def __init__(
@@ -29,10 +30,11 @@ class Desk:
         turn: threading.Lock,
         about: Callable[[], dict[str, Any]],
         folder: Path | None = None,
+        on_change: Callable[[Any], None] | None = None,
     ) -> None:
         self._fleet, self._turn, self.about, self.folder = fleet, turn, about, folder
         self._kept: dict[Any, tuple[float, Any]] = {}
-        self._is_closed = False
+        self._on_change, self._is_closed = on_change, False
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Fleet]:
@@ -42,11 +44,13 @@ class Desk:
             yield self._fleet
 
     @contextlib.contextmanager
-    def changing(self) -> Iterator[Fleet]:
+    def changing(self, removed: Any = None) -> Iterator[Fleet]:
         with self.reading() as fleet:
             yield fleet
             self._kept.clear()
             fleet.commit()
+            if self._on_change is not None:
+                self._on_change(removed)
         while self._relearn():
             time.sleep(PAUSE)
 

@@ -27,15 +27,21 @@ def labels(desk: Desk) -> Iterator[bytes]:
 def events(desk: Desk) -> Iterator[bytes]:
     keys = _keys(desk)
     columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label", "name")
-    yield _csv([columns], "utf-8-sig")  # a spreadsheet needs that mark to read UTF-8
+    yield _csv(
+        [(*columns, "acknowledged", "note")], "utf-8-sig"
+    )  # a spreadsheet needs that mark to read UTF-8
     for key, group in keys:
         last = None
         while True:
             with desk.reading() as fleet:
                 page = fleet.events(key, after=last, limit=PAGE)
-            yield _csv(
-                [(key, group, _time(e.start), _time(e.end), *map(vars(e).get, columns[4:])) for e in page]
-            )
+            rows = []
+            for e in page:
+                answer = e.acknowledged and _time(e.acknowledged), e.note
+                rows.append(
+                    (key, group, _time(e.start), _time(e.end), *map(vars(e).get, columns[4:]), *answer)
+                )
+            yield _csv(rows)
             if len(page) < PAGE:
                 break
             last = page[-1]

@@ -13,9 +13,10 @@ from online_lvq._service.console import traces, wire
 from online_lvq._service.console.desk import Desk
 from online_lvq._service.console.overview import described
 from online_lvq.fleet import Event, Fleet, Record
+from online_lvq.fleet._host import Host
 
 MOST_SAMPLES, MOST_MARKS = 4000, 300  # in one view; the marks are those of one lane
-FIRST_VIEW, N_ENDS = 600, 9  # samples
+FIRST_VIEW, N_ENDS, SILENCE_SHOWN = 600, 9, 100  # samples
 
 
 def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
@@ -29,6 +30,10 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
             return page
         axis, first, last = wire.Axis(ends[-1].end), wire.position(ends[0].start), wire.position(ends[-1].end)
         window, step = last - wire.position(ends[-1].start), _step(ends, axis)
+        for silence in (
+            fleet.events(key, kind="silent", limit=1, newest_first=True) if condition.silent else ()
+        ):
+            last = max(min(wire.position(silence.end), last + SILENCE_SHOWN * step), last)
         if "start" in query:
             start, end = wire.number(query, "start"), wire.number(query, "end")
             margin = wire.number(query, "context", 0) * max(end - start, 10 * step)
@@ -87,6 +92,17 @@ def alarm(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     with desk.reading() as fleet:
         latest = fleet.events(wire.named(query, "key"), kind="anomaly", limit=MOST_MARKS, newest_first=True)
     return _first([each for each in latest if each.ongoing or each.name is each.label is None])
+
+
+def event(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
+    with desk.reading() as fleet:
+        return {"event": wire.event(event_of(fleet, query))}
+
+
+def event_of(fleet: Fleet, fields: Mapping[str, Any]) -> Event:
+    if (found := Host(fleet).event(int(wire.number(fields, "event")))) is None:
+        raise NotFound("This event has left the history, or its machine was removed.")
+    return found
 
 
 def check_known(fleet: Fleet, key: Any) -> None:

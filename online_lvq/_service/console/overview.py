@@ -1,5 +1,6 @@
-"""What the pages of the whole fleet show: its keys, its questions and its classes."""
+"""What the pages of the whole fleet show: its keys and its questions."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -7,30 +8,37 @@ from typing import Any, NamedTuple
 
 from online_lvq._service.console import wire
 from online_lvq._service.console.desk import Desk
-from online_lvq.fleet import ClassStats, Condition, Fleet
+from online_lvq.fleet import Condition, Fleet
 
-STATUSES = ("alarm", "fault", "unnamed", "silent", "ok")  # the most urgent first
-SILENCE = 3600  # seconds
+# The most urgent first, each as the page shows it.
+STATUSES = {
+    "alarm": "alarm",
+    "silent": "silent",
+    "fault": "fault",
+    "wear": "wear",
+    "muted": "muted",
+    "unnamed": "to name",
+    "ok": "no problem",
+}
 PAGE = 50  # keys
+_NUMBER = re.compile("[0-9]+")
 
 
 class Row(NamedTuple):
     status: str
     words: str  # in which a search looks
+    name: str
     condition: Condition
 
 
 def status_of(key: Condition) -> str:
-    is_silent = key.last_seen is None or time.time() - key.last_seen.timestamp() > SILENCE
-    return STATUSES[[key.alarm, key.problem, key.unnamed_alarms > 0, is_silent, True].index(True)]
+    is_muted = key.muted_until is not None
+    holds = key.alarm, key.silent, key.problem, key.drift, is_muted, key.unnamed_alarms > 0, True
+    return list(STATUSES)[holds.index(True)]
 
 
 def described(fleet: Fleet, key: Condition) -> dict[str, Any]:
-    """A classifier gives some class whatever it is shown, so in an alarm that is not the state."""
-    state, confidence = key.state, key.confidence
-    for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True) if key.alarm else ():
-        if alarm.label is not None or alarm.name is None:
-            state, confidence = alarm.label, None
+    state, confidence = _state(fleet, key)
     return {
         "key": wire.tag(key.key),
         "group": wire.tag(key.group),
@@ -38,13 +46,16 @@ def described(fleet: Fleet, key: Condition) -> dict[str, Any]:
         "state": wire.tag(state),
         "confidence": confidence,
         "unnamed": key.unnamed_alarms,
-        "heard": key.last_seen and key.last_seen.timestamp(),
+        "heard": wire.seconds(key.last_seen),
+        "mutedUntil": wire.seconds(key.muted_until),
     }
 
 
 def keys(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
-    rows, words = desk.lately(_rows), query.get("search", "").casefold().split()
-    found = [row for row in rows if all(word in row.words for word in words)] if words else rows
+    found = every = desk.lately(rows)
+    if search := query.get("search", "").casefold().strip():
+        found = [row for row in every if all(word in row.words for word in search.split())]
+        found.sort(key=lambda row: row.name != search)
     counts = Counter(row.status for row in found)
     if status := query.get("status"):
         found = [row for row in found if row.status == status]
@@ -52,7 +63,7 @@ def keys(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     with desk.reading() as fleet:
         listed = [described(fleet, row.condition) for row in found[page * PAGE :][:PAGE]]
     return {
-        "keys": len(rows),
+        "keys": len(every),
         "found": len(found),
         "page": page,
         "pageSize": PAGE,
@@ -72,49 +83,26 @@ def question(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:
     return {"question": {"key": wire.tag(first.key), "reason": first.reason, **wire.span(first), **kind}}
 
 
-def classes(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:
-    sizes, stats = Counter(row.condition.group for row in desk.lately(_rows)), desk.lately(Fleet.class_stats)
-    with desk.reading() as fleet:
-        shared, normal = fleet.shared, fleet.normal_classes
-    groups: dict[Any, Any] = {
-        group: {"group": wire.tag(group), "keys": sizes[group], "classes": []}
-        for group in sorted(sizes, key=wire.shown)
-    }
-    unused = set(normal) - {each.label for each in stats}  # they are listed so that they can be unmarked
-    stats = stats + [
-        ClassStats(group=g, label=y, labels=0, samples=0, answers={}) for g in groups for y in unused
-    ]
-    for each in sorted(stats, key=lambda each: wire.shown(each.label)):
-        if each.group in groups:
-            groups[each.group]["classes"].append(_class(each, normal))
-    return {"shared": shared, "groups": list(groups.values())}
+def rows(fleet: Fleet) -> list[Row]:
+    """The most urgent first, and then by name."""
+    found = []
+    for each in fleet.conditions():
+        status, state = status_of(each), _state(fleet, each)[0]
+        shown_state = wire.shown(state) or ("unknown anomaly" if each.alarm else "no class yet")
+        words = wire.shown(each.key), wire.shown(each.group) or "default group", shown_state, STATUSES[status]
+        found.append(Row(status, " ".join(words).casefold(), words[0].casefold(), each))
+    ranks = {status: rank for rank, status in enumerate(STATUSES)}
+    return sorted(found, key=lambda row: (ranks[row.status], _NUMBER.sub(_padded, row.name)))
 
 
-def choices(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
-    """The classes with which a key is likely to be labelled."""
-    key, stats = wire.named(query, "key"), desk.lately(Fleet.class_stats)
-    with desk.reading() as fleet:
-        groups = [each.group for each in fleet.conditions(key)]
-        labels = [each.label for each in stats if each.group in groups] + fleet.normal_classes
-    return {"classes": [*map(wire.tag, sorted(dict.fromkeys(labels), key=wire.shown))]}
+def _padded(number: re.Match[str]) -> str:
+    """So that line-2 comes before line-10."""
+    return number[0].zfill(20)
 
 
-def _rows(fleet: Fleet) -> list[Row]:
-    rows = [
-        Row(status_of(each), " ".join(map(wire.shown, (each.key, each.group, each.state))).casefold(), each)
-        for each in fleet.conditions()
-    ]
-    return sorted(rows, key=lambda row: (STATUSES.index(row.status), row.words))
-
-
-def _class(stats: ClassStats, normal: list[Any]) -> dict[str, Any]:
-    mistakes = [(wire.tag(y), n) for y, n in stats.answers.items() if y not in {stats.label, None}]
-    return {
-        "label": wire.tag(stats.label),
-        "normal": stats.label in normal,
-        "labels": stats.labels,
-        "samples": stats.samples,
-        "right": stats.answers.get(stats.label, 0),
-        "unanswered": stats.answers.get(None, 0),
-        "mistakes": mistakes[:3],
-    }
+def _state(fleet: Fleet, key: Condition) -> tuple[Any, float | None]:
+    """A classifier gives some class whatever it is shown, so in an alarm that is not the state."""
+    for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True) if key.alarm else ():
+        if alarm.label is not None or alarm.name is None:
+            return alarm.label, None
+    return key.state, key.confidence

@@ -7,26 +7,40 @@ from importlib import resources
 from typing import Any
 
 from flask import Flask, Response, jsonify, request, send_from_directory
-from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, NotFound
+from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError, NotFound, Unauthorized
 
-from online_lvq._service.console import access, changes, downloads, machine, overview
+from online_lvq._service.console import (
+    access,
+    attention,
+    changes,
+    classes,
+    downloads,
+    machine,
+    overview,
+    wire,
+)
 from online_lvq._service.console.desk import Desk, rest_after
 
 _BOKEH_SCRIPTS = str(resources.files("bokeh") / "server" / "static" / "js")
 _VIEWS = {
+    "attention": attention.troubles,
     "keys": overview.keys,
     "question": overview.question,
-    "classes": overview.classes,
-    "choices": overview.choices,
+    "classes": classes.groups,
+    "choices": classes.choices,
     "timeline": machine.timeline,
     "fields": machine.fields,
     "neighbour": machine.neighbour,
     "alarm": machine.alarm,
+    "event": machine.event,
     "about": lambda desk, _: desk.about(),
 }
 _CHANGES = {
     each.__name__: each
-    for each in (changes.label, changes.dismiss, changes.rename, changes.normal, changes.move)
+    for each in (
+        *(changes.label, changes.dismiss, changes.rename, changes.normal, changes.move),
+        *(attention.acknowledge, attention.mute, attention.overhaul, attention.remove),
+    )
 }
 _DOWNLOADS = {
     "labels.csv": (downloads.labels, "text/csv"),
@@ -49,6 +63,10 @@ def create_app(desk: Desk, host: str, token: str) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
+    @app.post("/login")
+    def login() -> Response:
+        return access.log_in(_body().get("token"), token)
+
     @app.get('/bokeh/<any("bokeh.min.js", "bokeh-api.min.js"):name>')
     def script(name: str) -> Response:
         return send_from_directory(_BOKEH_SCRIPTS, name)
@@ -62,14 +80,8 @@ def create_app(desk: Desk, host: str, token: str) -> Flask:
 
     @app.post("/api/<name>")
     def change(name: str) -> Response:
-        make = _look_up(_CHANGES, name)
-        try:
-            body = request.get_json()  # another site can send a form, but not JSON
-        except RecursionError:
-            raise ValueError("the request is nested too deeply") from None
-        if not isinstance(body, dict):
-            raise ValueError("the request must be a JSON object")
-        with desk.changing() as fleet:
+        make, body = _look_up(_CHANGES, name), _body()
+        with desk.changing(wire.named(body, "key") if make is attention.remove else None) as fleet:
             message = make(fleet, body)
         return jsonify(message=message)
 
@@ -85,6 +97,16 @@ def create_app(desk: Desk, host: str, token: str) -> Flask:
     return app
 
 
+def _body() -> dict[str, Any]:
+    try:
+        body = request.get_json()  # another site can send a form, but not JSON
+    except RecursionError:
+        raise ValueError("the request is nested too deeply") from None
+    if not isinstance(body, dict):
+        raise ValueError("the request must be a JSON object")
+    return body
+
+
 def _look_up(table: dict[str, Any], name: str) -> Any:
     if name not in table:
         raise NotFound
@@ -92,7 +114,13 @@ def _look_up(table: dict[str, Any], name: str) -> Any:
 
 
 def _refusal(error: HTTPException) -> Response:
-    response = jsonify(message=error.description)
+    """The page's scripts get JSON, and a person gets a page."""
+    if request.path.startswith("/api/") or request.endpoint == "login":
+        response = jsonify(message=error.description)
+    elif request.path == "/" and isinstance(error, Unauthorized):
+        response = Response((resources.files(__package__) / "static" / "login.html").read_bytes())
+    else:
+        response = Response(error.get_body())
     response.status_code = error.code or 500
     response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
     return response

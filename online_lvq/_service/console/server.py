@@ -35,7 +35,10 @@ class Console:
         except OSError as error:
             raise OSError(f"cannot serve the console on {host}:{port}: {error}") from error
         self._host = host
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}/"
+        port = self._socket.getsockname()[1]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        is_everywhere = ipaddress.ip_address(address[0]).is_unspecified
+        self.public_url = f"http://{socket.gethostname()}:{port}/" if is_everywhere else self.url
 
     @contextlib.contextmanager
     def serving(
@@ -44,9 +47,10 @@ class Console:
         turn: threading.Lock,
         about: Callable[[], dict[str, Any]],
         folder: Path | None = None,
+        on_change: Callable[[Any], None] | None = None,
     ) -> Iterator[None]:
         """The arguments are those of a `Desk`."""
-        desk = Desk(fleet, turn, about, folder)
+        desk = Desk(fleet, turn, about, folder, on_change)
         # A request that waits its turn is no news.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         channels: dict[int, object] = {}

@@ -1,4 +1,4 @@
-"""Names and times, to the page and back.
+"""Names, times and questions, to the page and back.
 
 A key, a class or a group travels as its *tag*: JSON text that keeps its type, so that 1 is not "1".
 """
@@ -6,7 +6,10 @@ A key, a class or a group travels as its *tag*: JSON text that keeps its type, s
 import json
 import math
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
+
+from werkzeug.exceptions import Conflict
 
 from online_lvq._inputs import times
 from online_lvq._signals import clock
@@ -23,6 +26,20 @@ def tag(value: Any) -> str | None:
 def shown(value: Any) -> str:
     """As the page shows it."""
     return value if isinstance(value, str) else tag(value) or ""
+
+
+def quoted(name: Any) -> str:
+    return f"“{shown(name)}”"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def ask(body: Mapping[str, Any], question: str) -> None:
+    """The page shows the question, and on a yes sends the request again."""
+    if body.get("confirmed") is not True:
+        raise Conflict(question)
 
 
 def named(fields: Mapping[str, Any], field: str, *, optional: bool = False) -> Any:
@@ -78,6 +95,10 @@ def position(t: Any) -> float:
     return times.as_number(t)[1]
 
 
+def seconds(moment: datetime | None) -> float | None:
+    return None if moment is None else moment.timestamp()
+
+
 def span(stretch: Any) -> dict[str, float]:
     return {"start": position(stretch.start), "end": position(stretch.end)}
 
@@ -92,8 +113,11 @@ def measurement(value: Any) -> float | str | None:
 def event(found: Event) -> dict[str, Any]:
     reasons = [
         {"feature": tag(name), "value": measurement(value), "usual": measurement(found.usual.get(name))}
+        | {"range": [*map(measurement, found.ranges[name])] if name in found.ranges else None}
         for name, value in found.features.items()
     ]
-    plain = {name: getattr(found, name) for name in ("id", "kind", "ongoing", "confidence", "sentence")}
-    names = {field: tag(getattr(found, field)) for field in ("prediction", "label", "name")}
-    return plain | span(found) | names | {"reasons": reasons}
+    plain = {
+        name: getattr(found, name) for name in ("id", "kind", "ongoing", "confidence", "sentence", "note")
+    }
+    names = {field: tag(getattr(found, field)) for field in ("key", "prediction", "label", "name")}
+    return plain | span(found) | names | {"reasons": reasons, "acknowledged": seconds(found.acknowledged)}

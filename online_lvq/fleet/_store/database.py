@@ -81,7 +81,7 @@ class Database:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def drop_setting(self, name: str) -> None:
-        self.write("DELETE FROM settings WHERE name = ?", name)
+        self.write("DELETE FROM settings WHERE name = CAST(? AS TEXT)", name.encode(errors="surrogatepass"))
 
     def settings_from(self, prefix: str) -> dict[str, Any]:
         """Those whose names begin so, by the rest of their names."""

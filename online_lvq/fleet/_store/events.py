@@ -21,28 +21,55 @@ class EventRow(NamedTuple):
     confidence: float
     features: str
     name: str = "null"
+    acknowledged_at: float | None = None
+    note: str = '""'
 
     @property
     def span(self) -> Span:
         return Span(self.era, self.start, self.end)
 
 
+class Notice(NamedTuple):
+    """An event has begun or ended, or has got another name."""
+
+    id: int
+    event: int
+    is_trouble: bool  # otherwise it matters only to those who were told of it before
+    cause: str  # of an end that did not come by itself
+
+
 _UNNAMED = "kind = 'anomaly' AND name = 'null'"
 _REACH = "era = own.era AND start BETWEEN own.start AND iif(own.ongoing, 9e999, own.end)"
-_UNANSWERED = f"""
-EXISTS (SELECT 1 FROM samples WHERE key = own.key AND {_REACH})
-AND ifnull((SELECT end < own.start FROM dismissed WHERE key = own.key AND era = own.era
-            AND start <= iif(own.ongoing, 9e999, own.end) ORDER BY start DESC), 1)
-"""
+_UNDISMISSED = """ifnull((SELECT end < own.start FROM dismissed WHERE key = own.key AND era = own.era
+    AND start <= iif(own.ongoing, 9e999, own.end) ORDER BY start DESC), 1)"""
+_UNANSWERED = f"EXISTS (SELECT 1 FROM samples WHERE key = own.key AND {_REACH}) AND {_UNDISMISSED}"
+_UNLABELLED = "NOT EXISTS (SELECT 1 FROM cases WHERE event = own.id AND y NOT NULL)"
+_OPEN = f"""acknowledged_at IS NULL
+AND (ongoing OR kind = 'drift' OR kind = 'anomaly' AND {_UNLABELLED} AND {_UNDISMISSED})
+AND (SELECT muted_until IS NULL FROM machines WHERE key = own.key)"""
 
 
 class EventTable:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.last_id: int = database.value("SELECT max(id) FROM events") or 0
+        self.last_id: int = max(
+            database.value("SELECT max(id) FROM events") or 0, database.setting("last_event") or 0
+        )
+
+    def keep_last_id(self) -> None:
+        """The latest may have been deleted, and links and notices still name them."""
+        self._database.put_setting("last_event", self.last_id)
+
+    def get(self, id: int) -> EventRow | None:
+        return next(self._select("id = ?", id), None)
 
     def put(self, row: EventRow) -> None:
         self._database.write(f"INSERT OR REPLACE INTO events VALUES ({', '.join('?' * len(row))})", *row)
+
+    def acknowledge(self, id: int, now: float, note: str) -> bool:
+        """Says whether there is such an event."""
+        statement = "UPDATE events SET acknowledged_at = ?, note = ? WHERE id = ?"
+        return self._database.write(statement, now, note, id) > 0
 
     def put_name(self, id: int | None, name: str) -> None:
         self._database.write("UPDATE events SET name = ? WHERE id = ?", name, id)
@@ -50,6 +77,7 @@ class EventTable:
     def keep_latest(self, most: int) -> None:
         self._database.write("DELETE FROM events WHERE id <= ? AND NOT ongoing", self.last_id - most)
         self._database.write("DELETE FROM news WHERE id <= (SELECT max(id) FROM news) - ?", 2 * most)
+        self.drop_notices(self.last_notice() - most)
 
     def listed(
         self, key: str | None, kind: str | None, span: Span | None, after: int | None, newest_first: bool
@@ -77,6 +105,11 @@ class EventTable:
         """The latest anomalies in the history that have no name and no dismissal."""
         return list(self._select(f"{_UNNAMED} AND {_UNANSWERED} ORDER BY id DESC LIMIT ?", limit))
 
+    def open(self, key: str | None) -> Iterator[EventRow]:
+        """Those of unmuted keys that nobody has dealt with. After its end only an alarm or wear is so."""
+        chosen, keys = ("1", []) if key is None else ("key = ?", [key])
+        return self._select(f"{chosen} AND {_OPEN} ORDER BY id", *keys)
+
     def strongest_anomalies(self, key: str, span: Span, limit: int) -> list[EventRow]:
         where = "key = ? AND kind = 'anomaly' AND era = ? AND (ongoing OR end >= ?) AND start <= ?"
         return list(self._select(f"{where} ORDER BY confidence DESC LIMIT ?", key, *span, limit))
@@ -100,6 +133,22 @@ class EventTable:
 
     def drop_news(self, last_id: int) -> None:
         self._database.write("DELETE FROM news WHERE id <= ?", last_id)
+
+    # So is a notice, which waits until every receiver of notifications has had it.
+
+    def add_notice(self, event: int, is_trouble: bool, cause: str) -> None:
+        self._database.write("INSERT INTO notices VALUES (NULL, ?, ?, ?)", event, is_trouble, cause)
+
+    def notices(self, after: int, limit: int) -> list[Notice]:
+        rows = self._database.rows("SELECT * FROM notices WHERE id > ? ORDER BY id LIMIT ?", after, limit)
+        return [*map(Notice._make, rows)]
+
+    def last_notice(self) -> int:
+        return self._database.value("SELECT max(id) FROM notices") or 0
+
+    def drop_notices(self, before: int) -> None:
+        """The latest stays, so that no id is used twice."""
+        self._database.write("DELETE FROM notices WHERE id < ?", min(before, self.last_notice()))
 
     def _select(self, rest: str, *arguments: Any) -> Iterator[EventRow]:
         return map(

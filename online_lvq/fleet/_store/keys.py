@@ -20,6 +20,12 @@ class MachineRow(NamedTuple):
     clock: str | None
     timeline: str | None
     roles: str | None
+    pulse: str | None
+    heard: float
+    patience: float | None
+    muted_until: float | None
+    muted_to: Any
+    is_placed: bool
 
 
 class Seen(NamedTuple):
@@ -63,11 +69,16 @@ class Keys:
         )
         self._database.write(statement, *row)
 
-    def states(self, key: str | None) -> Iterator[tuple[str, str | None, float, str | None]]:
+    def states(self, key: str | None) -> Iterator[tuple[str, str | None, float, str | None, float | None]]:
         """Of one key or of all."""
         chosen, keys = ("1", []) if key is None else ("key = ?", [key])
-        query = f"SELECT key, key_group, seen_at, timeline FROM machines WHERE {chosen} ORDER BY key"
-        return self._database.rows(query, *keys)
+        columns = "key, key_group, seen_at, timeline, muted_until"
+        return self._database.rows(f"SELECT {columns} FROM machines WHERE {chosen} ORDER BY key", *keys)
+
+    def awaited(self) -> Iterator[tuple[str, float, float | None, float | None]]:
+        """Those that may fall silent, or are muted."""
+        where = "patience NOT NULL OR muted_until NOT NULL"
+        return self._database.rows(f"SELECT key, heard, patience, muted_until FROM machines WHERE {where}")
 
     def names(self) -> list[str]:
         return self._database.column("SELECT key FROM machines")

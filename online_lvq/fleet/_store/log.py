@@ -91,8 +91,8 @@ class Log:
         return self._database.rows(query, limit).fetchall()
 
     def count_labels(self) -> Iterator[tuple[str, str, int]]:
-        """For each model and label."""
-        return self._database.rows(f"SELECT model, y, count(*) {_LABELS} GROUP BY 1, 2")
+        """For each model and label. Those of deleted keys have left the history."""
+        return self._database.rows(f"SELECT model, y, count(key) {_LABELS} GROUP BY 1, 2")
 
     # Checkpoints
 

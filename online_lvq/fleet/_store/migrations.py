@@ -89,7 +89,22 @@ DELETE FROM log WHERE kind IN ('accept', 'forget');
 DELETE FROM settings WHERE name = 'leanings';
 INSERT INTO settings SELECT 'lacks_cases', 1 FROM samples LIMIT 1;
 """
-VERSION = 7
+# Until a machine is heard again, its patience follows from the pace of its dates.
+_FORMAT_8 = """
+ALTER TABLE machines ADD COLUMN pulse TEXT;
+ALTER TABLE machines ADD COLUMN heard REAL NOT NULL DEFAULT 0;
+ALTER TABLE machines ADD COLUMN patience REAL;
+ALTER TABLE machines ADD COLUMN muted_until REAL;
+ALTER TABLE machines ADD COLUMN muted_to;
+ALTER TABLE machines ADD COLUMN is_placed INTEGER NOT NULL DEFAULT 0;
+UPDATE machines SET heard = seen_at, patience = max(3600, iif(json_valid(clock),
+    ifnull(5.0 * json_extract(clock, '$.pace') / json_extract(clock, '$.date_form[1]'), 0), 0))
+    WHERE timeline NOT NULL;
+ALTER TABLE events ADD COLUMN acknowledged_at REAL;
+ALTER TABLE events ADD COLUMN note TEXT NOT NULL DEFAULT '""';
+CREATE TABLE notices (id INTEGER PRIMARY KEY, event INTEGER, is_trouble INTEGER, cause TEXT);
+"""
+VERSION = 8
 
 
 def format_of(connection: sqlite3.Connection, path: Path | None) -> int:
@@ -115,7 +130,8 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
     connection.executescript(f"BEGIN IMMEDIATE; {''.join(_SCRIPTS[version:])} {tables}")
     if version < 6:
         format6.convert(connection)
-    for statement in _FORMAT_7.split(";"):  # `executescript` would commit first
+    later = _FORMAT_8 if version == 7 else _FORMAT_7 + _FORMAT_8
+    for statement in later.split(";"):  # `executescript` would commit first
         connection.execute(statement)
     connection.execute(f"PRAGMA user_version = {VERSION}")
     connection.commit()

@@ -12,7 +12,7 @@ from online_lvq.fleet._store.database import Database
 from online_lvq.fleet._store.log import Log
 
 # No model needs these, so a fleet may go on without what it cannot read of them.
-HISTORY = {"samples", "events", "dismissed", "settled", "news", "ids", "old labels"}
+HISTORY = {"samples", "events", "dismissed", "settled", "news", "notices", "ids", "old labels"}
 _LAST_ROW = (1 << 63) - 1
 _TAILS = """SELECT model, (SELECT count(*) FROM log WHERE model = latest.model AND place > latest.place)
 FROM (SELECT model, max(place) AS place FROM checkpoints GROUP BY model) AS latest"""

@@ -6,6 +6,8 @@ import { amount, named } from "./names.js";
 
 const [HEIGHT, BORDER] = [66, 6]; // pixels
 const [RED, BLUE, PALE, GRID] = ["#c0262d", "#1d63d8", "#a9c3ee", "#e9edf3"];
+const [GREEN, AMBER] = ["#2f8a5b", "#a15c00"];
+const TREND_PARTS = 24; // of the view, each of which gives a trend one point
 const LOWEST_SCORE = 0.05; // which a log scale needs
 const [MOST_DOTS, MOST_CATEGORIES] = [80, 4]; // that are drawn, and named
 const NOTHING = { x: [], y: [] };
@@ -22,29 +24,25 @@ function load(src) {
 export class Chart {
   constructor() {
     [this.element, this.shown] = [el("div.chart"), []];
-    this.loaded = loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
+    loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
+    this.loaded = loading;
   }
 
-  /** `place` gives a time's share of the way across. */
-  async draw({ lines, score }, place, ticks, width) {
+  /** `place` gives a time's share of the way across. The features behind an `event` show what was usual. */
+  async draw({ lines, score }, place, ticks, width, event) {
     this.element.style.minHeight = `${(lines.length + Boolean(score)) * HEIGHT}px`; // so that it can be scrolled to
     await this.loaded;
     if (!this.element.isConnected) return;
     const rows = [score, ...lines];
-    this.shown = rows.flatMap((row, i) => (row ? (strips[i] ??= new Strip(i === 0)) : []));
+    for (const [i, row] of rows.entries()) if (row) strips[i] ??= new Strip(i === 0);
+    this.shown = strips.filter((_, i) => rows[i]);
     const wanted = this.shown.map((strip) => strip.element);
     if (wanted.length !== this.element.children.length || wanted[0] !== this.element.firstChild)
       fill(this.element, wanted);
-    rows.forEach(
-      (row, i) =>
-        row &&
-        strips[i].draw(
-          row,
-          place,
-          ticks.map(({ t }) => place(t)),
-          width,
-        ),
-    );
+    const places = ticks.map(({ t }) => place(t));
+    for (const [i, row] of rows.entries()) {
+      if (row) strips[i].draw(row, place, places, width, usualOf(event, row.feature));
+    }
   }
 
   read(t) {
@@ -68,12 +66,25 @@ class Strip {
     this.extremes = [PALE, PALE].map((line_color) => add("line", { line_color }));
     this.line = add("line", { line_color: color, line_width: 1.3 });
     this.dots = add("scatter", { color, size: 3 });
+    if (isScore) return;
+    this.trend = add("line", { line_color: AMBER, line_width: 2.5 });
+    this.range = new Bokeh.BoxAnnotation({
+      level: "underlay",
+      fill_color: GREEN,
+      fill_alpha: 0.16,
+      line_color: GREEN,
+    });
+    this.level = new Bokeh.Span({ line_color: GREEN, line_dash: "dashed", line_width: 1.5 });
+    for (const each of [this.range, this.level]) this.figure.add_layout(each);
   }
 
-  draw(row, place, ticks, width) {
+  draw(row, place, ticks, width, usual) {
     const { figure, isScore } = this;
-    const extremes = (this.row = row).extremes ?? [];
-    const remark = isScore ? "alarm above 1" : extremes.length > 0 && "with its lowest and highest";
+    const extremes = row.extremes ?? [];
+    const remark = isScore
+      ? "alarm above 1"
+      : (usual.remark ?? (extremes.length > 0 && "with its lowest and highest"));
+    this.row = row;
     fill(
       this.title,
       isScore ? el("bdi", {}, "Anomaly score") : named(row.feature),
@@ -85,11 +96,13 @@ class Strip {
       y: y.map((value) => (value === null ? NaN : isScore ? Math.max(value, LOWEST_SCORE) : value)),
     }));
     const [main] = lines;
-    [this.line, ...this.extremes].forEach((source, i) => (source.data = lines[i] ?? NOTHING));
-    const isDot = (_, i) => main.y.length < MOST_DOTS || (isNaN(main.y[i - 1]) && isNaN(main.y[i + 1]));
+    for (const [i, source] of [this.line, ...this.extremes].entries()) source.data = lines[i] ?? NOTHING;
+    if (!isScore) this.drawUsual(usual, main);
+    const isDot = (_, i) =>
+      main.y.length < MOST_DOTS || ![main.y[i - 1], main.y[i + 1]].some(Number.isFinite);
     this.dots.data = { x: main.x.filter(isDot), y: main.y.filter(isDot) };
     const { start, end, marks } = scaleOf(
-      lines.flatMap(({ y }) => y).filter(isFinite),
+      [...lines.flatMap(({ y }) => y), ...(usual.range ?? []), usual.level].filter(Number.isFinite),
       row.categories,
       isScore,
     );
@@ -102,6 +115,13 @@ class Strip {
     this.view ??= Bokeh.Plotting.show(figure, this.plot);
   }
 
+  drawUsual({ range, level }, line) {
+    const [bottom, top] = range ?? [0, 0];
+    this.range.setv({ visible: Boolean(range), bottom, top });
+    this.level.setv({ visible: level !== undefined, location: level ?? 0 });
+    this.trend.data = level === undefined ? NOTHING : trendOf(line);
+  }
+
   /** Show the value nearest to the time `t`. */
   read(t) {
     const { row } = this;
@@ -109,6 +129,27 @@ class Strip {
     const y = row.y[gaps.indexOf(Math.min(...gaps))];
     this.reading.textContent = y === undefined ? "" : (row.categories?.[y] ?? amount(y));
   }
+}
+
+/** An alarm has a usual `range`, and wear the `level` that it started from. */
+function usualOf(event, feature) {
+  const { range, usual } = event?.reasons?.find((each) => each.feature === feature) ?? {};
+  if (range?.every(Number.isFinite)) {
+    return { range, remark: `shaded: the usual ${range.map((each) => amount(each, 3)).join(" to ")}` };
+  }
+  if (event?.kind !== "drift" || !Number.isFinite(usual)) return {};
+  return { level: usual, remark: `its trend; dashed: the usual ${amount(usual, 3)}` };
+}
+
+/** The means of the line's parts. */
+function trendOf({ x, y }) {
+  const parts = Array.from({ length: TREND_PARTS }, () => []);
+  for (const i of x.keys()) if (Number.isFinite(y[i])) parts[Math.floor(x[i] * TREND_PARTS)]?.push(i);
+  const means = (values) =>
+    parts
+      .filter((part) => part.length)
+      .map((part) => part.reduce((sum, i) => sum + values[i], 0) / part.length);
+  return { x: means(x), y: means(y) };
 }
 
 function newFigure(isScore) {

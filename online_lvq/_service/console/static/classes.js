@@ -1,25 +1,25 @@
 // Each group's classes, changes to them, and downloads.
 
-import { ask, button, el, empty, field, fill, form, meter, table } from "./dom.js";
-import { count, groupName, nameOf, named, tagOf } from "./names.js";
+import { ask, button, el, empty, field, fill, form, ifChanged, meter, table } from "./dom.js";
+import { count, groupName, named, nameOf, tagOf } from "./names.js";
 import { change, get, watch } from "./service.js";
 
 const DOWNLOADS = { "labels.csv": "Labels (CSV)", "events.csv": "Events (CSV)", "fleet.db": "Backup" };
 const HEADINGS = ["Class", "Labels", "Recognised", "Confused with", "Normal", "Change"];
 
 export function classesPage(_, signal) {
-  let [groups, keys, shown] = [[], [], null];
+  let [groups, keys] = [[], []];
   const [list, keyOptions, groupOptions] = [
     el("div", {}, el("p.muted", {}, "Loading…")),
     el("datalist", { id: "keys" }),
     el("datalist", { id: "groups" }),
   ];
-  const refresh = watch("classes", () => ({}), show, signal);
+  const refresh = watch("classes", () => ({}), ifChanged(show), signal);
   const options = (tags) => tags.map((tag) => el("option", { value: nameOf(tag) }));
   const groupTags = () => groups.map((each) => each.group).filter(Boolean);
 
   function show(found) {
-    if (shown === (shown = JSON.stringify((groups = found.groups)))) return;
+    groups = found.groups;
     mover.hidden = !found.shared || !groups.length;
     fill(groupOptions, options(groupTags()));
     fill(
@@ -82,8 +82,7 @@ export function classesPage(_, signal) {
 
   async function apply(name, body) {
     const done = await change(name, body);
-    shown = null; // so that a box that was ticked in vain is put back
-    show({ groups, shared: !mover.hidden });
+    show({ groups, shared: !mover.hidden }); // so that a box that was ticked in vain is put back
     refresh();
     return done;
   }

@@ -50,6 +50,15 @@ export function ago(then, now) {
   return now - then < 3 ? "just now" : `${duration(Math.round(now - then))} ago`;
 }
 
+/** A time by the service's clock, in seconds. */
+export const wallTime = (seconds) => formatOf({ ...DATE, year: "numeric", ...TIME }).format(1000 * seconds);
+
+/** For a field that takes a date and a time, in the viewer's zone. */
+export function asLocalInput(milliseconds) {
+  const shift = 60_000 * new Date(milliseconds).getTimezoneOffset();
+  return new Date(milliseconds - shift).toISOString().slice(0, 16);
+}
+
 /** `perSecond` is null if the times are no dates, such as a count of readings. */
 export function clockOf({ perSecond, hasZone }) {
   if (!perSecond) {
@@ -73,9 +82,13 @@ export function clockOf({ perSecond, hasZone }) {
       ? `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`
       : "Times are as the device wrote them, with no zone",
     moment: (t) => `${day(t)}, ${time(t)}`,
+    fromInput: (text) => (new Date(hasZone ? text : `${text}Z`) / 1000) * perSecond,
     stretch({ start, end }) {
       const last = day(start) === day(end) ? time(end) : this.moment(end);
-      return `${this.moment(start)} to ${last} (${duration((end - start) / perSecond)})`;
+      // Across a change of summer time, the times alone would not fit the length.
+      const zone = (t) =>
+        offset(start) === offset(end) ? "" : ` ${write(t, { timeZoneName: "short" }).split(" ").at(-1)}`;
+      return `${this.moment(start)}${zone(start)} to ${last}${zone(end)} (${duration((end - start) / perSecond)})`;
     },
     ticks(view, most) {
       const least = (view.end - view.start) / perSecond / most;

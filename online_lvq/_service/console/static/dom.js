@@ -20,6 +20,24 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** As `show`, but it skips what equals the last. How long to `rest` is no part of that. */
+export function ifChanged(show) {
+  let shown;
+  return ({ rest: _, ...found }) => {
+    const text = JSON.stringify(found);
+    if (text === shown) return;
+    shown = text;
+    show(found);
+  };
+}
+
+/** Put the view in the address, so that it outlasts a reload, Back and being sent to someone. */
+export function keepInAddress(fields) {
+  const query = new URLSearchParams(Object.entries(fields).filter(([_, value]) => value || value === 0));
+  const hash = location.hash.split("?")[0] + (query.size ? `?${query}` : "");
+  if (hash !== location.hash) history.replaceState(null, "", hash);
+}
+
 export const button = (text, onclick, properties = {}) =>
   el("button", { type: "button", onclick, ...properties }, text);
 
@@ -83,14 +101,16 @@ export function ask(content, yes = "Yes") {
   });
 }
 
+const SIGNS = { done: "✓", failed: "⚠", waiting: "…" };
 let hiding;
 
-export function notify(message, failed = false) {
+/** The `outcome` is "done", "failed" or "waiting". Only the first goes away by itself. */
+export function notify(message, outcome = "done") {
   const notice = document.getElementById("notice");
   const close = button("×", () => fill(notice), { "aria-label": "Close" });
-  fill(notice, el(failed ? "p.failed" : "p", {}, el("span", {}, failed ? "⚠ " : "✓ ", message), close));
+  fill(notice, el(`p.${outcome}`, {}, el("span", {}, SIGNS[outcome], " ", message), close));
   clearTimeout(hiding);
-  if (!failed) hiding = setTimeout(() => fill(notice), 8000);
+  if (outcome === "done") hiding = setTimeout(() => fill(notice), 8000);
 }
 
 /** Single keys, which work anywhere but in a field or a dialog. */

@@ -1,16 +1,14 @@
 // What became of each field of a device's messages.
 
-import { el, fill, table } from "./dom.js";
+import { el, fill, ifChanged, table } from "./dom.js";
 import { watch } from "./service.js";
 
 /** It stays hidden for a machine whose readings come in the service's own form. */
 export function fieldsCard(key, signal) {
   const [summary, list] = [el("summary"), el("div")];
   const card = el("details.card.fields", { hidden: true }, summary, list);
-  let shown;
 
   function show({ fields }) {
-    if (shown === (shown = JSON.stringify(fields))) return;
     const nLearned = fields.filter((field) => field.isLearned).length;
     const row = ({ name, role, isLearned, reason }) => [
       el("bdi", {}, name),
@@ -27,7 +25,7 @@ export function fieldsCard(key, signal) {
   }
 
   // The page itself tells of a machine that is unknown.
-  const hide = () => (card.hidden = true);
-  watch("fields", () => ({ key }), show, signal, hide);
+  const hide = () => card.toggleAttribute("hidden", true);
+  watch("fields", () => ({ key }), ifChanged(show), signal, hide);
   return card;
 }

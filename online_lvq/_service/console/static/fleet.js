@@ -1,13 +1,12 @@
 // Every key, with what needs attention first.
 
-import { ago } from "./clock.js";
-import { button, el, empty, fill, meter, shortcuts, table } from "./dom.js";
-import { STATUSES, badge, count, groupName, machineLink, stateOf } from "./names.js";
+import { ago, wallTime } from "./clock.js";
+import { button, el, empty, fill, ifChanged, keepInAddress, meter, shortcuts, table } from "./dom.js";
+import { badge, count, groupName, machineLink, STATUSES, stateOf } from "./names.js";
 import { get, watch } from "./service.js";
 
-const query = { search: "", status: "", page: 0 }; // kept while the user looks at a machine
-
-export function fleetPage(_, signal) {
+export function fleetPage(address, signal) {
+  const query = { search: "", status: "", page: "", ...Object.fromEntries(address) };
   const [total, tiles, list] = [el("p.muted"), el("div.tiles"), el("div")];
   const search = el("input", {
     type: "search",
@@ -16,38 +15,39 @@ export function fleetPage(_, signal) {
     "aria-label": "Search",
     oninput: () => narrow({ search: search.value }),
   });
-  let shown;
-  const refresh = watch("keys", () => query, show, signal);
+  const draw = ifChanged(show);
+  const refresh = watch("keys", () => ({ ...query, page: query.page || 0 }), update, signal);
   shortcuts({ "/": () => search.focus() }, signal);
 
   function narrow(changes) {
-    Object.assign(query, { page: 0 }, changes);
+    keepInAddress(Object.assign(query, { page: "" }, changes));
     refresh();
   }
 
-  async function show(found) {
-    const rows = found.rows.map((row) => ({ ...row, heard: ago(row.heard, found.now) }));
-    const latest = JSON.stringify([rows, found.counts, found.keys, query]);
-    if (shown === latest) return;
-    search.hidden = tiles.hidden = !found.keys;
-    const guide = found.keys ? null : await get("about").then(firstSteps, () => null);
-    if (!found.keys && !guide) return;
-    shown = latest;
+  function update({ now, rows, ...found }) {
+    draw({ ...found, query, rows: rows.map((row) => ({ ...row, heard: ago(row.heard, now) })) });
+  }
+
+  function show(found) {
+    search.hidden = !found.keys;
+    tiles.hidden = !found.keys;
     fill(total, count(found.keys, "machine"));
     fill(
       tiles,
       Object.keys(STATUSES).map((status) => tile(status, found.counts[status])),
     );
-    fill(
-      list,
-      guide ??
-        (rows.length ? el("section.card", {}, machines(rows), pager(found)) : empty("No machine matches")),
-    );
+    if (!found.keys) fill(list, firstSteps());
+    else if (found.rows.length) fill(list, el("section.card", {}, machines(found.rows), pager(found)));
+    else fill(list, empty("No machine matches"));
   }
 
   function tile(status, n) {
     const isOn = query.status === status;
-    const properties = { class: `tile ${n ? status : ""}`, "aria-pressed": String(isOn), "data-id": status };
+    const properties = {
+      class: n ? `tile is-${status}` : "tile",
+      "aria-pressed": String(isOn),
+      "data-id": status,
+    };
     return button(
       [el("b", {}, n.toLocaleString("en")), badge(status)],
       () => narrow({ status: isOn ? "" : status }),
@@ -72,7 +72,7 @@ export function fleetPage(_, signal) {
 function machines(rows) {
   const cells = (row) => [
     machineLink(row.key),
-    badge(row.status),
+    [badge(row.status), row.mutedUntil && el("div.muted", {}, `until ${wallTime(row.mutedUntil)}`)],
     stateOf(row),
     row.confidence !== null && meter(row.confidence),
     [row.status === "alarm" && "going on", row.unnamed && `${row.unnamed} to name`]
@@ -87,16 +87,29 @@ function machines(rows) {
   );
 }
 
-function firstSteps({ broker, topics, example }) {
-  return empty(
-    "No machine has sent a reading yet",
-    el("p", {}, "The service listens at ", el("code", {}, broker), " to these topics:"),
-    el(
-      "ul",
-      {},
-      topics.map((topic) => el("li", {}, el("code", {}, topic))),
-    ),
-    el("p", {}, "Send a first reading, and its machine will appear here:"),
-    el("pre", {}, example),
+/** For a fleet that has no machine. */
+export function firstSteps() {
+  const steps = el("div.steps");
+  const show = ({ broker, topics, example }) =>
+    fill(
+      steps,
+      el("p", {}, "The service listens at ", el("code", {}, broker), " to these topics:"),
+      el(
+        "ul",
+        {},
+        topics.map((topic) => el("li", {}, el("code", {}, topic))),
+      ),
+      el(
+        "p",
+        {},
+        "Send a first reading, and its machine will appear here. You can remove it again on its page.",
+      ),
+      el("pre", {}, example),
+    );
+  // A replay and the demo have no broker, and the frame tells of a service that is down.
+  get("about").then(
+    (about) => about.broker && show(about),
+    () => {},
   );
+  return empty("No machine has sent a reading yet", steps);
 }

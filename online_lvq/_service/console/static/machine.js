@@ -1,23 +1,44 @@
 // The page of one key.
 
-import { ago } from "./clock.js";
-import { button, el, empty, fill, notify, shortcuts } from "./dom.js";
+import { button, el, empty, fill, form, ifChanged, keepInAddress, notify, shortcuts } from "./dom.js";
 import { fieldsCard } from "./fields.js";
 import { attachGestures } from "./gestures.js";
-import { badge, groupName, nameOf, named, stateOf } from "./names.js";
+import { machineHeader } from "./header.js";
+import { named } from "./names.js";
 import { SelectionPanel } from "./selection.js";
 import { get, watch } from "./service.js";
-import { Timeline, behind } from "./timeline.js";
+import { behind, Timeline } from "./timeline.js";
 import { Viewport } from "./viewport.js";
 
-export function machinePage(query, signal) {
-  const key = query.get("key") ?? '""';
-  let [features, offered] = [null, null];
-  const timeline = new Timeline(signal, (mark) => panel.select(mark));
-  const viewport = new Viewport(timeline, showRange, () => refresh());
-  const panel = new SelectionPanel(key, timeline, () => refresh(), showFeature);
+const VIEW = ["start", "end", "length"]; // in the address, beside the `key` and the selected `event`
 
-  const [facts, range, chooser] = [el("div.facts"), el("p.range"), el("div.options")];
+/** A notification's link has only the event. */
+function eventPage(event, signal) {
+  const body = el("div", {}, el("p.muted", {}, "Loading…"));
+  get("event", { event }).then(
+    (found) =>
+      signal.aborted || location.replace(`#/machine?${new URLSearchParams({ key: found.event.key, event })}`),
+    (error) => fill(body, empty(error.message)),
+  );
+  return [el("h1", {}, "Event"), body];
+}
+
+export function machinePage(address, signal) {
+  if (!address.has("key")) return eventPage(address.get("event"), signal);
+  const key = address.get("key");
+  const firstView = Object.fromEntries([...address].filter(([name]) => VIEW.includes(name)));
+  let features = null;
+  const header = machineHeader(key, () => refresh());
+  const timeline = new Timeline(signal, (mark) => panel.select(mark));
+  const viewport = new Viewport(timeline, firstView, showRange, rest);
+  const panel = new SelectionPanel(key, timeline, rest, showFeature, signal);
+
+  const [range, chooser] = [el("p.range"), el("div.options")];
+  const date = el("input", { type: "datetime-local", required: true, "aria-label": "Date" });
+  const dating = form(
+    goToDate,
+    el("div.joined", {}, date, el("button", { "aria-label": "Go to the date" }, "Go")),
+  );
   const tool = (text, title, action) => button(text, action, { title, "aria-label": title });
   const live = tool("Live", "Live: follow the latest reading", () => viewport.showLatest());
   const tools = [
@@ -35,6 +56,7 @@ export function machinePage(query, signal) {
     "div.toolbar",
     {},
     tools.map((each) => el("div.joined", {}, each)),
+    dating,
     menu,
   );
   const content = el(
@@ -53,26 +75,39 @@ export function machinePage(query, signal) {
   });
   const refresh = watch("timeline", request, show, signal, (error) => fill(body, empty(error.message)));
 
+  function rest() {
+    if (signal.aborted) return;
+    keepInAddress({ key, ...viewport.query, event: panel.chosen?.id });
+    refresh();
+  }
+
   function show(data) {
-    const [{ condition }, isFirst] = [data, !timeline.view];
-    const known = {
-      State: stateOf(condition),
-      Group: groupName(condition.group),
-      "Last heard": ago(condition.heard, data.now),
-    };
-    const fact = ([name, value]) => el("span", {}, el("span.muted", {}, `${name} `), value);
-    fill(facts, badge(condition.status), Object.entries(known).map(fact));
+    const isFirst = !timeline.view;
+    header.show(data);
     if (!data.axis) return fill(body, empty("The history has nothing of this machine yet"));
     if (!content.isConnected) fill(body, content);
+    dating.hidden = !data.axis.perSecond;
     viewport.show(data);
     panel.follow(data);
-    showChooser(data);
-    if (!isFirst) return;
+    showChooser({ all: data.features, drawn: data.lines.map((line) => line.feature), most: data.mostShown });
     // These can keep the service busy, so they wait until the chart has its scripts.
-    timeline.chart.loaded.then(async () => {
-      if (!panel.chosen && (condition.status === "alarm" || condition.unnamed)) await goTo("alarm");
-      panel.picker.load(key);
-    });
+    if (isFirst) timeline.chart.loaded.then(() => selectFirst(data)).then(() => panel.picker.follow(key));
+  }
+
+  /** What the address names, or else what needs a person. A view in the address stays as it is. */
+  function selectFirst({ condition, drift, silent }) {
+    const hasView = Object.keys(firstView).length > 0;
+    if (panel.chosen) return;
+    if (address.has("event")) return goTo("event", { event: address.get("event") }, { reveals: !hasView });
+    if (hasView) return;
+    const concern = { wear: drift, silent }[condition.status]?.at(-1);
+    if (concern) return goTo("event", { event: concern.id });
+    if (condition.status === "alarm" || condition.unnamed) return goTo("alarm");
+  }
+
+  function goToDate() {
+    history.pushState(null, ""); // so that Back returns to this view
+    viewport.move(timeline.clock.fromInput(date.value), 0.5);
   }
 
   function showRange() {
@@ -82,12 +117,10 @@ export function machinePage(query, signal) {
     live.setAttribute("aria-pressed", String(viewport.isLive));
   }
 
-  function showChooser({ features: all, lines, mostShown }) {
-    const drawn = lines.map((line) => line.feature);
-    if (offered === (offered = JSON.stringify([all, drawn]))) return;
+  const showChooser = ifChanged(({ all, drawn, most }) => {
     const option = (tag) => {
       const checked = drawn.includes(tag);
-      const [disabled, onchange] = [!checked && drawn.length >= mostShown, () => showFeature(tag, !checked)];
+      const [disabled, onchange] = [!checked && drawn.length >= most, () => showFeature(tag, !checked)];
       return el(
         "label.check",
         {},
@@ -96,7 +129,7 @@ export function machinePage(query, signal) {
       );
     };
     fill(chooser, all.map(option));
-  }
+  });
 
   function showFeature(tag, isOn = true) {
     const others = (features ?? timeline.data.lines.map((line) => line.feature)).filter(
@@ -109,17 +142,21 @@ export function machinePage(query, signal) {
   function jump(direction) {
     const [{ kind, start, id }, isBack] = [panel.chosen ?? {}, direction === "back"];
     const from = kind ? { at: start, id } : { at: timeline.view[isBack ? "end" : "start"] };
-    goTo("neighbour", { direction, ...from }, `There is no ${isBack ? "earlier" : "later"} event.`);
+    goTo(
+      "neighbour",
+      { direction, ...from },
+      { otherwise: `There is no ${isBack ? "earlier" : "later"} event.` },
+    );
   }
 
-  async function goTo(name, query, otherwise) {
+  async function goTo(name, query, { otherwise, reveals = true } = {}) {
     try {
       const { event } = await get(name, { key, ...query });
       if (!event) return otherwise && notify(otherwise);
-      viewport.reveal(event);
+      if (reveals) viewport.reveal(event);
       panel.select(event);
     } catch (error) {
-      notify(error.message, true);
+      notify(error.message, "failed");
     }
   }
 
@@ -139,8 +176,7 @@ export function machinePage(query, signal) {
     End: () => viewport.showLatest(),
   };
   shortcuts(actions, signal, () => content.isConnected);
-  document.addEventListener("click", ({ target }) => menu.contains(target) || (menu.open = false), {
-    signal,
-  });
-  return [el("div.heading", {}, el("h1", {}, el("bdi", {}, nameOf(key))), facts), body, fieldsCard(key, signal)];
+  const closeMenu = ({ target }) => menu.contains(target) || menu.removeAttribute("open");
+  document.addEventListener("click", closeMenu, { signal });
+  return [header.element, body, fieldsCard(key, signal)];
 }

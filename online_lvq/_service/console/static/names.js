@@ -5,9 +5,11 @@ import { el } from "./dom.js";
 const COLOURS = ["#7c3aed", "#b45309", "#0e7490", "#be185d", "#4d7c0f", "#4338ca", "#9a3412", "#0369a1"];
 export const STATUSES = {
   alarm: ["▲", "Alarm"],
-  fault: ["◆", "Fault"],
-  unnamed: ["?", "To name"],
   silent: ["○", "Silent"],
+  fault: ["◆", "Fault"],
+  wear: ["↗", "Wear"],
+  muted: ["‖", "Muted"],
+  unnamed: ["?", "To name"],
   ok: ["✓", "No problem"],
 };
 
@@ -30,12 +32,23 @@ export function colourOf(tag, normal) {
   ];
 }
 
-export const machineLink = (key) =>
-  el("a", { href: `#/machine?${new URLSearchParams({ key })}`, "data-id": key }, named(key));
+/** The `place` may have an `event`, or a `start` and an `end`. */
+export function machineLink(key, place = {}) {
+  const href = `#/machine?${new URLSearchParams({ key, ...place })}`;
+  return el("a", { href, "data-id": href }, named(key));
+}
+
+/** Of an event or a label. */
+export function titleOf(mark) {
+  if (mark.kind === "drift") return "Slow wear";
+  if (mark.kind === "silent") return mark.reasons.length ? "Channel missing" : "No readings";
+  const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.name);
+  return name === null ? "Unknown anomaly" : nameOf(name);
+}
 
 export function badge(status) {
   const [sign, text] = STATUSES[status];
-  return el(`span.badge.${status}`, {}, el("i", { "aria-hidden": "true" }, sign), text);
+  return el(`span.badge.is-${status}`, {}, el("i", { "aria-hidden": "true" }, sign), text);
 }
 
 export function stateOf(row) {

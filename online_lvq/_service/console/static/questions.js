@@ -4,7 +4,7 @@ import { button, el, empty, fill, shortcuts } from "./dom.js";
 import { count, machineLink } from "./names.js";
 import { Picker } from "./picker.js";
 import { change, get } from "./service.js";
-import { Timeline, behind } from "./timeline.js";
+import { behind, Timeline } from "./timeline.js";
 
 const [CONTEXT, RETRY] = [1.5, 5]; // the stretch's lengths to either side of it, and seconds
 const MOST_MACHINES = 8; // that are listed for one kind of alarm
@@ -19,8 +19,12 @@ function kind({ count: n, keys }) {
 export function questionsPage(_, signal) {
   let question = null;
   const timeline = new Timeline(signal, () => {});
-  const picker = new Picker((label, normal) => answer("label", { label, normal }));
-  const [body, about, range] = [el("div", {}, el("p.muted", {}, "Loading…")), el("div"), el("p.range")];
+  const picker = new Picker((fields) => answer("label", fields), signal);
+  const [body, about, range] = [
+    el("div", {}, el("p.muted", {}, "Loading…")),
+    el("div.details"),
+    el("p.range"),
+  ];
   const skip = button([el("kbd", { "aria-hidden": "true" }, "S"), "Skip"], () => answer("dismiss"), {
     title: "It will not be asked again",
   });
@@ -48,18 +52,21 @@ export function questionsPage(_, signal) {
   async function show(asked) {
     const { key, start, end, reason } = asked;
     const query = { key, start, end, context: CONTEXT };
-    let [data] = await Promise.all([get("timeline", query), picker.load(key)]);
+    picker.follow(key);
+    let data = await get("timeline", query);
     const alarm = data.anomaly.find((event) => event.start <= end && start <= event.end);
     if (alarm) data = await get("timeline", { ...query, ...behind(alarm) });
     if (!content.isConnected) fill(body, content);
     timeline.show(data);
-    timeline.select((question = asked));
-    fill(range, el("b", {}, machineLink(key)), el("span.muted", {}, timeline.clock.zone));
+    question = asked;
+    timeline.select({ ...alarm, start, end });
+    fill(range, el("b", {}, machineLink(key, data.view)), el("span.muted", {}, timeline.clock.zone));
     fill(
       about,
       el("p.eyebrow", {}, "What happened here?"),
       el("h2", {}, reason),
       el("p.muted", {}, timeline.clock.stretch(asked)),
+      alarm && el("p", {}, el("bdi", {}, alarm.sentence)),
       asked.count > 1 && kind(asked),
     );
   }
@@ -67,6 +74,7 @@ export function questionsPage(_, signal) {
   async function answer(name, more) {
     if (!question || !(await change(name, { ...question, ...more }))) return false;
     question = null;
+    picker.clear();
     next();
     return true;
   }

@@ -1,10 +1,12 @@
 // The panel beside a timeline: the selected stretch, event or label, and labelling it.
 
+import { acknowledge } from "./actions.js";
+import { wallTime } from "./clock.js";
 import { button, el, fill } from "./dom.js";
-import { amount, count, named } from "./names.js";
+import { amount, count, named, titleOf } from "./names.js";
 import { Picker } from "./picker.js";
 import { change } from "./service.js";
-import { CONCERNS, titleOf } from "./timeline.js";
+import { CONCERNS } from "./timeline.js";
 
 const HELP = {
   "Wheel, + −": "zoom",
@@ -16,18 +18,21 @@ const HELP = {
   "1 to 9, L": "choose or type a class",
 };
 
+/** An event stays the same while it grows. */
+const isSame = (a, b) => (a?.kind ? a.id === b?.id : a === b);
+
 export class SelectionPanel {
   /** `onChange` asks for the timeline again. `showFeature` adds a feature to the chart. */
-  constructor(key, timeline, onChange, showFeature) {
+  constructor(key, timeline, onChange, showFeature, signal) {
     Object.assign(this, {
       key,
       timeline,
       onChange,
       showFeature,
-      details: el("div"),
+      details: el("div.details"),
       extras: el("div.extras"),
     });
-    this.picker = new Picker((label, normal) => this.apply("label", { label, normal }));
+    this.picker = new Picker((fields) => this.apply("label", fields), signal);
     const close = button("×", () => this.select(null), {
       class: "close",
       "aria-label": "Clear the selection",
@@ -55,10 +60,13 @@ export class SelectionPanel {
 
   select(chosen) {
     const before = this.chosen;
-    this.timeline.select((this.chosen = chosen));
+    this.chosen = chosen;
+    this.timeline.select(chosen);
+    if (!isSame(chosen, before)) this.picker.clear();
+    if (chosen?.kind || before?.kind) this.timeline.redraw();
     [this.help.hidden, this.editor.hidden] = [Boolean(chosen), !chosen];
     if (!chosen || JSON.stringify(chosen) === JSON.stringify(before)) return;
-    if (chosen.kind && chosen.id !== before?.id) this.onChange();
+    if (chosen.kind && !isSame(chosen, before)) this.onChange();
     // On a narrow screen the panel lies over the lower part of the page.
     if (
       !before &&
@@ -71,11 +79,15 @@ export class SelectionPanel {
     );
     const isUnnamed = chosen.kind === "anomaly" && chosen.name === null && chosen.label === null;
     const action = (text, name, more) => button(text, () => this.apply(name, more), { "data-id": name });
+    const isOpen = chosen.kind && chosen.kind !== "class" && !chosen.acknowledged;
+    const answer = () =>
+      acknowledge(el("bdi", {}, titleOf(chosen)), { event: chosen.id }).then(this.onChange);
     fill(this.details, this.describe(chosen));
     fill(
       this.extras,
       (isLabelled || chosen.label) && action("Take back the label", "label", { label: null }),
       isUnnamed && !chosen.ongoing && action("Dismiss", "dismiss"),
+      isOpen && button("Acknowledge", answer, { "data-id": "acknowledge" }),
     );
   }
 
@@ -98,14 +110,14 @@ export class SelectionPanel {
     const { key, chosen } = this;
     if (!chosen || !(await change(name, { key, start: chosen.start, end: chosen.end, ...more })))
       return false;
-    this.select(null);
+    if (isSame(chosen, this.chosen)) this.select(null); // the user may have gone on meanwhile
     this.onChange();
-    this.picker.load(key);
     return true;
   }
 
   describe(chosen) {
-    const { kind, label, prediction, name, samples, ongoing, confidence, sentence } = chosen;
+    const { kind, label, prediction, name, samples, ongoing, confidence, sentence, acknowledged, note } =
+      chosen;
     const kinds = { anomaly: "Alarm", class: "Answer", drift: "Warning", silent: "Warning" };
     const what = kinds[kind] ?? (samples ? "Label" : "Selection");
     const isRenamed = kind === "anomaly" && (label ?? name) !== prediction;
@@ -116,6 +128,8 @@ export class SelectionPanel {
       el("p.muted", {}, this.timeline.clock.stretch(chosen)),
       samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
       sentence ? el("p", {}, el("bdi", {}, sentence)) : null,
+      acknowledged &&
+        el("p.note", {}, `Acknowledged ${wallTime(acknowledged)}`, note && ": ", el("bdi", {}, note)),
       isCorrected && el("p.muted", {}, "At first it was taken for ", named(prediction), "."),
       kind &&
         !(kind in CONCERNS) &&
@@ -131,6 +145,7 @@ export class SelectionPanel {
   }
 
   reasons({ kind, reasons }) {
+    if (kind === "silent" && !reasons.length) return null;
     if (!reasons.length) return el("p.muted", {}, "No feature set it apart from another class.");
     const row = ({ feature, value, usual }) => {
       const properties = { class: "link", title: "Show in the chart", "data-id": feature };

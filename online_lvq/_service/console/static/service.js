@@ -4,7 +4,10 @@ import { ask, notify } from "./dom.js";
 
 const CLICK_DELAY = 50; // milliseconds
 const UNREACHABLE = "The service cannot be reached.";
-let [isChanging, released] = [false, null];
+const pending = new Set(); // of changes
+let latest = Promise.resolve();
+let failures = []; // since none was pending, so that no later success hides one
+let released = null;
 
 // A view that is drawn again between a press and its release would lose the click, or move under a drag.
 document.addEventListener("pointerdown", (event) => {
@@ -16,51 +19,61 @@ document.addEventListener("pointerdown", (event) => {
   });
 });
 
-async function send(name, query, options) {
+// Leaving would lose the changes that wait their turn.
+window.addEventListener("beforeunload", (event) => pending.size > 1 && event.preventDefault());
+
+async function send(path, options, patience = 60_000) {
   // The address may hold a login, which a request's own must not.
-  const url = new URL(`api/${name}?${new URLSearchParams(query)}`, location.origin + location.pathname);
-  let response, body;
+  const url = new URL(path, location.origin + location.pathname);
+  let response;
+  let body;
   try {
-    response = await fetch(url, options);
+    response = await fetch(url, { ...options, signal: AbortSignal.timeout(patience) });
     body = await response.json();
   } catch {
     throw new Error(UNREACHABLE);
   }
+  if (response.status === 401) location.reload(); // which brings the page that asks for the token
   if (!response.ok) throw Object.assign(new Error(body.message), { status: response.status });
   return body;
 }
 
-export const get = (name, query = {}, patience = 60_000) =>
-  send(name, query, { signal: AbortSignal.timeout(patience) });
+export const get = (name, query, patience) => send(`api/${name}?${new URLSearchParams(query)}`, {}, patience);
 
-/** Tells the user what came of it, and resolves to whether it was made. A double click makes it once. */
+export const post = (path, body) =>
+  send(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+/**
+ * Tells the user what came of it, and resolves to whether it was made.
+ * Changes are sent one after another, and a double click makes one.
+ */
 export async function change(name, body) {
-  if (isChanging) return false;
-  isChanging = true;
+  const id = JSON.stringify([name, body]);
+  if (pending.has(id)) return false;
+  if (pending.size)
+    notify("This change is not saved yet. It waits for the service to take an earlier one.", "waiting");
+  else failures = [];
+  pending.add(id);
   document.body.setAttribute("aria-busy", "true");
-  const post = (confirmed) =>
-    send(
-      name,
-      {},
-      {
-        method: "POST",
-        headers: { "Content-Type": "application/json" },
-        body: JSON.stringify({ ...body, confirmed }),
-      },
-    );
+  latest = latest.then(() => make(name, body));
+  const isMade = await latest;
+  pending.delete(id);
+  if (!pending.size) document.body.removeAttribute("aria-busy");
+  return isMade;
+}
+
+async function make(name, body) {
   try {
-    const done = await post(false).catch(async (error) => {
+    const done = await post(`api/${name}`, body).catch(async (error) => {
       if (error.status !== 409) throw error;
-      return (await ask(error.message)) && post(true);
+      return (await ask(error.message)) && post(`api/${name}`, { ...body, confirmed: true });
     });
-    if (done) notify(done.message);
+    if (done) notify([...failures, done.message].join(" "), failures.length ? "failed" : "done");
     return Boolean(done);
   } catch (error) {
-    notify(error.status ? error.message : `${UNREACHABLE} This change may not have been saved.`, true);
+    failures.push(error.status ? error.message : `${UNREACHABLE} This change may not have been saved.`);
+    notify(failures.join(" "), "failed");
     return false;
-  } finally {
-    isChanging = false;
-    document.body.removeAttribute("aria-busy");
   }
 }
 
@@ -68,11 +81,13 @@ export async function change(name, body) {
  * Keep a view up to date until `signal` ends it, as often as the service allows.
  * Returns a function that asks again at once. If the query has changed, the old answer is not shown.
  */
-export function watch(name, query, show, signal, refused = (error) => notify(error.message, true)) {
-  let timer, isAsking, isStale;
+export function watch(name, query, show, signal, refused = (error) => notify(error.message, "failed")) {
+  let timer;
+  let [isAsking, isStale] = [false, false];
   async function refresh() {
     clearTimeout(timer);
-    if (signal.aborted || (isStale = isAsking)) return;
+    isStale = isAsking;
+    if (signal.aborted || isStale) return;
     isAsking = true;
     const asked = JSON.stringify(query());
     const found = await get(name, query()).catch((error) => error);

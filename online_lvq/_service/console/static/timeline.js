@@ -3,17 +3,11 @@
 import { Chart } from "./chart.js";
 import { clockOf } from "./clock.js";
 import { button, el, fill } from "./dom.js";
-import { colourOf, nameOf } from "./names.js";
+import { colourOf, titleOf } from "./names.js";
 
-export const CONCERNS = { drift: "Slow drift", silent: "Feature missing" }; // their lanes show only when in use
-const LANES = { anomaly: "Alarms", drift: "Drift", silent: "Silent", class: "Answers", labels: "Labels" };
+export const CONCERNS = { drift: "#a15c00", silent: "#465061" }; // their lanes show only when in use
+const LANES = { anomaly: "Alarms", drift: "Wear", silent: "Silent", class: "Answers", labels: "Labels" };
 const [TICK_GAP, LETTER] = [95, 7.5]; // pixels
-
-export const titleOf = (mark) => {
-  if (mark.kind in CONCERNS) return CONCERNS[mark.kind];
-  const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.name);
-  return name === null ? "Unknown anomaly" : nameOf(name);
-};
 
 /** As a query: the features that lie behind an event, which its picture must have. */
 export const behind = (event) => ({
@@ -41,7 +35,12 @@ export class Timeline {
     );
     this.surface = el("div.surface", {}, this.band, this.cursor);
     const lanes = Object.entries(LANES).map(([lane, name]) =>
-      el("div.row", { hidden: lane in CONCERNS }, el("span", { "aria-hidden": "true" }, name), this.lanes[lane]),
+      el(
+        "div.row",
+        { hidden: lane in CONCERNS },
+        el("span", { "aria-hidden": "true" }, name),
+        this.lanes[lane],
+      ),
     );
     this.element = el("div.timeline", {}, this.ruler, lanes, this.chart.element, this.surface);
     this.element.addEventListener("pointermove", (event) => this.point(this.timeAt(event.clientX)));
@@ -94,7 +93,7 @@ export class Timeline {
           this.data[lane].map((mark) => this.mark(mark)),
         );
       this.select(this.selection);
-      this.chart.draw(this.data, this.place, ticks, this.surface.clientWidth);
+      this.chart.draw(this.data, this.place, ticks, this.surface.clientWidth, this.selection);
       this.point(this.pointed ?? null);
     });
   }
@@ -116,9 +115,9 @@ export class Timeline {
   mark(mark) {
     if (mark.end < this.view.start || mark.start > this.view.end) return null;
     const [isAlarm, title] = [mark.kind === "anomaly", titleOf(mark)];
-    const own = isAlarm ? "#c0262d" : mark.kind in CONCERNS && "#a15c00";
+    const own = isAlarm ? "#c0262d" : CONCERNS[mark.kind];
     const colour = own || colourOf(mark.kind ? mark.prediction : mark.label, this.data.normal);
-    return button(el("bdi", {}, isAlarm && "▲ ", title), () => this.onMark(mark), {
+    return button(el("bdi", {}, isAlarm && "▲ ", title, mark.acknowledged && " ✓"), () => this.onMark(mark), {
       class: `mark ${mark.kind ?? "label"}`,
       title: `${title}\n${this.clock.stretch(mark)}`,
       "data-id": mark.id ?? mark.start,

@@ -1,12 +1,13 @@
 // Which stretch of time a timeline shows.
 
 const SETTLE = 150; // milliseconds after a move, before its data is fetched
+const BEFORE_WEAR = 1500; // samples, since it is reported long after it began
 
 export class Viewport {
-  /** `onMove` is called at each move, and `onRest` once the view has come to rest. */
-  constructor(timeline, onMove, onRest) {
-    Object.assign(this, { timeline, onMove, onRest });
-    this.isLive = true; // then it follows the latest reading
+  /** The `first` view is as `query` gives it. `onMove` is called at each move, and `onRest` after the last. */
+  constructor(timeline, first, onMove, onRest) {
+    Object.assign(this, { timeline, first, onMove, onRest });
+    this.isLive = !("start" in first); // then it follows the latest reading
   }
 
   get length() {
@@ -14,12 +15,12 @@ export class Viewport {
   }
 
   get query() {
-    if (!this.timeline.view) return {};
+    if (!this.timeline.view) return this.first;
     return this.isLive ? { length: this.length } : this.timeline.view;
   }
 
   show(data) {
-    this.timeline.show(data, this.isLive && !this.settling ? data.view : this.timeline.view);
+    this.timeline.show(data, this.isLive && !this.settling ? data.view : (this.timeline.view ?? data.view));
     this.onMove();
   }
 
@@ -59,8 +60,12 @@ export class Viewport {
     this.showLatest(this.timeline.data.axis.last - this.timeline.data.axis.first);
   }
 
-  reveal({ start, end, ongoing }) {
+  reveal({ kind, start, end, ongoing }) {
     const { view, data } = this.timeline;
+    if (kind === "drift") {
+      const first = Math.max(start - BEFORE_WEAR * data.axis.step, data.axis.first);
+      return this.move(first, 0, end - first);
+    }
     const isInView = start >= view.start && (end <= view.end || (ongoing && this.isLive));
     if (isInView && end - start > this.length / 100) return;
     this.move((start + end) / 2, 0.5, Math.max(3 * (end - start), 100 * data.axis.step));

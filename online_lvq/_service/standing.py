@@ -8,7 +8,7 @@ from online_lvq.fleet._host import REPEAT_GAP
 GAP, DELAY = REPEAT_GAP / 1e6, 5.0  # seconds. The second is for a message that is still on its way.
 
 
-class Silences:
+class Standing:
     """Only of keys that were heard since we last connected, since we may have missed what the others said."""
 
     def __init__(self, timer: Timer) -> None:

@@ -1,0 +1,1 @@
+"""Telling people of trouble (docs/alarms.md). Start at `notifier.py`."""
