@@ -89,6 +89,7 @@ def search(page):
 def rates(browser, url, broker):
     """Each page is open for three turns, and the turns alternate with those of a closed console."""
     devices, found = Devices(broker), {}
+    pages = {"To do": "", "Fleet": "fleet", "One machine": machine("0"), "Classes": "classes"}
     devices.run(5 * DEVICES)
 
     def rate():
@@ -98,7 +99,7 @@ def rates(browser, url, broker):
         return (len(devices.latencies) - first) / (time.perf_counter() - began)
 
     for _ in range(3):
-        for name, path in (("Fleet", ""), ("One machine", machine("0")), ("Classes", "classes")):
+        for name, path in pages.items():
             closed = rate()
             with browser.new_context() as context:
                 context.new_page().goto(url + path)
@@ -120,8 +121,8 @@ def main(stack, folder):
     ]
     service.terminate()
     _, url = serve(stack, folder / "keys.db", broker)
-    rows.append(["10,000 keys: the fleet's page", *seconds_to_draw(browser, url, ROWS)])
-    rows.append(["Then a search", *seconds_to_draw(browser, url, ROWS, search)])
+    rows.append(["10,000 keys: the fleet's page", *seconds_to_draw(browser, url + "fleet", ROWS)])
+    rows.append(["Then a search", *seconds_to_draw(browser, url + "fleet", ROWS, search)])
     print_table(["Seconds until it is drawn", "Median", "Worst"], rows)
     print_table(["Rate with this page open ÷ without", "Mean", "Worst"], rates(browser, url, broker))
 

@@ -33,4 +33,5 @@ def duration(seconds: float) -> str:
     for unit, size in _UNITS:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.2g} seconds"
+    number = f"{seconds:.2g}"
+    return "1 second" if number == "1" else f"{number} seconds"

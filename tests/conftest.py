@@ -6,6 +6,7 @@ import types
 
 import pytest
 from rig import MOSQUITTO, Rig
+from webhook import Webhook
 
 from online_lvq import GLVQClassifier, LMLVQClassifier, warmup
 
@@ -83,3 +84,12 @@ def console(monkeypatch):
 
     with contextlib.ExitStack() as running:
         yield serve
+
+
+@pytest.fixture
+def hook():
+    pytest.importorskip("apprise", reason="Apprise, the extra 'notify', is not installed")
+    with Webhook() as hook:
+        yield hook
+        hook.may_answer.set()
+        hook.shutdown()

@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["duckdb", "tqdm", "matplotlib", "pyspark", "paho", "pandas", "sklearn"]))
-sys.modules.update(dict.fromkeys(["bokeh", "flask", "waitress", "werkzeug"]))
+sys.modules.update(dict.fromkeys(["bokeh", "flask", "waitress", "werkzeug", "apprise"]))
 """
 
 
@@ -94,6 +94,7 @@ def test_the_demo_needs_no_extra():
         ("from online_lvq.cli import main; main(['evaluate', 'log.csv', '--target', '1'])", "cli"),
         ("from online_lvq.cli import main; main(['serve'])", "mqtt"),
         ("from online_lvq.cli import main; main(['demo', '--console-port', '8080'])", "console"),
+        ("from online_lvq.cli import main; main(['notify', 'json://127.0.0.1'])", "notify"),
     ],
 )
 def test_an_absent_extra_gives_its_install_command(code, extra):

@@ -26,9 +26,10 @@ FAULTS = {"cavitation": (-14, -9, 22, -5), "clogged filter": (-16, 15, 0, 9), "i
 # One pump cavitates until that is named. Then the others take turns.
 FIRST, OTHERS = "pump-3", ("pump-5", "pump-1", "pump-6", "pump-4")
 PAUSE, FAULT_LENGTH, TURN = 4, 40, 60  # seconds
-# A fan's bearing warms from that second on, by so much of its noise each second. A pump stops sending.
-WORN, WEAR_ONSET, WEAR = "fan-3", 900, (0, 0, 0.02)
-DEAD, DEATH = "pump-2", 1560
+DEAD, DEATH = "pump-2", 1560  # it stops sending
+# One fan reports every ten minutes, and has done so for weeks. Its bearing has been warming for a while.
+WORN, WORN_STEP, WORN_PAST, WEAR_ONSET = "fan-4", 600, 3000, -1600  # the last two count its readings
+WEAR = (0, 0, 0.004)  # of the noise, at each reading
 # The stretches of the past that have labels, in seconds from its start.
 LABELLED = {
     "pump-1": [(360, 420, "running")],
@@ -52,10 +53,13 @@ class Plant:
         self._second = 0
         self._named_at: int | None = None
         self._host = Host(fleet)
-        self._host.listen_since(self._began)
+        self._host.listen_since(0.0)
         fleet.normal_classes = ["running"]
         for key, kind in MACHINES.items():
             fleet.set_group(key, kind)
+        fleet.set_group(WORN, "fans")
+        for n in range(-WORN_PAST, 0):
+            self._play_worn(n * WORN_STEP)
 
     @property
     def is_behind(self) -> bool:
@@ -67,10 +71,12 @@ class Plant:
             self._named_at = now
         for key in MACHINES:
             if key != DEAD or now < DEATH:
-                self._host.observe(Reading(key, self._reading(key), self._began + now, t=self._date(now)))
+                self._send(key, self._reading(key), now)
             for start, end, label in LABELLED.get(key, ()):
                 if now == end + 20:
                     fleet.label_between(key, self._date(start), self._date(end - 1), label)
+        if now % WORN_STEP == 0:
+            self._play_worn(now)
         self._host.sweep(self._began + now)
         self._second += 1
 
@@ -98,13 +104,25 @@ class Plant:
     def _reading(self, key: str) -> dict[Any, float]:
         channels, offset, state = KINDS[MACHINES[key]], self._offsets[key], self._state(key)
         jitter = self._rng.normal(size=len(channels)) * (1.6 if state in FAULTS else 1)
-        gaps = offset + np.sin(self._second / 37 + 3 * offset) + jitter + FAULTS.get(state, 0)
-        if key == WORN:
-            gaps += np.multiply(WEAR, np.clip(self._second - WEAR_ONSET, 0, 2 * PAST))
-        return {
-            name: round(usual + noise * gap, 3)
-            for (name, (usual, noise)), gap in zip(channels.items(), gaps.tolist(), strict=True)
-        }
+        gaps = offset + np.sin(self._second / 13 + 3 * offset) + jitter + FAULTS.get(state, 0)
+        return _in_units(channels, gaps)
+
+    def _play_worn(self, second: int) -> None:
+        channels, n_worn = KINDS["fans"], np.clip(second // WORN_STEP - WEAR_ONSET, 0, WORN_PAST)
+        self._send(
+            WORN,
+            _in_units(channels, self._rng.normal(size=len(channels)) + np.multiply(WEAR, n_worn)),
+            second,
+        )
+
+    def _send(self, key: str, x: dict[Any, float], second: int) -> None:
+        self._host.observe(Reading(key, x, self._began + second, t=self._date(second)))
 
     def _date(self, second: int) -> datetime:
         return datetime.fromtimestamp(self._began + second, UTC)
+
+
+def _in_units(channels: dict[str, Any], gaps: Any) -> dict[Any, float]:
+    """The gaps are in multiples of each channel's noise."""
+    pairs = zip(channels.items(), gaps.tolist(), strict=True)
+    return {name: round(usual + noise * gap, 3) for (name, (usual, noise)), gap in pairs}

@@ -43,6 +43,13 @@ class Anomalies:
             departure = self._cases.measure_alarm(machine.name, _span(machine, anomaly))
         return self._named(machine, anomaly, departure)
 
+    def labelled(self, machine: Machine, anomaly: Episode) -> Episode:
+        """Its own label counts at once, since its next sample may be long in coming."""
+        label = self._own_label(machine, anomaly)
+        if label is None or label in {anomaly.name}:
+            return anomaly
+        return anomaly._replace(name=label, chance=1.0, is_corrected=True)
+
     def can_be_announced(self, machine: Machine, anomaly: Episode) -> bool:
         """It waits a little for its name, if there are any."""
         return anomaly.name is not None or anomaly.n >= PATIENCE or not self._cases.names(machine.model_name)

@@ -17,7 +17,7 @@ from online_lvq.fleet._records import Event
 from online_lvq.fleet._stats import as_moment
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.events import EventRow
-from online_lvq.fleet._store.samples import DATES
+from online_lvq.fleet._store.samples import DATES, RINGING
 from online_lvq.fleet._store.text import from_text, to_text
 from online_lvq.fleet._timeline import Chances, Episode, Interval
 
@@ -65,7 +65,9 @@ class Events:
                 self._end_concern(machine, kind, found)
             timeline.pause = pause
         timeline.latest, timeline.era, timeline.time_kind = span, clock.era, clock.kind
-        if timeline.anomaly or timeline.footprint or (review and review.score >= EXCUSED):
+        if timeline.n_ringing:
+            timeline.n_ringing -= 1
+        elif timeline.anomaly or timeline.footprint or (review and review.score >= EXCUSED):
             self._see_score(machine, span, x, review or Review(0.0), found)
         if (n_concerns := self._alarms.n_concerns(machine)) or timeline.drift or timeline.silent:
             self._see_concerns(machine, span, n_concerns, found)
@@ -111,6 +113,7 @@ class Events:
                 episode = self._record(machine, kind, episode, True, found)
             if kind == "anomaly":
                 episode = self._anomalies.close(machine, episode)
+                machine.timeline.n_ringing = 0 if cause == BREAK else RINGING
             if kind not in CONCERNS:
                 self._record(machine, kind, episode, False, found, cause)
         machine.timeline.break_off()
@@ -169,10 +172,8 @@ class Events:
         anomaly = self._anomalies.follow(machine, anomaly, review)
         if anomaly.id is None and self._anomalies.can_be_announced(machine, anomaly):
             anomaly = self._record(machine, "anomaly", anomaly, True, found)
-        elif before is not None and anomaly.name not in {before.name}:
-            self._store.events.put_name(anomaly.id, to_text(anomaly.name, "a label"))
-            if anomaly.id is not None:  # it may have been taken for a normal class so far
-                self._give_notice(_row(machine, "anomaly", anomaly, True), "")
+        elif before is not None:
+            self._note_name(machine, before, anomaly)
         timeline.anomaly = anomaly
 
     def announce(self, machine: Machine) -> None:
@@ -180,6 +181,18 @@ class Events:
         if (anomaly := machine.timeline.anomaly) is not None and anomaly.id is None:
             self._store.protect(machine.timeline)
             machine.timeline.anomaly = self._record(machine, "anomaly", anomaly, True, [])
+
+    def follow_label(self, machine: Machine) -> None:
+        """A stretch has been labelled, which may name the anomaly under way."""
+        if (before := machine.timeline.anomaly) is not None:
+            self._store.protect(machine.timeline)
+            machine.timeline.anomaly = anomaly = self._anomalies.labelled(machine, before)
+            self._note_name(machine, before, anomaly)
+
+    def _note_name(self, machine: Machine, before: Episode, anomaly: Episode) -> None:
+        if anomaly.id is not None and anomaly.name not in {before.name}:
+            self._store.events.put_name(anomaly.id, to_text(anomaly.name, "a label"))
+            self._give_notice(_row(machine, "anomaly", anomaly, True), "")  # it may have passed for normal
 
     def _see_concerns(self, machine: Machine, span: Interval, n_concerns: int, found: list[EventRow]) -> None:
         """Wear spreads from one feature to the next, and is one event. A second dead sensor is news."""

@@ -131,6 +131,7 @@ class Labels:
         if anomaly is not None and span.last >= anomaly.start:
             self._events.announce(machine)
         self._cases.review(machine, span)
+        self._events.follow_label(machine)
 
     def _teach(self, machine: Machine, samples: list[Sample], y: Any, now: float) -> None:
         """Those that have no label yet. If the classifier refuses them, nothing has changed."""

@@ -61,6 +61,7 @@ class Timeline:
     drift: Episode | None = None
     silent: Episode | None = None
     footprint: bytes = b""
+    n_ringing: int = 0  # windows to come, whose scores may only be the end of an anomaly that was cut short
 
     @property
     def is_silent(self) -> bool:

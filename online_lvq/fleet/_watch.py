@@ -67,7 +67,7 @@ class Watch:
         if until is not None:
             if date_unit(*(number := times.as_number(until))) is None:
                 raise ValueError(f"until must be a date, not {until!r}")
-            end = in_microseconds(*number) / times.MICROSECONDS
+            end = min(in_microseconds(*number) / times.MICROSECONDS, times.LATEST)
         if until is not None and end <= now and clock.era == DATES and clock.date_form:
             last = clock.spans(until, until)[0].last
             end = now + (last - clock.latest) / clock.date_form[1]

@@ -21,6 +21,15 @@ HEARD = [f"sensors/+/{kind}" for kind in ("prediction", "receipt", "event", "con
     "homeassistant/#"
 ]
 
+MINUTE = 10  # seconds, in a service that is hasty to call a machine silent
+HASTY_SERVICE = f"""
+import sys
+from online_lvq.cli import main
+from online_lvq.fleet import _pulse
+_pulse.MINUTE = {MINUTE}
+sys.exit(main(["serve", *sys.argv[1:]]))
+"""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -55,9 +64,10 @@ class Rig:
         self.client.loop_start()
         wait_until(lambda: subscribed)
 
-    def start_service(self, *more, ready="listening"):
+    def start_service(self, *more, ready="listening", is_hasty=False):
         flags = ["--port", self.port, "--database", self.folder / "fleet.db", *more]
-        return self._start([sys.executable, ROOT / "examples" / "mqtt_service.py", *map(str, flags)], ready)
+        program = ["-c", HASTY_SERVICE] if is_hasty else [ROOT / "examples" / "mqtt_service.py"]
+        return self._start([sys.executable, *program, *map(str, flags)], ready)
 
     def stop(self, service):
         service.terminate()

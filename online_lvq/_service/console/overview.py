@@ -88,7 +88,7 @@ def rows(fleet: Fleet) -> list[Row]:
     found = []
     for each in fleet.conditions():
         status, state = status_of(each), _state(fleet, each)[0]
-        shown_state = wire.shown(state) or ("unknown anomaly" if each.alarm else "no class yet")
+        shown_state = wire.shown(state) or ("unknown anomaly" if each.alarm else "not known")
         words = wire.shown(each.key), wire.shown(each.group) or "default group", shown_state, STATUSES[status]
         found.append(Row(status, " ".join(words).casefold(), words[0].casefold(), each))
     ranks = {status: rank for rank, status in enumerate(STATUSES)}

@@ -15,13 +15,13 @@ GAP = 10  # a line breaks at so many times the usual step
 
 
 def of(records: list[Record], latest: Record, query: Mapping[str, str]) -> dict[str, Any]:
-    """The query may choose the `features` to draw, and ask for some `also`. Each has a tag to a line."""
+    """The query may choose the `features` to draw, and put some `also` first. Each has a tag to a line."""
     names = list(dict.fromkeys(itertools.chain(latest.x, *(record.x for record in records))))
     tags = {wire.tag(name) or "null": name for name in names}
     # A window has dozens of features for each channel. Its level and its extremes look most like the signal.
     levels = [tag for tag, name in tags.items() if _extremes(name, latest)]
     chosen = query["features"].split("\n") if "features" in query else (levels or list(tags))[:N_SHOWN]
-    also = [tag for tag in query.get("also", "").split("\n") if tag not in chosen]
+    wanted = dict.fromkeys(query.get("also", "").split("\n") + chosen)
     middles = np.array([(wire.position(each.start) + wire.position(each.end)) / 2 for each in records])
 
     def line(name: Any) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def of(records: list[Record], latest: Record, query: Mapping[str, str]) -> dict[
 
     lines = [
         {"feature": tag, **line(tags[tag]), "extremes": [*map(line, _extremes(tags[tag], latest))]}
-        for tag in [tag for tag in also + chosen if tag in tags][:MOST_SHOWN]
+        for tag in [tag for tag in wanted if tag in tags][:MOST_SHOWN]
     ]
     has_score = any(record.score is not None for record in [latest, *records])
     score = _line(middles, [record.score for record in records]) if has_score else None

@@ -1,5 +1,6 @@
 """From the notices in the fleet's file to one receiver. A notice leaves the file only once it is told."""
 
+import math
 import threading
 import time
 from typing import Any
@@ -13,8 +14,9 @@ from online_lvq.fleet._host import Host
 
 NOTE = "receiver"  # for each: the last notice that it has had, and its digest
 MOST_NOTICES = 10_000  # in one message
-# In seconds. Notices gather until none has come for a while, which is longer the more there are.
+# In seconds. Notices gather until none has come for a while, which is longer the more often they came.
 QUIET, LONGEST_QUIET, LONGEST_GATHERING = 3.0, 60.0, 90.0
+QUIET_AFTER = 12.0  # it is so much longer just after a message, whose alarm may be the first of many
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0  # after a failure, or between messages in quick succession
 FAREWELL = 5.0
 
@@ -28,8 +30,9 @@ class Notifier:
         stored: Any = self._host.note(NOTE, self.name) or (cursor, {})
         self.cursor, self._kinds = stored
         self._host.put_note(NOTE, self.name, [self.cursor, self._kinds])
-        self._last, self._due = self.cursor, 0.0
-        self._first_at = self._last_at = self._resumes_at = self._pause = 0.0  # by the steady clock
+        self._last, self._due, self._quiet = self.cursor, 0.0, 0.0
+        self._first_at, self._last_at, self._resumes_at = 0.0, 0.0, -math.inf  # by the steady clock
+        self._pause = 0.0
         self._sending: tuple[_Attempt, int, Digest] | None = None
         self.n_failures = 0  # in a row
 
@@ -38,6 +41,7 @@ class Notifier:
         self.cursor = min(self.cursor, last)  # damage may have cost the latest
         if last != self._last:
             self._last, self._last_at, self._first_at = last, now, self._first_at or now
+            self._quiet = min(self._quiet + QUIET, LONGEST_QUIET)
         if self._sending is not None:
             self.finish(0.0)
         elif now >= self._resumes_at and self._is_ready(now):
@@ -67,7 +71,7 @@ class Notifier:
     def _is_ready(self, now: float) -> bool:
         if self._last == self.cursor:
             return time.time() >= self._due
-        quiet = min(QUIET * (self._last - self.cursor), LONGEST_QUIET)
+        quiet = self._quiet + (QUIET_AFTER if self._first_at < self._resumes_at + LONGEST_QUIET else 0.0)
         return now >= min(self._last_at + quiet, self._first_at + LONGEST_GATHERING)
 
     def _start(self) -> None:
@@ -82,7 +86,7 @@ class Notifier:
 
     def _advance(self, cursor: int, digest: Digest) -> None:
         self.cursor, self._kinds, self._due = cursor, digest.stored(), digest.due
-        self._first_at = 0.0 if cursor == self._last else self._last_at
+        self._first_at, self._quiet = (0.0, 0.0) if cursor == self._last else (self._last_at, QUIET)
         self._host.put_note(NOTE, self.name, [cursor, self._kinds])
 
     def _find(self, id: int) -> Event | None:

@@ -2,19 +2,31 @@
 
 import functools
 import http.server
-import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
-from urllib.parse import urlencode, urlsplit
 
 import pytest
 from exports import READINGS
-from helpers import ROOT, machine, wait_until
+from helpers import machine
+from pages import (
+    IN_A_BROWSER,
+    NASTY,
+    PHONE,
+    column,
+    documented,
+    drag,
+    expect,
+    labels,
+    point,
+    press,
+    told,
+    type_class,
+    wait_for_lines,
+)
 from plants import at, play, readings, signal, watched
 from pump_hall import LEAK, Hall
 from rig import free_port
@@ -22,54 +34,7 @@ from rig import free_port
 from online_lvq import Fleet, GLVQClassifier
 from online_lvq.fleet._host import Host, Reading
 
-playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-expect = playwright.expect
-expect.set_options(timeout=60_000)
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.skipif(not CHROMIUM, reason="no browser: the console's tests need Chromium on the PATH"),
-]
-PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
-NASTY = "<img src=x onerror=alert(1)><b>&amp;\"'$$x$$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. No page may raise an error, or ask any other host for anything."""
-    faults, contexts = [], []
-
-    def visit(url, key=None, **options):
-        options = {"viewport": {"width": 1300, "height": 900}, "timezone_id": "Asia/Tokyo"} | options
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: urlsplit(sent.url).hostname == "127.0.0.1" or faults.append(sent.url))
-        page.goto(url if key is None else f"{url}#/machine?{urlencode({'key': json.dumps(key)})}")
-        if key is not None:
-            wait_for_lines(page)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-@pytest.fixture
-def fleet():
-    """The pump had a leak from 300 to 329 s, and ran hot from 450 to 479 s. Its last reading is at 600 s."""
-    fleet = watched()
-    play(fleet, "pump", (300, None), (30, "leak"), (120, None), (30, "hot"), (121, None))
-    return fleet
+pytestmark = IN_A_BROWSER
 
 
 def test_a_replayed_past_can_be_browsed_and_is_kept(visit, tmp_path):
@@ -88,53 +53,12 @@ def test_a_replayed_past_can_be_browsed_and_is_kept(visit, tmp_path):
         assert len(kept.events("pump-2", kind="anomaly")) == 2
 
 
-def wait_for_lines(page):
-    """Until the last chart has some of the blue of its line."""
-    has_blue = """(canvas) => canvas.getContext("2d").getImageData(0, 0, 2000, 200).data
-        .some((value, i, all) => i % 4 === 0 && value < 100 && all[i + 2] > 200)"""
-    canvas = page.locator(".plot").last.locator("canvas").first
-    wait_until(lambda: canvas.evaluate(has_blue))
-
-
-def point(page, share):
-    box = page.locator(".surface").bounding_box()
-    return {"x": box["x"] + share * box["width"], "y": box["y"] + 170}
-
-
-def drag(page, first, last):
-    page.mouse.move(**point(page, first))
-    page.mouse.down()
-    page.mouse.move(**point(page, last), steps=4)
-    page.mouse.up()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def type_class(page, name):
-    page.get_by_label("Class", exact=True).fill(name)
-    page.keyboard.press("Enter")
-
-
-def told(page, text):
-    expect(page.locator("#notice")).to_contain_text(text)
-
-
-def column(page, heading):
-    return page.locator(f'td[data-heading="{heading}"]')
-
-
-def labels(fleet):
-    return [(each.label, each.samples) for each in fleet.labelled_stretches("pump")]
-
-
 def test_the_fleet_is_ranked_searched_paged_and_kept_up_to_date(console, visit, fleet):
     for i in range(60):
         fleet.predict_one(f"fan {i:02}", readings(1)[0])
     fleet.set_group("fan 07", "Dach")
     play(fleet, "zeta", (300, None))
-    page = visit(console(fleet))
+    page = visit(console(fleet) + "#/fleet")
     expect(column(page, "Machine")).to_have_text(["pump", *(f"fan {i:02}" for i in range(49))])
     expect(page.get_by_role("row").nth(1)).to_contain_text("2 to name")
     play(fleet, "zeta", (20, "leak"), first=300)
@@ -205,7 +129,7 @@ def test_the_view_moves_and_events_say_why(console, visit, fleet):
 
 
 def test_a_keyboard_alone_can_label(console, visit, fleet):
-    page = visit(console(fleet))
+    page = visit(console(fleet) + "#/fleet")
     expect(column(page, "Machine")).to_have_count(1)
     while page.evaluate("document.activeElement.textContent") != "pump":
         page.keyboard.press("Tab")
@@ -244,7 +168,7 @@ def test_fingers_can_label_and_zoom_on_a_phone(console, visit, fleet):
 
 
 def test_a_slow_click_outlasts_an_update(console, visit, fleet):
-    page = visit(console(fleet))
+    page = visit(console(fleet) + "#/fleet")
     with page.expect_response("**/api/keys*"):
         column(page, "Machine").get_by_role("link").hover()
         page.mouse.down()
@@ -331,7 +255,8 @@ def test_names_stay_text_and_fit_a_phone(console, visit, name):
     )
     for path, shown in (
         (None, ".reasons td"),
-        ("", "td a"),
+        ("", ".troubles a"),
+        ("fleet", "td a"),
         ("questions", ".chips bdi"),
         ("classes", "td b"),
     ):
@@ -340,14 +265,6 @@ def test_names_stay_text_and_fit_a_phone(console, visit, name):
         expect(page.locator(shown).first).to_have_text(name)
         assert page.locator("main img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
-
-
-def test_a_token_lets_the_browser_in(console, visit, fleet):
-    page = visit(
-        console(fleet, "a secret"), "pump", http_credentials={"username": "", "password": "a secret"}
-    )
-    type_class(page, "hot")
-    told(page, "as “hot”")
 
 
 def test_a_page_of_another_site_gets_nothing(console, visit, fleet, tmp_path):
@@ -370,12 +287,6 @@ def test_a_page_of_another_site_gets_nothing(console, visit, fleet, tmp_path):
     assert outcomes == ["rejected"] * 3 and fleet.normal_classes == []
 
 
-def documented(page, command):
-    """The flags of its example there, but for the port."""
-    text = (ROOT / page).read_text(encoding="utf-8")
-    return shlex.split(re.search(rf"online-lvq {command} (.*)--console-port 8080", text)[1])
-
-
 def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
     rig.start_broker("")
     flags = [
@@ -390,6 +301,7 @@ def test_the_service_from_its_first_reading_through_a_kill(console, rig, visit):
     expect(page.locator("main")).to_contain_text(re.compile(f"127.0.0.1:{rig.port}.*sensors/./reading"))
     _, *example = shlex.split(page.locator("pre").inner_text())
     rig.publish(example[example.index("-t") + 1], example[example.index("-m") + 1].encode())
+    page.get_by_role("link", name="1 machine").click()
     page.get_by_role("link", name="pump-1").click()
     wait_for_lines(page)
     drag(page, 0.5, 1.01)
@@ -424,10 +336,9 @@ def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
         try:
             page = visit(re.search(r"http://\S+", demo.stdout.readline())[0])
             expect(page.locator("#made-up")).to_contain_text("This plant is made up.")
-            expect(page.get_by_role("row").nth(1)).to_contain_text(
-                re.compile("pump-3.*Alarm.*unknown anomaly")
-            )
-            column(page, "Machine").get_by_role("link").first.click()
+            firsts = ["Alarmpump-3Unknown anomaly", "Silentpump-2No readings", "Wearfan-4Slow wear"]
+            expect(page.locator(".troubles h2")).to_contain_text(firsts)
+            page.locator(".troubles a").first.click()
             type_class(page, "gravel")
             expect(page.locator("#made-up")).to_contain_text("pump-5, but the fleet calls it gravel")
             page.get_by_role("link", name="Fleet").click()
@@ -441,7 +352,7 @@ def test_an_alarm_has_its_sentence_and_a_silent_feature_its_lane(console, visit,
     for second, x in enumerate(readings(60), 601):
         fleet.predict_one("pump", x | {"amps": None}, t=at(second))
     page = visit(console(fleet), "pump")
-    expect(page.get_by_role("group", name="Drift")).to_have_count(0)
+    expect(page.get_by_role("group", name="Wear")).to_have_count(0)
     page.get_by_role("group", name="Silent").get_by_role("button").click()
     expect(page.locator("aside")).to_contain_text("amps has been missing from the last")
     page.get_by_role("group", name="Alarms").get_by_role("button").first.click()

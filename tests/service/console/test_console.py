@@ -110,7 +110,6 @@ def test_with_a_token_every_route_needs_it(console, fleet):
     right, wrong = (f"Basic {base64.b64encode(f'me:{p}'.encode()).decode()}" for p in ("sésame 42", "sésame"))
     paths = [
         "/",
-        "/static/console.js",
         "/bokeh/bokeh.min.js",
         "/api/keys",
         "/api/about",
@@ -119,7 +118,7 @@ def test_with_a_token_every_route_needs_it(console, fleet):
     for login in ({}, {"Authorization": wrong}, {"Authorization": "Bearer "}, {"Authorization": "Basic !"}):
         assert {send(url, path, **login)[0] for path in [*paths, "/nothing"]} == {401}
         assert send(url, "/api/normal", {"label": '"ok"', "normal": True}, **login)[0] == 401
-    assert send(url, "/")[2]["WWW-Authenticate"].startswith("Basic") and everything(fleet) == before
+    assert send(url, "/")[2]["WWW-Authenticate"].startswith("Bearer") and everything(fleet) == before
     assert {send(url, path, Authorization=right, Host="plant.example")[0] for path in paths} == {200}
 
 
@@ -175,6 +174,12 @@ def test_a_form_changes_nothing_and_loopback_has_many_names(console, fleet):
         ("normal", {"label": '"ok"', "normal": "yes"}, "true or false"),
         ("move", {"key": '"other"', "group": '"a"'}, "no machine called other"),
         ("move", {"key": PUMP}, "'group'"),
+        ("label", stretch(200, 209) | {"label": '"gone"', "isChosen": True}, "renamed or is gone"),
+        ("acknowledge", {"event": 999}, "has left the history"),
+        ("acknowledge", {"through": 999, "note": 7}, "note must be text"),
+        ("mute", {"key": PUMP, "seconds": -1}, "within the next year"),
+        ("mute", {"key": '"other"', "seconds": 60}, "no machine called other"),
+        ("remove", {"key": '"other"', "confirmed": True}, "no machine called other"),
         ("delete", {"key": PUMP}, "not found"),
     ],
     ids=lambda value: f"{value!s:.20}",
@@ -193,6 +198,8 @@ def test_a_bad_request_is_told_why_and_changes_nothing(console, fleet, name, bod
         ("label", stretch(50, 150) | {"label": None}),
         ("label", stretch(300, 329) | {"label": '"boost"', "normal": True}),
         ("rename", {"old": '"fine"', "new": '"ok"'}),
+        ("rename", {"old": '"fine"', "new": '"OK"'}),
+        ("label", stretch(200, 209) | {"label": '"fine"', "normal": True}),
     ],
 )
 def test_what_cannot_be_undone_asks_first_and_is_then_committed(console, fleet, tmp_path, name, body):

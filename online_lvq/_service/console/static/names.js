@@ -38,10 +38,13 @@ export function machineLink(key, place = {}) {
   return el("a", { href, "data-id": href }, named(key));
 }
 
+/** Of the whole machine, and not of one channel. */
+export const isSilence = (mark) => mark.kind === "silent" && !mark.reasons.length;
+
 /** Of an event or a label. */
 export function titleOf(mark) {
   if (mark.kind === "drift") return "Slow wear";
-  if (mark.kind === "silent") return mark.reasons.length ? "Channel missing" : "No readings";
+  if (mark.kind === "silent") return isSilence(mark) ? "No readings" : "Channel missing";
   const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.name);
   return name === null ? "Unknown anomaly" : nameOf(name);
 }
@@ -53,7 +56,7 @@ export function badge(status) {
 
 export function stateOf(row) {
   if (row.state !== null) return named(row.state);
-  return el("span.muted", {}, row.status === "alarm" ? "unknown anomaly" : "no class yet");
+  return el("span.muted", {}, row.status === "alarm" ? "unknown anomaly" : "not known");
 }
 
 export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;

@@ -3,7 +3,7 @@
 import { acknowledge } from "./actions.js";
 import { wallTime } from "./clock.js";
 import { button, el, fill } from "./dom.js";
-import { amount, count, named, titleOf } from "./names.js";
+import { amount, count, isSilence, named, titleOf } from "./names.js";
 import { Picker } from "./picker.js";
 import { change } from "./service.js";
 import { CONCERNS } from "./timeline.js";
@@ -82,6 +82,7 @@ export class SelectionPanel {
     const isOpen = chosen.kind && chosen.kind !== "class" && !chosen.acknowledged;
     const answer = () =>
       acknowledge(el("bdi", {}, titleOf(chosen)), { event: chosen.id }).then(this.onChange);
+    this.picker.element.hidden = isSilence(chosen);
     fill(this.details, this.describe(chosen));
     fill(
       this.extras,
@@ -118,6 +119,7 @@ export class SelectionPanel {
   describe(chosen) {
     const { kind, label, prediction, name, samples, ongoing, confidence, sentence, acknowledged, note } =
       chosen;
+    const { clock } = this.timeline;
     const kinds = { anomaly: "Alarm", class: "Answer", drift: "Warning", silent: "Warning" };
     const what = kinds[kind] ?? (samples ? "Label" : "Selection");
     const isRenamed = kind === "anomaly" && (label ?? name) !== prediction;
@@ -125,7 +127,11 @@ export class SelectionPanel {
     return [
       el("p.eyebrow", {}, what, ongoing && " · going on"),
       el("h2", {}, kind || samples ? el("bdi", {}, titleOf(chosen)) : "What happened here?"),
-      el("p.muted", {}, this.timeline.clock.stretch(chosen)),
+      el(
+        "p.muted",
+        {},
+        ongoing && isSilence(chosen) ? `Since ${clock.moment(chosen.start)}` : clock.stretch(chosen),
+      ),
       samples && el("p", {}, count(samples, this.timeline.data.axis.window ? "window" : "reading")),
       sentence ? el("p", {}, el("bdi", {}, sentence)) : null,
       acknowledged &&
@@ -140,12 +146,11 @@ export class SelectionPanel {
           `Confidence ${Math.round(100 * confidence)}%`,
           kind === "class" && label && [". Labelled as ", named(label)],
         ),
-      kind && this.reasons(chosen),
+      kind && !isSilence(chosen) && this.reasons(chosen),
     ];
   }
 
   reasons({ kind, reasons }) {
-    if (kind === "silent" && !reasons.length) return null;
     if (!reasons.length) return el("p.muted", {}, "No feature set it apart from another class.");
     const row = ({ feature, value, usual }) => {
       const properties = { class: "link", title: "Show in the chart", "data-id": feature };
