@@ -16,6 +16,7 @@ from plugs import figures
 from rig import ROOMY
 
 from online_lvq import GLVQClassifier, SignalClassifier
+from online_lvq.fleet._host import Host
 
 PAGE = (ROOT / "docs/devices.md").read_text(encoding="utf-8")
 COMMANDS = [shlex.split(flags) for flags in re.findall(r"^online-lvq serve (.*)", PAGE, re.M)]
@@ -163,7 +164,9 @@ def test_discovery_is_repeated_at_birth_and_removed_with_its_key(rig):
     service = rig.start_service(*COMMANDS[4])
     for key in ("a b", "a_b", "Kühl {{ 1 }}"):
         play(rig, zigbee2mqtt, key, [45])
-        assert rig.wait_for(key, "condition", 1) == [{"state": None, "confidence": None, "problem": False}]
+        assert rig.wait_for(key, "condition", 1) == [
+            {"state": None, "confidence": None, "problem": False, "silent": False, "muted_until": None}
+        ]
     found = {topic: json.loads(body) for topic, body in rig.retained().items() if topic.endswith("/config")}
     assert len({body["unique_id"] for body in found.values()}) == len(found) == 9
     assert all(re.fullmatch(r"homeassistant/(binary_)?sensor/[\w-]+/\w+/config", t, re.A) for t in found)
@@ -210,14 +213,30 @@ def test_home_assistant_itself(rig):
         print(file=hass.stdin)
         return json.loads(hass.stdout.readline())
 
-    wait_until(lambda: devices() == {key: {"State": "unknown", "Confidence": "unknown", "Problem": "off"}})
+    wait_until(
+        lambda: (
+            devices()
+            == {key: {"State": "unknown", "Confidence": "unknown", "Problem": "off", "Reporting": "on"}}
+        )
+    )
     rig.send(key, "label", {"start": answers[0]["t"], "end": answers[-1]["t"], "y": "idle"})
     play(rig, zigbee2mqtt, key, [45] * 20, 150)
-    wait_until(lambda: devices()[key] == {"State": "idle", "Confidence": "100", "Problem": "off"})
+    wait_until(
+        lambda: devices()[key] == {"State": "idle", "Confidence": "100", "Problem": "off", "Reporting": "on"}
+    )
     play(rig, zigbee2mqtt, key, [90] * 10, 170)
     wait_until(lambda: devices()[key]["Problem"] == "on")
     with rig.stop(service) as fleet:
         wait_until(lambda: set(devices()[key].values()) == {"unavailable"})
+        Host(fleet).sweep(time.time() + 86_400)
+    service = rig.start_service(*COMMANDS[4])
+    wait_until(
+        lambda: (
+            devices()[key]
+            == {"State": "unknown", "Confidence": "unknown", "Problem": "on", "Reporting": "off"}
+        )
+    )
+    with rig.stop(service) as fleet:
         del fleet[key]
     rig.start_service(*COMMANDS[4])
     wait_until(lambda: devices() == {})

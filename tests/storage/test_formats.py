@@ -17,6 +17,7 @@ from plants import watched
 from pump_hall import CLEANING, LEAK, Hall
 
 from online_lvq import Fleet, GLVQClassifier, LVQDetector, Window, from_bytes, load
+from online_lvq.fleet._host import Host
 from online_lvq.fleet._reports import survey
 from online_lvq.fleet._store.text import to_text
 
@@ -153,7 +154,7 @@ def test_a_fleet_is_surveyed_as_it_is_and_converted_when_opened(sample, tmp_path
     with Fleet(GLVQClassifier(), path=path) as fleet:
         assert {key: fleet.stats(key).recall for key in fleet} == {k: s.recall for k, s in surveyed.items()}
     with contextlib.closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (7,)
+        assert database.execute("PRAGMA user_version").fetchone() == (8,)
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
@@ -259,3 +260,31 @@ def test_a_stored_fleets_names_and_verdicts_hold(sample, tmp_path):
         assert [hall.event(hall.visit(key, LEAK)).prediction for key in "ab"] == ["leak", "leak"]
         hall.run("a", 40, CLEANING)
         assert not hall.condition("a").problem
+
+
+def test_a_stored_fleets_silence_mute_acknowledgement_and_notices_hold(clock, tmp_path):
+    """Three keys sent a reading a minute. "dead" stopped, and "leaky" alarmed, and was then muted for a day."""
+    with watched(path=shutil.copy(FORMATS / "fleet-8.db", tmp_path)) as fleet:
+        dead, leaky, well = fleet.conditions()
+        assert (dead.silent, leaky.muted_until.timestamp(), well.problem) == (True, clock.now + 86_400, False)
+        (alarm,) = fleet.events("leaky")
+        assert (alarm.note, alarm.acknowledged.timestamp(), list(alarm.ranges)) == (
+            "Seen.",
+            clock.now,
+            ["flow"],
+        )
+        assert [(each.event, each.cause) for each in Host(fleet).notices(0, 9)] == [
+            (1, ""),
+            (2, ""),
+            (1, "mute"),
+        ]
+        clock.now += 301
+        assert [each.silent for each in fleet.conditions()] == [True, False, True]
+
+
+@pytest.mark.parametrize("sample", ["fleet-4-named.db", "fleet-7.db"])
+def test_a_key_of_an_earlier_format_falls_silent_unless_it_is_heard(clock, sample, tmp_path):
+    with watched(path=shutil.copy(FORMATS / sample, tmp_path)) as fleet:
+        assert not fleet.conditions("a")[0].silent
+        clock.now += 3601
+        assert fleet.conditions("a")[0].silent

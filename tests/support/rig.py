@@ -21,12 +21,13 @@ HEARD = [f"sensors/+/{kind}" for kind in ("prediction", "receipt", "event", "con
     "homeassistant/#"
 ]
 
-MINUTE = 10  # seconds, in a service that is hasty to call a machine silent
+MINUTE = 10  # seconds, by the clocks of a hasty service
 HASTY_SERVICE = f"""
-import sys
+import sys, time
+for name in ("time", "monotonic"):
+    real = getattr(time, name)
+    setattr(time, name, lambda real=real, start=real(): start + (real() - start) * 60 / {MINUTE})
 from online_lvq.cli import main
-from online_lvq.fleet import _pulse
-_pulse.MINUTE = {MINUTE}
 sys.exit(main(["serve", *sys.argv[1:]]))
 """
 
