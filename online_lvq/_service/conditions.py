@@ -60,7 +60,8 @@ class Conditions:
         )
 
     def publish(self) -> None:
-        self.note_keys(itertools.islice(self._round, KEYS_IN_A_TURN))
+        if self._broker.is_connected:  # or a kill would leave a deleted key's topics there for good
+            self.note_keys(itertools.islice(self._round, KEYS_IN_A_TURN))
         while self._outdated and not self._broker.is_behind:
             if (key := self._outdated.popitem()[0]) not in self._told:
                 found = configurations(self._topics, key)

@@ -87,6 +87,7 @@ class Service:
             self._origins.read_again()
             self._conditions.forget(removed)
         self._conditions.review()
+        self._has_news = True
 
     def _work(self) -> None:
         if self._broker.inbox and not self._broker.is_behind:

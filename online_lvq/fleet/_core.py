@@ -44,6 +44,7 @@ class Core:
     ) -> None:
         self._lock, self._file = threading.RLock(), OwnedFile(path)
         self._listener: Callable[[Event], Any] | None = None
+        self._listening_thread: threading.Thread | None = None
         self._is_closed = self._is_busy = self._is_telling = False
         self._is_overtaken = self._is_retrying = False  # see `_commit_in_mid_call`
         try:
@@ -99,7 +100,9 @@ class Core:
             except RuntimeError:  # the wait for it was interrupted
                 pass
 
-    def listen(self, listener: Callable[[Event], Any] | None) -> None:
+    def listen(self, listener: Callable[[Event], Any] | None, thread: threading.Thread | None = None) -> None:
+        """Given a thread, the news waits for a commit of that one."""
+        self._listening_thread = thread
         self._listener, self.pipeline.events.has_listener = listener, listener is not None
 
     def commit(self) -> None:
@@ -208,7 +211,8 @@ class Core:
     def _tell(self) -> None:
         """The listener may use the fleet. Any events that it causes wait for their turn."""
         events, table = self.pipeline.events, self.store.events
-        if self._is_telling or self._listener is None:
+        is_its_thread = self._listening_thread in (None, threading.current_thread())
+        if self._is_telling or self._listener is None or not is_its_thread:
             return
         try:
             self._is_telling = True

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import threading
 import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -107,7 +108,8 @@ class Host:
         return self._run(self._pipeline.early.expire, now)
 
     def listen(self, listener: Callable[[Event], Any]) -> None:
-        self._core.listen(listener)
+        """It is called in this thread alone, since no other may use the link to the broker."""
+        self._core.listen(listener, threading.current_thread())
 
     def listen_since(self, now: float) -> None:
         """Readings could not reach us before. From here on, only `sweep` finds that a key is silent."""

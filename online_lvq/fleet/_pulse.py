@@ -36,7 +36,7 @@ class Pulse:
 
     def _patience(self, is_on_change: bool) -> float:
         """A first burst of messages says nothing of the pace, and nor do an appliance's busy minutes."""
-        least = HOUR if is_on_change or self.heard - self.first < MINUTE else MINUTE
+        least = HOUR if is_on_change or abs(self.heard - self.first) < MINUTE else MINUTE
         usual = _faded(self.longest[-1], self.heard) if len(self.longest) == VISITS else 0.0
         return max(least, PACES * self.pace, PAUSES * usual)
 

@@ -5,7 +5,8 @@ import time
 from typing import Any, NamedTuple
 
 from online_lvq._inputs import times
-from online_lvq._signals.clock import date_unit, in_microseconds
+from online_lvq._signals.clock import date_unit, in_microseconds, log
+from online_lvq._storage.part import CheckpointError
 from online_lvq.fleet._events import MUTED, Events
 from online_lvq.fleet._machine import Machine, Machines
 from online_lvq.fleet._store import Store
@@ -46,7 +47,7 @@ class Watch:
         self._store.protect(pulse)
         self._store.protect(machine)
         is_whole = pulse.heard > 0 and pulse.heard >= self.since and not pulse.was_muted
-        pause = max(now - pulse.heard, step) if is_whole else 0.0
+        pause = max(now - pulse.heard, step, 0.0) if is_whole else 0.0
         machine.patience, pulse.was_muted = pulse.beat(now, pause, machine.clock.is_on_change), False
         self._await(machine)
 
@@ -92,14 +93,13 @@ class Watch:
         changed = [
             name for name, each in awaited.items() if each.due(since, NEARLY if is_any_silent else 1) <= now
         ]
-        for name in changed:
+        for name in changed.copy():
             del awaited[name]
-            if (machine := self._machines.edit(name)).muted_until is not None:
-                self._unmute(machine, now)
-            else:
-                self._events.begin_silence(machine, now)
-                self._store.protect(machine)
-                machine.patience = None
+            try:
+                self._expire(self._machines.edit(name), now)
+            except CheckpointError as error:  # one damaged key must not stop every commit
+                log.error("%.300s is overdue, but damaged: %.300s", name, error)
+                changed.remove(name)
         self._soonest = min((each.due(since) for each in awaited.values()), default=math.inf)
         return changed
 
@@ -107,6 +107,14 @@ class Watch:
         self._store.undo.append((self._forget, None))
         if self._awaited is not None:
             self._awaited.pop(name, None)
+
+    def _expire(self, machine: Machine, now: float) -> None:
+        if machine.muted_until is not None:
+            self._unmute(machine, now)
+            return
+        self._events.begin_silence(machine, now)
+        self._store.protect(machine)
+        machine.patience = None
 
     def _unmute(self, machine: Machine, now: float) -> None:
         """It is awaited as if it had just been heard."""
@@ -120,9 +128,8 @@ class Watch:
     def _await(self, machine: Machine) -> None:
         self.forget_key(machine.name)
         if self._awaited is not None and (machine.patience or machine.muted_until):
-            self._awaited[machine.name] = own = _Awaited(
-                machine.pulse.heard, machine.patience, machine.muted_until
-            )
+            own = _Awaited(machine.pulse.heard, machine.patience, machine.muted_until)
+            self._awaited[machine.name] = own
             self._soonest = min(self._soonest, own.due(self.since))
 
     def _forget(self, _: object = None) -> None:

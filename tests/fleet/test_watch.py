@@ -234,3 +234,13 @@ def test_an_event_that_was_pickled_without_the_later_fields_gets_their_defaults(
         del vars(event)[name]
     opened = pickle.loads(pickle.dumps(event))
     assert isinstance(opened, Event) and (opened.ranges, opened.note) == ({}, "")
+
+
+def test_a_damaged_key_that_is_overdue_stops_no_commit(clock, path, sql):
+    with watched(path=path) as fleet:
+        live(fleet, clock, readings(5), keys=["broken", "pump"])
+    sql(path, "UPDATE machines SET stats = '{' WHERE key LIKE '%broken%'")
+    with watched(path=path) as fleet:
+        clock.now += HOUR
+        fleet.commit()
+        assert [(event.key, event.kind) for event in fleet.events()] == [("pump", "silent")]

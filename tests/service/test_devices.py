@@ -168,7 +168,7 @@ def test_discovery_is_repeated_at_birth_and_removed_with_its_key(rig):
             {"state": None, "confidence": None, "problem": False, "silent": False, "muted_until": None}
         ]
     found = {topic: json.loads(body) for topic, body in rig.retained().items() if topic.endswith("/config")}
-    assert len({body["unique_id"] for body in found.values()}) == len(found) == 9
+    assert len({body["unique_id"] for body in found.values()}) == len(found) == 12
     assert all(re.fullmatch(r"homeassistant/(binary_)?sensor/[\w-]+/\w+/config", t, re.A) for t in found)
     (availability,) = {body["availability_topic"] for body in found.values()}
     assert rig.retained()[availability] == b"online"

@@ -263,7 +263,7 @@ def test_a_stored_fleets_names_and_verdicts_hold(sample, tmp_path):
 
 
 def test_a_stored_fleets_silence_mute_acknowledgement_and_notices_hold(clock, tmp_path):
-    """Three keys sent a reading a minute. "dead" stopped, and "leaky" alarmed, and was then muted for a day."""
+    """Three keys sent a reading a minute. "dead" stopped. "leaky" alarmed, and was muted for a day."""
     with watched(path=shutil.copy(FORMATS / "fleet-8.db", tmp_path)) as fleet:
         dead, leaky, well = fleet.conditions()
         assert (dead.silent, leaky.muted_until.timestamp(), well.problem) == (True, clock.now + 86_400, False)

@@ -210,7 +210,7 @@ def test_a_class_that_only_a_flag_named_is_renamed_for_good(console, rig, visit)
         assert fleet.normal_classes == ["idle", "washing"] and "'idel' is left out" in rig.log.read_text()
 
 
-def test_the_retained_condition_follows_an_unticked_class_at_once(console, rig, visit):
+def test_the_retained_condition_follows_an_unticked_class_and_a_mute_at_once(console, rig, visit):
     hall = Hall("a", path=rig.folder / "fleet.db")
     hall.label(hall.run("a", 40, LEAK), "ok")
     hall.fleet.close()
@@ -220,7 +220,14 @@ def test_the_retained_condition_follows_an_unticked_class_at_once(console, rig, 
     page = visit(f"http://127.0.0.1:{port}/#/classes")
     page.get_by_label("ok is normal").click()
     wait_until(lambda: json.loads(rig.retained()["sensors/a/condition"])["problem"])
-    assert not rig.heard["sensors/a/prediction"]
+    page.goto(f"http://127.0.0.1:{port}/#/")
+    press(page, "Mute")
+    page.get_by_role("dialog").get_by_role("button", name="Mute").click()
+    wait_until(
+        lambda: [each["ongoing"] for each in rig.bodies("a", "event") if each["kind"] == "anomaly"] == [False]
+    )
+    wait_until(lambda: rig.bodies("a", "condition")[-1]["muted_until"])
+    assert not rig.bodies("a", "condition")[-1]["problem"] and not rig.heard["sensors/a/prediction"]
 
 
 def test_the_counts_and_the_file_of_labels_agree_after_a_removal(console, visit, fleet):
