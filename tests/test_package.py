@@ -172,7 +172,8 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
             scope = test.globs
         elif language == "sh":
             for command in re.findall(r"^online-lvq (.*)", block, re.M):
-                assert main(shlex.split(command, comments=True)) == 0
+                if "://" not in command:  # it names a server, so a test that starts one runs it
+                    assert main(shlex.split(command, comments=True)) == 0
     assert n_run
 
 

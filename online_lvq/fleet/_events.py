@@ -249,11 +249,9 @@ class Events:
         return episode
 
     def _give_notice(self, row: EventRow, cause: str) -> None:
-        """What was told may have been called normal since, and its end is still owed."""
-        if self.has_receivers:
-            is_trouble = self.is_trouble(row) and cause != MUTED
-            if is_trouble or (not row.ongoing and (row.kind != "class" or not self._alarms.are_on)):
-                self._store.events.add_notice(row.id, is_trouble, cause)
+        """Also of what is no trouble, since it may have been so until now. Under a detector no class is."""
+        if self.has_receivers and not (row.kind == "class" and self._alarms.are_on):
+            self._store.events.add_notice(row.id, self.is_trouble(row) and cause != MUTED, cause)
 
 
 def _time_at(machine: Machine, now: float) -> Any:

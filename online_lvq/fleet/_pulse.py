@@ -6,6 +6,8 @@ from online_lvq._signals.clock import DAY, MINUTE
 
 HOUR = 60 * MINUTE
 PACES, PAUSES = 5, 2  # times its usual pause, and its longest usual one, after which it is overdue
+# The pauses of a device that reports on change have a long tail, and its repeats must have time to alarm.
+PAUSES_ON_CHANGE, LEAST_ON_CHANGE = 3, 3 * HOUR
 VISITS = 3  # after which a silence is a usual pause, such as a night
 MEMORY = 16  # times its own length, over which a pause is forgotten
 SHORTEST_MEMORY = 2 * DAY
@@ -35,10 +37,11 @@ class Pulse:
         return self._patience(is_on_change) if self.pace else UNKNOWN_PATIENCE
 
     def _patience(self, is_on_change: bool) -> float:
-        """A first burst of messages says nothing of the pace, and nor do an appliance's busy minutes."""
-        least = HOUR if is_on_change or abs(self.heard - self.first) < MINUTE else MINUTE
         usual = _faded(self.longest[-1], self.heard) if len(self.longest) == VISITS else 0.0
-        return max(least, PACES * self.pace, PAUSES * usual)
+        if is_on_change:
+            return max(LEAST_ON_CHANGE, PACES * self.pace, PAUSES_ON_CHANGE * usual)
+        is_young = abs(self.heard - self.first) < MINUTE  # a first burst of messages says nothing of the pace
+        return max(HOUR if is_young else MINUTE, PACES * self.pace, PAUSES * usual)
 
 
 def _faded(remembered: tuple[float, float], now: float) -> float:

@@ -76,7 +76,7 @@ def test_a_pause_that_has_come_three_times_is_usual_until_it_stays_away(clock):
         live(fleet, clock, readings(48), 600)
         nights.append(is_silent_after(fleet, clock, 16 * HOUR))
     assert nights == [True] * 3 + [False] * 3
-    live(fleet, clock, readings(12 * 144), 600)
+    live(fleet, clock, readings(14 * 144), 600)
     assert is_silent_after(fleet, clock, HOUR)
 
 
@@ -125,8 +125,8 @@ def test_a_silent_machines_last_value_no_longer_stands(clock):
     for pause in [30, 30, 30, 30, 900] * 6:
         clock.now += pause
         host.observe(Reading("plug", {"watts": float(pause)}, clock.now, roles={}))
-    assert not is_silent_after(fleet, clock, 3000, "plug") and host.repeat("plug", clock.now)
-    assert is_silent_after(fleet, clock, 700, "plug") and host.repeat("plug", clock.now) is None
+    assert not is_silent_after(fleet, clock, 3 * HOUR - 1, "plug") and host.repeat("plug", clock.now)
+    assert is_silent_after(fleet, clock, 2, "plug") and host.repeat("plug", clock.now) is None
 
 
 def test_a_muted_machine_is_recorded_but_makes_no_event_and_no_normal(clock, path):

@@ -188,10 +188,10 @@ def test_a_deleted_key_leaves_nothing_on_the_broker(rig):
         rig.wait_for(key, "event", 1)
     with rig.stop(service) as fleet:
         del fleet["old"]
-    assert sum("old" in topic for topic in rig.retained()) == 5
+    assert sum("old" in topic for topic in rig.retained()) == 6
     rig.start_service()
     wait_until(lambda: not any("old" in topic for topic in rig.retained()))
-    assert sum("kept" in topic for topic in rig.retained()) == 5
+    assert sum("kept" in topic for topic in rig.retained()) == 6
 
 
 @pytest.mark.skipif("HOME_ASSISTANT_PYTHON" not in os.environ, reason="HOME_ASSISTANT_PYTHON is not set")

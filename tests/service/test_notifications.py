@@ -229,21 +229,26 @@ def test_an_alarm_that_silence_cuts_short_is_not_said_to_have_ended(plant, hook)
     assert "no longer followed, since the machine fell silent" in hook.bodies[1]["message"]
 
 
-def test_nobody_is_told_of_a_muted_machine_a_normal_alarm_or_a_removed_machine(plant, hook):
-    plant.run(20, "boost"), plant.run(50)
-    plant.name("cleaning")
-    plant.fleet.normal_classes = ["cleaning"]
+def test_nobody_is_told_of_a_muted_machine(plant, hook):
     plant.run(20, "leak")
-    hook.bodies.clear()
     plant.fleet.mute("pump", plant.clock.now + HOUR)
-    plant.run(100, "hot"), plant.run(300, keys=["pump", "fan"]), plant.run(20, "boost", keys=["fan"])
-    assert plant.fleet.events("fan", kind="anomaly")[-1].name == "cleaning"
-    plant.run(50, keys=["pump", "fan"])
-    for x in readings(20, "hot"):
-        plant.fleet.predict_one("fan", x)
-    del plant.fleet["fan"]
-    plant.run(400)
-    assert hook.titles == [] and len(Host(plant.fleet).notices(0, 100)) == 1
+    plant.run(300, "hot"), plant.wait(500), plant.run(50)
+    assert hook.titles == ["Alarm on pump"] and len(Host(plant.fleet).notices(0, 100)) == 1
+    plant.run(20, "hot")
+    assert hook.titles == ["Alarm on pump"] * 2
+
+
+@pytest.mark.parametrize("answer", ["it is normal", "it is removed"])
+def test_nobody_is_told_of_an_alarm_that_was_answered_first(plant, hook, answer):
+    plant.fleet.normal_classes = ["cleaning"]
+    for x in readings(20, "boost"):
+        plant.fleet.predict_one("pump", x)
+    if answer == "it is normal":
+        plant.name("cleaning")
+    else:
+        del plant.fleet["pump"]
+    plant.run(100)
+    assert hook.titles == []
 
 
 def test_an_outage_of_the_receiver_ends_in_one_message(plant, hook):

@@ -284,6 +284,7 @@ def test_a_stored_fleets_silence_mute_acknowledgement_and_notices_hold(clock, tm
 
 @pytest.mark.parametrize("sample", ["fleet-4-named.db", "fleet-7.db"])
 def test_a_key_of_an_earlier_format_falls_silent_unless_it_is_heard(clock, sample, tmp_path):
+    clock.now = 2e9  # after the samples were made
     with watched(path=shutil.copy(FORMATS / sample, tmp_path)) as fleet:
         assert not fleet.conditions("a")[0].silent
         clock.now += 3601

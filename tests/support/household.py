@@ -46,6 +46,9 @@ class Script:
         if topic.endswith("/event"):
             self.events.append(json.loads(payload) | {"told": self.now})
 
+    def lag(self):
+        return 0.0
+
     def was_queued(self, message):
         return False
 
