@@ -257,3 +257,14 @@ def test_a_wrong_or_changed_token_brings_the_login_behind_a_tls_proxy(console, v
         log_in("another")
         expect(page.get_by_role("heading", level=1)).to_have_text("pump")
         page.close()
+
+
+def test_the_login_asks_for_no_token_before_it_can_take_one(console, visit, fleet):
+    page = visit(console(fleet, "sésame 42"))
+    page.route("**/login.js", lambda route: None)  # it waits until the route is taken away
+    with page.expect_request("**/login.js"):
+        page.reload(wait_until="commit")
+    expect(page.get_by_label("Token")).to_be_attached()
+    expect(page.get_by_label("Token")).to_be_hidden()
+    page.unroute("**/login.js")
+    expect(page.get_by_label("Token")).to_be_focused()

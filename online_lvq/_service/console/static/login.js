@@ -4,6 +4,7 @@ import { post } from "./service.js";
 
 const form = document.querySelector("form");
 
+form.hidden = false; // only now, since a token entered before this script had come would go nowhere
 form.token.focus();
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
