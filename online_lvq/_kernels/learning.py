@@ -18,7 +18,7 @@ from online_lvq._kernels.search import accept_sample, find_winners, search
 from online_lvq._kernels.sharing import fit_shared_vote, teach_views
 from online_lvq._kernels.steps import step
 from online_lvq._kernels.vote import Vote, answer, fit_vote, restart_experts, tally, teach_experts
-from online_lvq._kernels.watch import Watch, watch_errors
+from online_lvq._kernels.watch import watch_errors
 from online_lvq._native.jit import inlined, kernel
 from online_lvq._native.lanes import either
 
@@ -28,7 +28,7 @@ REHEARSAL_EMPHASIS, WINDOW_EMPHASIS = 3.0, 0.1
 HEAVIEST, WEIGHT_LEAP = 1e3, 10.0  # so that one absurd weight cannot tilt every later answer
 
 
-class Learner(Vote, Payoff, Watch, Islands):
+class Learner(Vote, Payoff, Islands):
     """The fields of every part that learns."""
 
 
@@ -132,8 +132,9 @@ def learn(m: Learner, label: int, weight: float) -> None:
         teach_views(m, label)
     for j in range(m.n_features):
         m.last_sample[j] = either(m.present[j] > 0.0, m.sample[j], m.last_sample[j])
-    if m.watching and m.epoch == 0 and m.stage == WHOLE and not m.n_shunned:
+    if (m.watching or m.voting) and m.epoch == 0 and m.stage == WHOLE and not m.n_shunned:
         watch_errors(m, label, weight, mistaken)
+    m.last_label = label
     if m.reservoir_size and m.epoch <= 1:
         offer_sample(m, label, weight)
         if is_replay_due(m):

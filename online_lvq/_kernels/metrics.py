@@ -38,8 +38,8 @@ def total(values: Any, length: int) -> float:
 
 
 @inlined
-def matrix_of(m: Model, k: int) -> int:
-    return m.labels[k] if m.metric == LOCAL_MATRIX else 0
+def _matrix_of(m: Model, label: int) -> int:
+    return label if m.metric == LOCAL_MATRIX else 0
 
 
 @inlined
@@ -53,23 +53,36 @@ def _difference(value: float, position: float, nominal: int) -> float:
 
 
 @inlined
-def _gap(m: Model, k: int, j: int) -> float:
-    """From prototype k to the sample, in units of the feature's range."""
-    scaled = _difference(m.sample[j], m.positions[k, j], m.is_nominal[j]) * m.scale[j]
+def _gap(m: Model, position: float, j: int) -> float:
+    """From a position to the sample, in units of the feature's range."""
+    scaled = _difference(m.sample[j], position, m.is_nominal[j]) * m.scale[j]
     return min(max(scaled, -WIDEST), WIDEST) * m.damping[j]
 
 
 @kernel
-def measure_gap(m: Model, k: int) -> None:
+def _measure_gap(m: Model, position: Any) -> None:
     for j in range(m.n_features):
-        m.gap[j] = _gap(m, k, j)
+        m.gap[j] = _gap(m, position[j], j)
 
 
 @kernel
-def _project_gap(m: Model, k: int) -> None:
-    omega = m.omega[matrix_of(m, k)]
+def _project_gap(m: Model, label: int) -> None:
+    omega = m.omega[_matrix_of(m, label)]
     for r in range(m.rank):
         m.projection[r] = dot(omega[r], m.gap, m.n_features)
+
+
+@summing
+def distance_to(m: Model, position: Any, label: int) -> float:
+    """The squared distance to one position, were it a prototype of that class."""
+    _measure_gap(m, position)
+    if m.metric >= MATRIX:
+        _project_gap(m, label)
+        return dot(m.projection, m.projection, m.rank)
+    distance = 0.0
+    for j in range(m.n_features):
+        distance += m.gap[j] * m.gap[j] * either(m.metric == DIAGONAL, m.relevance[j], 1.0)
+    return distance
 
 
 @inlined
@@ -121,23 +134,21 @@ def measure_distances(m: Model) -> None:
         weighted_distances(m)
     else:
         for k in range(m.n_prototypes):
-            measure_gap(m, k)
-            _project_gap(m, k)
-            _set_distance(m, k, dot(m.projection, m.projection, m.rank))
+            _set_distance(m, k, distance_to(m, m.positions[k], m.labels[k]))
         _mark_end(m)
 
 
 @kernel
 def weigh_gap(m: Model, k: int) -> None:
     """`m.direction`: the gap times the metric, which is minus half the distance's gradient by prototype k."""
-    measure_gap(m, k)
+    _measure_gap(m, m.positions[k])
     direction, gap = m.direction, m.gap
     if m.metric < MATRIX:
         for j in range(m.n_features):
             direction[j] = gap[j] if m.metric == PLAIN else gap[j] * m.relevance[j]
         return
-    _project_gap(m, k)
-    omega = m.omega[matrix_of(m, k)]
+    _project_gap(m, m.labels[k])
+    omega = m.omega[_matrix_of(m, m.labels[k])]
     for j in range(m.n_features):
         direction[j] = 0.0
     for r in range(m.rank):
@@ -153,12 +164,12 @@ def add_metric_gradient(m: Model, k: int, slope: float) -> None:
     """Add `slope` times the gradient of prototype k's distance by the metric."""
     if m.metric == DIAGONAL:
         for j in range(m.n_features):
-            gap = _gap(m, k, j)
+            gap = _gap(m, m.positions[k, j], j)
             m.relevance_gradient[j] += slope * gap * gap
         return
-    measure_gap(m, k)
-    _project_gap(m, k)
-    gradient = m.omega_gradient[matrix_of(m, k)]
+    _measure_gap(m, m.positions[k])
+    _project_gap(m, m.labels[k])
+    gradient = m.omega_gradient[_matrix_of(m, m.labels[k])]
     for r in range(m.rank):
         along = 2.0 * slope * m.projection[r]
         for j in range(m.n_features):

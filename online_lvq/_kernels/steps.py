@@ -159,7 +159,7 @@ def _shared_relevance(m: Watch, rate: float) -> float:
     """It grows where a feature that has lost its relevance may well be needed."""
     lately = m.error_rates[LATELY]
     surge = max(lately - m.error_rates[USUALLY] - SURGE, 0.0)
-    may_lag = m.n_watched > 0 and m.clock - m.born < LAG_SAMPLES
+    may_lag = m.watching > 0 and m.n_watched > 0 and m.clock - m.born < LAG_SAMPLES
     lag = max(lately - m.usual_errors - LAG, 0.0) if may_lag else 0.0
     return RELEVANCE_FLOOR + SURGE_GAIN * min(rate, 1.0) * surge + LAG_GAIN * lag
 

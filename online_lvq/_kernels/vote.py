@@ -7,6 +7,7 @@ import numpy as np
 from online_lvq._kernels import additive, centres, neighbours, standard
 from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY, is_milestone
 from online_lvq._kernels.priors import Priors, apply_priors
+from online_lvq._kernels.runs import Runs, give_head_start
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel, summing
@@ -28,7 +29,7 @@ _score_experts = in_turn(expert.score for expert in EXPERTS)
 _teach_experts = in_turn(expert.learn for expert in EXPERTS)
 
 
-class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors):  # type: ignore[misc]
+class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors, Runs):  # type: ignore[misc]
     vote_weights = Table("<f8", LEARNED, "gate", "figure")
     vote_squares = Table("<f8", LEARNED, "gate", "figure")
     typical_stride = Number(float, STREAM)
@@ -144,6 +145,8 @@ def _share_by_vote(m: Vote) -> None:
     apply_priors(m, m.chances)
     if not m.n_views:
         _weigh_classes(m, m.probabilities)
+        nearest = min(m.yardsticks[neighbours.NEAREST], m.typical[neighbours.NEAREST])
+        give_head_start(m, m.gates[ABRUPT], nearest)
 
 
 @inlined

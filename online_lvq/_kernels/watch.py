@@ -17,7 +17,7 @@ UNRECORDED = 1.5 * LARGEST  # a missing value
 
 
 class Watch(Model):
-    watching = Number(int, SETTING)
+    watching = Number(int, SETTING)  # a surge starts a trial
     recent_errors = Number(float, STREAM)
     usual_errors = Number(float, STREAM)
     repeats = Number(float, STREAM)  # how often a label equals the one before
@@ -56,7 +56,6 @@ def watch_errors(m: Watch, label: int, weight: float, wrong: bool) -> None:
     m.recent_errors += (wrong - m.recent_errors) * max(slow, 1.0 / SHORT_RUN)
     m.usual_errors += (wrong - m.usual_errors) * slow
     m.repeats += ((label == m.last_label) - m.repeats) * slow
-    m.last_label = label
     if m.review_at:
         i = m.n_recorded
         for j in range(m.n_features):
@@ -65,7 +64,7 @@ def watch_errors(m: Watch, label: int, weight: float, wrong: bool) -> None:
         m.n_recorded += 1
         if m.n_recorded == m.review_at and not _is_lasting(m):
             m.review_at = m.n_recorded = 0
-    elif m.n_watched > YOUNGEST:
+    elif m.watching and m.n_watched > YOUNGEST:
         variance = (m.usual_errors * (1.0 - m.usual_errors) + LEAST_VARIANCE) / (2 * SHORT_RUN)
         if m.recent_errors > m.usual_errors + DEVIATIONS * math.sqrt(variance) and not _comes_in_runs(m):
             m.review_at, m.errors_before_trial = FIRST_REVIEW, m.usual_errors

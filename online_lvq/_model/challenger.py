@@ -41,7 +41,7 @@ def _review(state: State) -> None:
         challenger = edits.having_forgotten(state, np.bincount(state.recorded_labels[:n]) >= ARRIVING, n)
         its_errors = with_callbacks(challenger, lambda: _relearn(challenger, state))
         if _has_won(its_errors, errors, state.recorded_labels[:n]):
-            challenger.watching, challenger.lr, challenger.repeats = True, state.lr, state.repeats
+            challenger.watching, challenger.lr, challenger.n_watched = True, state.lr, 0
             state.become(challenger)
             return
     going_on = n < LAST_REVIEW

@@ -122,6 +122,8 @@ def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any
                 heard = abs(state.figures[rows.start, first] - state.figures[rows.start, second])
                 gain = min(heard / max(abs(terms.sum()), _NEGLIGIBLE), standard.SCORE_GAIN)
                 strengths += weights[rows.start] * gain * terms
+        if state.head_start and state.last_label in (first, second):
+            evidence["run"] = state.head_start if state.last_label == first else -state.head_start
     else:
         evidence["prototypes"] = math.log(state.probabilities[first]) - math.log(state.probabilities[second])
     shares = _distance_terms(state, rival) - _distance_terms(state, own)

@@ -43,8 +43,9 @@ class Twin(SimpleNamespace):
     def near(self, x):
         return ~np.isnan(x) & ~self.far(x)
 
-    def squares(self, x, damped=True):
-        gaps = np.where(self.nominal, x != self.positions, x - self.positions) * self.scale
+    def squares(self, x, damped=True, positions=None):
+        positions = self.positions if positions is None else positions
+        gaps = np.where(self.nominal, x != positions, x - positions) * self.scale
         damping = FAR / self.widths_out(x).clip(min=FAR) if damped else 1
         return np.where(np.isnan(x), 0, (gaps * damping) ** 2)
 
@@ -107,10 +108,21 @@ class Twin(SimpleNamespace):
         )
 
     def probabilities(self, x):
-        weighted = self.tally(x).chances / (1 + self.inflation) * self.classes["mean_weight"]
+        ballot = self.tally(x)
+        weighted = ballot.chances / (1 + self.inflation) * self.classes["mean_weight"]
         if self.balanced:
             weighted /= self.classes["samples"] / self.classes["samples"].sum() + 0.02
+        own = weighted[self.last_label]
+        raised = min(own * np.exp(self.head_start(x, ballot)), 3 * (weighted.sum() - own))
+        weighted[self.last_label] = max(own, raised)
         return weighted / weighted.sum()
+
+    def head_start(self, x, ballot):
+        run = 1 / max(1 - self.repeats, 1 / (self.n_watched + 1))
+        to_last = self.squares(x, positions=self.last_sample) @ self.relevance
+        away = to_last / (25 * min(ballot.yardsticks[0], self.typical[0]) + TINY)
+        leaping = np.interp(ballot.gates[2], [0.2, 0.4], [0, 1])
+        return 8 * (run >= 25) * np.exp(-200 / run) * leaping / (1 + min(away, 1e100) ** 2)
 
     # Learning.
 
@@ -123,6 +135,7 @@ class Twin(SimpleNamespace):
         self.last_sample = np.where(np.isnan(x), self.last_sample, x)
         if not shunned:
             self.watch(y, mistaken)
+        self.last_label = y
         self.offer(x, y)
         self.rehearse()
         self.shrink()
@@ -214,7 +227,8 @@ class Twin(SimpleNamespace):
             self.error_rates += ((not right) - self.error_rates) / np.minimum(age + 1, [100, 2000])
         surge = max(self.error_rates[0] - self.error_rates[1] - 0.2, 0)
         change = (4.5 * rate * (self.relevance + 0.15 / n) * gradient).clip(-0.5, 0.5)
-        lag = max(self.error_rates[0] - self.usual_errors - 0.15, 0) if self.n_watched and age < 300 else 0
+        may_lag = self.watching and self.n_watched and age < 300
+        lag = max(self.error_rates[0] - self.usual_errors - 0.15, 0) if may_lag else 0
         shared = 1e-5 + 0.2 * min(rate, 1) * surge + 0.1 * lag
         grown = self.relevance * (1 - change + change**2 / 2) + shared / n
         grown[self.relevance == 0] = 0

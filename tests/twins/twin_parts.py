@@ -148,15 +148,15 @@ class WholeTwin(RangedTwin):
             self.replay_credit -= 2 if self.own_chance > 0.995 else 1
 
     def watch(self, y, mistaken):
-        if not self.watching:
-            return
         self.n_watched += 1
         self.recent_errors += (mistaken - self.recent_errors) / min(self.n_watched, 30)
         self.usual_errors += (mistaken - self.usual_errors) / min(self.n_watched, 1000)
         self.repeats += ((y == self.last_label) - self.repeats) / min(self.n_watched, 1000)
-        self.last_label, shares = y, self.classes["samples"] / self.classes["samples"].sum()
+        shares = self.classes["samples"] / self.classes["samples"].sum()
         deviation = np.sqrt((self.usual_errors * (1 - self.usual_errors) + 0.02) / 60)
-        surging = self.n_watched > 200 and self.recent_errors > self.usual_errors + 3 * deviation
+        surging = (
+            self.watching and self.n_watched > 200 and self.recent_errors > self.usual_errors + 3 * deviation
+        )
         if not self.review_at and surging and self.repeats - shares @ shares <= 0.2:
             self.review_at = 40
 
