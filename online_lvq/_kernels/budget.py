@@ -9,7 +9,8 @@ import math
 
 from online_lvq._kernels.islands import mark_far
 from online_lvq._kernels.losses import relative_distance
-from online_lvq._kernels.metrics import measure_distances, start_local_matrix
+from online_lvq._kernels.matrices import start_local_matrix
+from online_lvq._kernels.metrics import measure_distances
 from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, Model
 from online_lvq._kernels.payoff import Payoff, is_needless, may_grow
 from online_lvq._kernels.search import INDEX_BITS, NO_KEY, accept_sample, key_of, least_distance

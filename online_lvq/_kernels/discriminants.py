@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from online_lvq._kernels.centres import MOST_LINKED
+from online_lvq._kernels.gaps import dot
 from online_lvq._kernels.islands import is_beyond, is_stuck
-from online_lvq._kernels.metrics import dot
 from online_lvq._kernels.model import FAR, FRESH_DEVIATION, LARGEST, LEARNED, SCRATCH, STREAM, Model
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel

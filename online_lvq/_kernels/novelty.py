@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from online_lvq._kernels.metrics import total, weighted_distances
+from online_lvq._kernels.gaps import total
+from online_lvq._kernels.metrics import weighted_distances
 from online_lvq._kernels.model import Model
 from online_lvq._kernels.search import least_distance
 from online_lvq._native.jit import kernel

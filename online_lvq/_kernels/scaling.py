@@ -9,7 +9,8 @@ from online_lvq._kernels.islands import (
     is_stuck,
     may_leave_for,
 )
-from online_lvq._kernels.metrics import level_relevance, squared_norm, start_local_matrix, wake_feature
+from online_lvq._kernels.matrices import squared_norm, start_local_matrix
+from online_lvq._kernels.metrics import level_relevance, wake_feature
 from online_lvq._kernels.model import (
     LARGEST,
     LOCAL_MATRIX,

@@ -20,7 +20,7 @@ from online_lvq._kernels.discriminants import (
 )
 from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import kernel
+from online_lvq._native.jit import deferred, kernel
 
 PROTOTYPES, N_VOTERS = 2, 3  # the views come first
 VIEW_GAIN, PROTOTYPE_GAIN = 6.0, 0.4  # they put the voters' weights on one scale
@@ -77,20 +77,20 @@ def _remoteness(m: Sharing, view: int, label: int) -> float:
     return math.log((SOFTENING + m.view_distances[view, label]) / (SOFTENING + m.view_sizes[view]))
 
 
-@kernel
-def hold_shared_vote(m: Sharing, by_prototypes: np.ndarray) -> None:
-    """`m.shared_chances` and `m.doubt`. `by_prototypes` need not add up to 1."""
+@deferred("sharing")
+def hold_shared_vote(m: Sharing) -> None:
+    """`m.shared_chances` and `m.doubt`, from `m.probabilities`, which need not add up to 1."""
     figures, chances, everyone, n_labels = m.voter_figures, m.shared_chances, 0.0, 0.0
     for view in range(m.n_views):
         measure_view(m, view)
     for label in range(m.n_classes):
-        everyone, n_labels = everyone + by_prototypes[label], n_labels + m.view_labels[RAW, label]
+        everyone, n_labels = everyone + m.probabilities[label], n_labels + m.view_labels[RAW, label]
     m.variety = _variety(m) if m.view_sizes[RELATIVE] else 0.0
     strength, top, likeliest = n_labels / (n_labels + CAUTION), -math.inf, 0
     for label in range(m.n_classes):
         figures[RAW, label] = strength * VIEW_GAIN * _view_figure(m, RAW, label)
         figures[RELATIVE, label] = strength * VIEW_GAIN * _view_figure(m, RELATIVE, label) * m.variety
-        chance = by_prototypes[label] / everyone + LEAST_CHANCE
+        chance = m.probabilities[label] / everyone + LEAST_CHANCE
         figures[PROTOTYPES, label] = strength * PROTOTYPE_GAIN * math.log(chance)
         chances[label] = 0.0 if m.classes[label].prototypes else -math.inf
         for voter in range(N_VOTERS):
@@ -108,7 +108,7 @@ def hold_shared_vote(m: Sharing, by_prototypes: np.ndarray) -> None:
     m.doubt = (math.exp(remoteness) / STRANGE) ** 3 + (m.n_taught_classes == 1)
 
 
-@kernel
+@deferred("sharing")
 def fit_shared_vote(m: Sharing, label: int, weight: float) -> None:
     """One step down the log loss of the vote just held."""
     share = min(weight, 1.0) / max(m.interval_length, 1)
@@ -128,7 +128,7 @@ def solve_views(m: Sharing) -> None:
     m.n_unsolved = 0
 
 
-@kernel
+@deferred("sharing")
 def teach_views(m: Sharing, label: int) -> None:
     for view in range(m.n_views):
         if learn_view(m, view, label) or view == RAW:

@@ -4,14 +4,8 @@ import math
 
 from online_lvq._kernels.chance import draw
 from online_lvq._kernels.losses import activate, relative_distance
-from online_lvq._kernels.metrics import (
-    add_metric_gradient,
-    n_matrices,
-    replace_matrix,
-    replace_relevances,
-    squared_norm,
-    weigh_gap,
-)
+from online_lvq._kernels.matrices import LARGEST_CHANGE, clear_matrix_gradients, step_matrices
+from online_lvq._kernels.metrics import add_metric_gradient, replace_relevances, weigh_gap
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
 from online_lvq._kernels.sketch import sketch_prototype
 from online_lvq._kernels.watch import Watch
@@ -30,9 +24,7 @@ FINENESS = 1 << 20  # of a random share
 # A matrix of low rank learns slowly from neighbours, and at first quickly from prototypes chosen at random.
 RANK_ONE_GAIN, LOST_GAIN, LOST_SLOPE, LOST_SAMPLES = 0.3, 6.0, 2.0, 1000.0
 PATIENCE, STUCK = 3000, 0.3  # the samples, and the error rate, past which several rows count as lost
-MATRIX_GAIN = 0.1
 EARLY_BOOST, EARLY_SAMPLES = 2.0, 500.0  # a young metric learns faster
-LARGEST_CHANGE = 0.5  # of a relevance or a matrix, relative to its size, in one step
 MARGIN_SHARPNESS, MARGIN_GAIN = 4.0, 3.3  # make LMLVQ's metric learn as GLVQ's does, at their default rates
 AVERAGING_DELAY = 1.5  # a winner moves by at least 1 / (wins + this) of its gap
 SETTLING = 10.0  # wins after which a prototype moves half as far
@@ -131,10 +123,7 @@ def _gather_metric_gradient(m: Model, lost: bool) -> None:
         for j in range(m.n_features):
             m.relevance_gradient[j] = 0.0
     else:
-        for index in range(n_matrices(m)):
-            for r in range(m.rank):
-                for j in range(m.n_features):
-                    m.omega_gradient[index, r, j] = 0.0
+        clear_matrix_gradients(m)
     if lost:
         add_metric_gradient(m, _any_prototype(m, m.labels[m.plus]), LOST_SLOPE)
         add_metric_gradient(m, _any_prototype(m, m.labels[m.minus]), -LOST_SLOPE)
@@ -181,19 +170,6 @@ def _step_relevances(m: Watch, rate: float) -> None:
 
 
 @kernel
-def _step_matrices(m: Model, rate: float) -> None:
-    for index in range(n_matrices(m)):
-        omega, proposal = m.omega[index], m.omega_gradient[index]
-        size = math.sqrt(squared_norm(m, proposal))
-        if size > 0.0:
-            length = min(MATRIX_GAIN * rate, LARGEST_CHANGE) / (1.0 + size) if m.bounded else rate
-            for r in range(m.rank):
-                for j in range(m.n_features):
-                    proposal[r, j] = (omega[r, j] - length * proposal[r, j]) * m.features[j].awake
-            replace_matrix(m, index, proposal)
-
-
-@kernel
 def step(m: Watch, weight: float) -> None:
     """Move the movers and the metric, all from the gradients at their present values."""
     rate = m.lr * weight
@@ -222,4 +198,4 @@ def step(m: Watch, weight: float) -> None:
     if learning_metric and m.metric == DIAGONAL:
         _step_relevances(m, metric_rate)
     elif learning_metric:
-        _step_matrices(m, metric_rate)
+        step_matrices(m, metric_rate)

@@ -163,7 +163,7 @@ def _share_by_nearest(m: Vote) -> None:
 
 @kernel
 def _share_among_devices(m: Vote) -> None:
-    hold_shared_vote(m, m.probabilities)
+    hold_shared_vote(m)
     _weigh_classes(m, m.shared_chances)
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.metrics import dot, total
+from online_lvq._kernels.gaps import dot, total
 from online_lvq._kernels.model import LEARNED, SCRATCH, SETTING, STREAM, Sample
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._inputs.dicts import FILLED
+from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
 from online_lvq._model import edits, entries
 from online_lvq._model.custom import with_callbacks
@@ -63,15 +64,15 @@ def _lead(errors: NDArray[Any], rivals_errors: NDArray[Any]) -> float:
 
 def _relearn(challenger: State, state: State) -> np.ndarray:
     """Whether the challenger gets each recorded sample wrong, just before it learns it."""
-    n, predict, learn = state.n_recorded, entries.predict_one.load(), entries.learn_one.load()
+    n, take = state.n_recorded, entries.take_one.load()
     samples = np.where(state.recorded[:n] == UNRECORDED, np.nan, state.recorded[:n])[:, : state.n_features]
     challenger.watching, challenger.lr, errors = False, state.lr, []
     challenger.make_room()
     recorded = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
     incoming = challenger.incoming[: state.n_features]
     for incoming[:], label, weight in recorded:
-        errors.append(predict(challenger.address, None, FILLED) != label)
-        if learn(challenger.address, None, label, weight, FILLED) == entries.MAINTENANCE_DUE:
+        errors.append(take(challenger.address, None, NOBODY, None, FILLED) != label)
+        if take(challenger.address, None, label, weight, FILLED) == entries.MAINTENANCE_DUE:
             challenger.make_room()
             incoming = challenger.incoming[: state.n_features]
     return np.array(errors)

@@ -9,7 +9,7 @@ from online_lvq._extras import require
 from online_lvq._inputs.checks import whole_number
 from online_lvq._model import batches, edits, inspection, repairs, samples
 from online_lvq._model.challenger import maintain
-from online_lvq._model.entries import MAINTENANCE_DUE, learn_one, predict_one
+from online_lvq._model.entries import MAINTENANCE_DUE, take_one
 from online_lvq._model.prototype_engine import PrototypeEngine
 from online_lvq._model.records import Explanation, Prototype
 from online_lvq._model.settings import SharedSettings, checked, declared, textbook_values
@@ -44,7 +44,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         else:
             weight = 1.0 if weights is None else weights.get(y, 1.0)
             if w == 1.0 and indices is state.class_indices:  # or another thread has repaired the model
-                outcome = learn_one.call(state.address, x, label, weight, 0)
+                outcome = take_one.call(state.address, x, label, weight, 0)
                 if not outcome:
                     return None
                 if outcome == MAINTENANCE_DUE:
@@ -55,7 +55,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         """The likeliest label, or None before any class is known."""
         state = self._lvq_engine.state
         labels = state.class_labels
-        index = predict_one.call(state.address, x, 0)
+        index = take_one.call(state.address, x, -1, None, 0)
         if index >= 0 and labels is state.class_labels:
             return labels[index]
         return self._lvq_engine.run(samples.predict, x)

@@ -16,11 +16,11 @@ from online_lvq._model.state import State
 
 def answer(state: State, x: Any) -> int:
     """Make `x` the sample at hand, and return the index of its likeliest class."""
-    label: int = entries.predict_one.call(state.address, x, LOCKED)
+    label: int = entries.take_one.call(state.address, x, NOBODY, None, LOCKED)
     if label == UNREAD:
         reader = state.reader()
         readings = state.coded(reader.readings(x, only_known=True), {}, reader)
-        label = entries.predict_one.call(state.address, readings, CODED)
+        label = entries.take_one.call(state.address, readings, NOBODY, None, CODED)
     return label
 
 
@@ -70,7 +70,7 @@ def learn_weighted(state: State, x: Any, y: Any, weight: float) -> None:
         state.lr = scheduled_rate(scheduler, state.clock)
     label, outcome = state.class_indices.get(y), UNREAD
     if label is not None and not state.customised:
-        outcome = entries.learn_one.call(state.address, x, label, weight, LOCKED)
+        outcome = entries.take_one.call(state.address, x, label, weight, LOCKED)
     if outcome == UNREAD:
         _extend_and_learn(state, x, y, weight)
     if outcome != entries.DONE:
@@ -78,7 +78,7 @@ def learn_weighted(state: State, x: Any, y: Any, weight: float) -> None:
 
 
 def _extend_and_learn(state: State, x: Any, y: Any, weight: float) -> None:
-    compiled, label = entries.learn_one.load(), state.class_indices.get(y, len(state.class_labels))
+    compiled, label = entries.take_one.load(), state.class_indices.get(y, len(state.class_labels))
     maintain(state)
     coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
 

@@ -14,7 +14,7 @@ from online_lvq._inputs.categories import Category, Vocabularies, code_of, new_c
 from online_lvq._inputs.dicts import NO_GIL
 from online_lvq._inputs.readings import check_names
 from online_lvq._inputs.schema import Reader
-from online_lvq._kernels.model import FIRST_CATEGORY
+from online_lvq._kernels.model import FIRST_CATEGORY, MATRIX
 from online_lvq._model import entries
 from online_lvq._model.guard import Savepoint
 from online_lvq._model.settings import Settings
@@ -60,6 +60,8 @@ class State(entries.Machine):
         self.label_weights = None if settings.kernel_fields["balanced"] else self.settings["class_weight"]
         for name, value in settings.kernel_fields.items():
             setattr(self, name, value)
+        if self.metric >= MATRIX:
+            entries.MATRICES.load()
         self.limit_ceiling()
 
     def limit_ceiling(self) -> None:
@@ -127,6 +129,8 @@ class State(entries.Machine):
     def reserve(self, needed: Sizes) -> None:
         if any(map(operator.gt, needed, self.room)) or not hasattr(self, "block"):
             room = room_for(needed, self.room)
+            if room.views:
+                entries.SHARING.load()
             self.allocate(axis_lengths(self.settings, room))
             self.room = room
 

@@ -4,6 +4,7 @@ Each access tells LLVM which field it touches. No two fields overlap, so LLVM ma
 and vectorises a loop over several tables without first comparing their addresses.
 """
 
+import functools
 import operator
 from typing import Any
 
@@ -64,11 +65,16 @@ def item_pointer(context: Any, builder: Any, kinds: Any, values: Any, offset: in
         zip(index, cgutils.unpack_tuple(builder, values[1]), strict=True) if several else [(index, values[1])]
     )
     indices = [context.cast(builder, value, kind, types.int64) for kind, value in given]
-    indices[-1] = builder.add(indices[-1], _CELL(offset))
-    array = context.make_array(table)(context, builder, values[0])
-    return cgutils.get_item_pointer(
-        context, builder, table, array, indices, boundscheck=context.enable_boundscheck
-    )
+    if offset:
+        indices[-1] = builder.add(indices[-1], _CELL(offset))
+    model, place = context.data_model_manager[table], None
+    for axis, position in enumerate(indices):
+        if axis or context.enable_boundscheck:
+            length = builder.extract_value(values[0], [model.get_field_position("shape"), axis])
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, position, length, axis)
+        place = builder.add(builder.mul(place, length), position) if axis else position
+    return builder.gep(model.get(builder, values[0], "data"), [place])
 
 
 def _as_for_an_array(function: Any, context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -99,13 +105,13 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
         touching(table.field, builder.store(context.cast(builder, values[2], kind, table.dtype), pointer))
 
 
-class _HeaderType(types.Type):
+class HeaderType(types.Type):
     def __init__(self, header: type[Header]) -> None:
         self.places, self.fields = header.places, header.numbers | header.tables
         super().__init__(f"{header.__module__}.{header.__qualname__}")
 
 
-register_model(_HeaderType)(models.OpaqueModel)
+register_model(HeaderType)(models.OpaqueModel)
 
 
 def _numba_type(field: Number[Any] | Table) -> Any:
@@ -121,14 +127,14 @@ def _pointer(builder: Any, header: Any, cell: int, pointee: Any = _CELL) -> Any:
 
 @infer_getattr
 class _Attributes(AttributeTemplate):
-    key = _HeaderType
+    key = HeaderType
 
-    def generic_resolve(self, header: _HeaderType, name: str) -> Any:
+    def generic_resolve(self, header: HeaderType, name: str) -> Any:
         return _numba_type(header.fields[name]) if name in header.fields else None
 
 
-@lower_getattr_generic(_HeaderType)
-def _load(context: Any, builder: Any, header_type: _HeaderType, header: Any, name: str) -> Any:
+@lower_getattr_generic(HeaderType)
+def _load(context: Any, builder: Any, header_type: HeaderType, header: Any, name: str) -> Any:
     field, cell = header_type.fields[name], header_type.places[name]
     kind = _numba_type(field)
     if isinstance(field, Number):
@@ -144,13 +150,22 @@ def _load(context: Any, builder: Any, header_type: _HeaderType, header: Any, nam
     strides = [_CELL(field.dtype.itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(kind)(context, builder)
-    data = constant(0, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()
+    # Numba's own way to build an array goes through memory, which takes far longer to compile.
+    model = context.data_model_manager[kind]
+    members = {
+        "data": constant(0, context.get_data_type(kind.dtype).as_pointer()),
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+        "itemsize": strides[-1],
+        "nitems": functools.reduce(builder.mul, shape),
+    }
+    array = model.get_value_type()(None)
+    for member, value in members.items():
+        array = model.set(builder, array, value, member)
+    return array
 
 
-@lower_setattr_generic(_HeaderType)
+@lower_setattr_generic(HeaderType)
 def _store(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     header_type = signature.args[0]
     value = context.cast(builder, args[1], signature.args[1], _numba_type(header_type.fields[name]))
@@ -164,6 +179,6 @@ def opener(header: type[Header]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
 
-        return _HeaderType(header)(types.int64), generate
+        return HeaderType(header)(types.int64), generate
 
     return intrinsic(header_at)

@@ -5,6 +5,7 @@ Here a kernel stays as plain LLVM code until an entry links it, which halves the
 """
 
 import contextlib
+import ctypes
 import functools
 import gc
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 
 from llvmlite import binding as llvm
 from numba import config, types
-from numba.core import codegen, compiler, cpu_options, registry
+from numba.core import cgutils, codegen, compiler, cpu_options, registry
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
@@ -29,28 +30,39 @@ _NEEDLESS_PASSES = {
 
 
 class _Unoptimised(codegen.JITCodeLibrary):
+    """A kernel's code, which names its callees but does not hold them."""
+
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:  # by itself, LLVM uses only half of a 512-bit register
             set.add(function.attributes, '"prefer-vector-width"="512"')
-        codegen.JITCodeLibrary.add_ir_module(self, module)
+        self._final_module = llvm.parse_assembly(str(module))
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        """Left to the entry."""
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
 class _OptimisedOnce(codegen.JITCodeLibrary):
-    _optimize_functions = _Unoptimised._optimize_functions
-    add_ir_module = _Unoptimised.add_ir_module
+    """An entry's code, with each kernel that it reaches."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            set.add(function.attributes, '"prefer-vector-width"="512"')
+        self._final_module.link_in(llvm.parse_assembly(str(module)))
+
+    def finalize(self) -> None:
+        self._exported = {function.name for function in self.get_defined_functions()}
+        reached, self._linking_libraries = [*dict.fromkeys(self._linking_libraries)], []
+        for library in reached:
+            if isinstance(library, _Unoptimised):
+                reached += [each for each in dict.fromkeys(library._linking_libraries) if each not in reached]
+                self._final_module.link_in(library._final_module, preserve=True)
+            else:
+                self.add_linking_library(library)
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:
+        for function in self.get_defined_functions():
+            if function.name not in self._exported:
                 function.linkage = llvm.Linkage.internal
         # Most loops here are short, so interleaving them would only add checks and compile time.
         options = llvm.create_pipeline_tuning_options(speed_level=2)
@@ -69,23 +81,22 @@ class _KernelCompiler(compiler.Compiler):
 @contextlib.contextmanager
 def memoised_typing() -> Iterator[None]:
     """Around a compilation, in which Numba would try every overload of an operator at each of its uses."""
-    context, collecting = registry.cpu_target.typing_context, gc.isenabled()
-    resolve, signatures = context.resolve_function_type, {}
+    resolve, signatures, collecting = types.BaseFunction.get_call_type, {}, gc.isenabled()
 
-    def remembering(function: Any, arguments: Any, keywords: Any) -> Any:
-        if keywords or not isinstance(getattr(function, "typing_key", function), BuiltinFunctionType):
-            return resolve(function, arguments, keywords)
+    def remembering(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords or not isinstance(function.typing_key, BuiltinFunctionType):
+            return resolve(function, context, arguments, keywords)
         if (key := (function, tuple(arguments))) not in signatures:
-            signatures[key] = resolve(function, arguments, keywords)
+            signatures[key] = resolve(function, context, arguments, keywords)
         return signatures[key]
 
     with global_compiler_lock:
         try:
-            context.resolve_function_type = remembering
+            types.Function.get_call_type = remembering
             gc.disable()
             yield
         finally:
-            vars(context).pop("resolve_function_type", None)
+            types.Function.get_call_type = resolve
             if collecting:
                 gc.enable()
 
@@ -144,6 +155,50 @@ def register(function: F, *, forceinline: bool = False, fastmath: Any = False) -
         return context.call_internal(builder, result.fndesc, signature, values)
 
     return function
+
+
+_addresses: dict[Any, ctypes.c_void_p] = {}  # of each deferred kernel's code, once there is any
+
+
+def declared_types(function: Any) -> list[Any]:
+    """Of a deferred kernel's result, and of the numbers that follow its header."""
+    _, *numbers, result = function.__annotations__.values()
+    return [{int: types.int64, float: types.float64, None: types.none}[kind] for kind in (result, *numbers)]
+
+
+def defer(function: F) -> F:
+    """Callers find its address under a symbol, since code in the disk cache cannot hold one."""
+    symbol, (result, *numbers) = f"{function.__module__}.{function.__name__}", declared_types(function)
+    _addresses[function] = ctypes.c_void_p()
+    llvm.add_symbol(symbol, ctypes.addressof(_addresses[function]))
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return result(arguments[0], *numbers)
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention = context.call_conv
+        pointer = convention.get_function_type(result, signature.args).as_pointer()
+        address = builder.module.globals.get(symbol) or cgutils.add_global_variable(
+            builder.module, pointer, symbol
+        )
+        status, value = convention.call_function(
+            builder, builder.load(address), result, signature.args, values
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return value
+
+    return function
+
+
+def connect(function: Any, compiled: Any) -> None:
+    _addresses[function].value = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 ENTRY_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _EntryCompiler}
