@@ -146,7 +146,7 @@ def _share_by_vote(m: Vote) -> None:
     if not m.n_views:
         _weigh_classes(m, m.probabilities)
         nearest = min(m.yardsticks[neighbours.NEAREST], m.typical[neighbours.NEAREST])
-        give_head_start(m, m.gates[ABRUPT], nearest)
+        give_head_start(m, m.typical_stride, nearest)
 
 
 @inlined

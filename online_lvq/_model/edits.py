@@ -82,7 +82,7 @@ def _drop_switched_off(part: Part, old: State, settings: Settings) -> None:
     for fields, switch in ((Centres, "using_centres"), (Additive, "using_additive")):
         if not (new["voting"] and new[switch]):
             erase(part, fields)
-    if not new["watching"]:
+    if old.watching and not new["watching"]:
         erase(part, Watch)
     if not new["reservoir_size"]:
         erase(part, Priors)

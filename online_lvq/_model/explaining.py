@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from online_lvq._kernels import additive, centres, discriminants, standard, vote
+from online_lvq._kernels import additive, centres, discriminants, runs, standard, vote
 from online_lvq._kernels.discriminants import RAW, RELATIVE
 from online_lvq._kernels.model import DIAGONAL, LOCAL_MATRIX, MATRIX, NOBODY
 from online_lvq._kernels.sketch import WIDEST
@@ -122,14 +122,20 @@ def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any
                 heard = abs(state.figures[rows.start, first] - state.figures[rows.start, second])
                 gain = min(heard / max(abs(terms.sum()), _NEGLIGIBLE), standard.SCORE_GAIN)
                 strengths += weights[rows.start] * gain * terms
-        if state.head_start and state.last_label in (first, second):
-            evidence["run"] = state.head_start if state.last_label == first else -state.head_start
+        if by_run := _gain_by_run(state, first) - _gain_by_run(state, second):
+            evidence["run"] = by_run
     else:
         evidence["prototypes"] = math.log(state.probabilities[first]) - math.log(state.probabilities[second])
     shares = _distance_terms(state, rival) - _distance_terms(state, own)
     if shares.any():
         strengths += abs(evidence["prototypes"]) * shares / abs(shares).sum()
     return _weigh_shared(state, first, second, strengths) if state.n_views else (evidence, strengths)
+
+
+def _gain_by_run(state: State, label: int) -> float:
+    if label == state.last_label:
+        return state.head_start
+    return state.setback if state.setback and runs.is_rival(state, label) else 0.0
 
 
 def _weigh_shared(

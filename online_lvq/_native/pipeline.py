@@ -14,10 +14,12 @@ from typing import Any, TypeVar
 
 from llvmlite import binding as llvm
 from numba import config, types
-from numba.core import cgutils, codegen, compiler, cpu_options, registry
+from numba.core import cgutils, codegen, compiler, cpu_options, registry, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
+
+from online_lvq._native import fastcall
 
 F = TypeVar("F", bound=Callable[..., Any])
 # They serve parts of Python that no kernel uses.
@@ -105,7 +107,10 @@ class _EntryCompiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
         self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        swapped = {typed_passes.NativeLowering: fastcall.Lowering}
+        pipeline.passes = [(swapped.get(step, step), purpose) for step, purpose in pipeline.passes]
+        return [pipeline]
 
 
 def _extreme(comparison: str) -> Any:

@@ -15,7 +15,7 @@ def wandering(n=4300, run=600, seed=0):
     rng = np.random.default_rng(seed)
     X, steps = np.zeros((n, 10)), rng.normal(size=(n, 10))
     for i in range(1, n):
-        X[i] = 0.95 * X[i - 1] + steps[i]
+        X[i] = 0.97 * X[i - 1] + steps[i]
     return X, np.arange(n) // run % 2
 
 
@@ -66,12 +66,26 @@ def test_only_long_runs_and_near_samples_earn_a_head_start():
     assert (head_starts(from_bytes(model.to_bytes()), X[4100:]) == head_starts(model, X[4100:])).all()
 
 
-def test_classes_that_were_taught_one_after_another_stay_apart(kind):
-    X, y = blobs(3000, n_features=10)
+def test_classes_that_were_only_sorted_earn_no_head_start(kind):
+    X, y = blobs(3000, n_features=10, spread=1.5)
     model, order = kind(), np.argsort(y, kind="stable")
     model.learn_many(X[order], y[order])
-    X, y = blobs(600, n_features=10, seed=1)
-    assert (model.predict_many(X) == y).all()
+    assert head_starts(model, blobs(200, n_features=10, spread=1.5, seed=1)[0]).max() == 0
+
+
+def test_a_rare_fault_loses_none_of_its_chance(kind):
+    (X, y), model, fault = wandering(), kind(), 8.0 * np.eye(10)[1]
+    X[1000:1030], y[1000:1030] = X[1000:1030] + fault, 2
+    model.learn_many(X[:4100], y[:4100])
+    state, n_raised = state_of(model), 0
+    for row in (X[4100:] + fault * np.linspace(0, 1, 200)[:, None]).tolist():
+        chances, by_vote = (
+            model.predict_proba_one(dict(enumerate(row))),
+            state.chances / (1 + state.inflation),
+        )
+        assert chances[2] == pytest.approx(by_vote[2] / by_vote.sum())
+        n_raised += state.head_start > 0.1
+    assert n_raised > 10
 
 
 def test_a_dropped_class_leaves_no_head_start_to_another():

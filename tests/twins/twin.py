@@ -112,17 +112,22 @@ class Twin(SimpleNamespace):
         weighted = ballot.chances / (1 + self.inflation) * self.classes["mean_weight"]
         if self.balanced:
             weighted /= self.classes["samples"] / self.classes["samples"].sum() + 0.02
-        own = weighted[self.last_label]
-        raised = min(own * np.exp(self.head_start(x, ballot)), 3 * (weighted.sum() - own))
-        weighted[self.last_label] = max(own, raised)
+        samples, last = self.classes["samples"], self.last_label
+        rivals = (samples >= 0.1 * samples[last]) & (np.arange(len(samples)) != last)
+        own, against = weighted[last], weighted[rivals].sum()
+        if 0 < own < 3 * against:
+            odds = min(own / against * np.exp(self.head_start(x, ballot)), 3)
+            weighted[last] = (own + against) * odds / (1 + odds)
+            weighted[rivals] *= (own + against) / (1 + odds) / against
         return weighted / weighted.sum()
 
     def head_start(self, x, ballot):
         run = 1 / max(1 - self.repeats, 1 / (self.n_watched + 1))
         to_last = self.squares(x, positions=self.last_sample) @ self.relevance
         away = to_last / (25 * min(ballot.yardsticks[0], self.typical[0]) + TINY)
-        leaping = np.interp(ballot.gates[2], [0.2, 0.4], [0, 1])
-        return 8 * (run >= 25) * np.exp(-200 / run) * leaping / (1 + min(away, 1e100) ** 2)
+        spread = np.sqrt(2) * np.linalg.norm(self.deviation * self.scale)
+        wandering = np.interp(spread / (self.typical_stride + TINY), [2, 4], [0, 1])
+        return 8 * (run >= 25) * np.exp(-200 / run) * wandering / (1 + min(away, 1e100) ** 2)
 
     # Learning.
 
