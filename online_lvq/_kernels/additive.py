@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.expert import Expert
+from online_lvq._kernels.expert import Expert, best_score, softmax
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
 from online_lvq._kernels.standard import Standard, enter_scores
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
-from online_lvq._native.lanes import LANES, filled, load, multiply_add, store
+from online_lvq._native.lanes import LANES, filled, indicator, load, multiply_add, store
 
 BINS = 17
 SLOPE = BINS  # its row, after those of the bins
@@ -81,16 +81,10 @@ def score_additive(m: Additive) -> None:
 @inlined
 def _measure_errors(m: Additive) -> float:
     """`m.additive_errors`: the label's indicator less the softmax of the scores. Returns the label's own."""
-    scores, errors, classes, label = m.additive_scores, m.additive_errors, m.classes, m.sample_label
-    best, everyone = scores[label], 0.0
-    for other in range(m.n_classes):
-        best = max(best, scores[other] if classes[other].prototypes > 0 else best)
-    for other in range(m.n_classes):
-        known = classes[other].prototypes > 0 or other == label
-        errors[other] = math.exp(scores[other] - best) if known else 0.0
-        everyone += errors[other]
-    for other in range(m.n_classes):
-        errors[other] = ((other == label) - errors[other] / everyone) * min(m.sample_weight, 1.0)
+    errors, label, weight = m.additive_errors, m.sample_label, min(m.sample_weight, 1.0)
+    softmax(m, m.additive_scores, best_score(m, m.additive_scores), errors)
+    for c in range(0, m.n_classes, LANES):
+        store(errors, c, (indicator(label - c) - load(errors, c)) * weight)
     return errors[label]
 
 
@@ -99,6 +93,11 @@ def _adagrad(squares: Any, gradient: float) -> tuple[Any, Any]:
     """The new sum of squares, and the factor of the step."""
     squares = min(squares + gradient * gradient, np.float32(MOST_SQUARES))
     return squares, np.float32(1.0) / math.sqrt(squares + np.float32(1.0))
+
+
+@inlined
+def _move(scores: np.ndarray, place: Any, errors: Any, rate: float) -> None:
+    store(scores, place, multiply_add(errors, rate, load(scores, place)))
 
 
 @kernel
@@ -111,28 +110,21 @@ def learn_additive(m: Additive) -> None:
     pace = 1.0 / math.sqrt(max(m.n_awake / FEATURES_AT_FULL_RATE, 1.0))
     slope_rate, bin_rate = np.float32(pace * SLOPE_RATE), np.float32(pace * BIN_RATE)
     tables, squares, errors, n_classes = m.bin_scores, m.bin_squares, m.additive_errors, m.n_classes
+    near, frame_scale, bins, clipped = m.near, m.frame_scale, m.bins, m.clipped
     for j in range(m.n_features):
-        if m.is_nominal[j] and m.sample[j] >= FIRST_CATEGORY:
-            code, scores = int(m.sample[j]), m.category_scores
-            m.category_squares[code], step = _adagrad(m.category_squares[code], error)
-            for c in range(0, n_classes, LANES):
-                store(
-                    scores,
-                    (code, c),
-                    load(scores, (code, c)) + load(errors, c) * (pace * CATEGORY_RATE * step),
-                )
-        elif m.near[j] and m.frame_scale[j] > 0.0:
-            row, z = m.bins[j], m.clipped[j]
+        if near[j] * frame_scale[j] > 0.0:
+            row, z = bins[j], clipped[j]
             squares[j, row], step = _adagrad(squares[j, row], error)
             squares[j, SLOPE], slope_step = _adagrad(squares[j, SLOPE], error * z)
             for c in range(0, n_classes, LANES):
-                change = load(errors, c)
-                store(tables, (j, row, c), load(tables, (j, row, c)) + change * (bin_rate * step))
-                store(
-                    tables,
-                    (j, SLOPE, c),
-                    load(tables, (j, SLOPE, c)) + change * (slope_rate * slope_step * z),
-                )
+                _move(tables, (j, row, c), load(errors, c), bin_rate * step)
+                _move(tables, (j, SLOPE, c), load(errors, c), slope_rate * slope_step * z)
+    for j in range(m.n_features if m.n_nominal else 0):
+        if m.is_nominal[j] and m.sample[j] >= FIRST_CATEGORY:
+            code = int(m.sample[j])
+            m.category_squares[code], step = _adagrad(m.category_squares[code], error)
+            for c in range(0, n_classes, LANES):
+                _move(m.category_scores, (code, c), load(errors, c), pace * CATEGORY_RATE * step)
 
 
 EXPERT = Expert("additive", Additive, (1.0,), score_additive, learn_additive)

@@ -115,7 +115,7 @@ def insert(m: Payoff, label: int, k: int) -> None:
     if k == NOBODY and 0 < m.budget <= m.n_prototypes and not may_grow(m):
         k = _evict(m, label)
     if m.classes[label].prototypes == 0:
-        m.n_taught_classes += 1
+        m.n_taught_classes, m.is_taught[label] = m.n_taught_classes + 1, True
         if m.metric == LOCAL_MATRIX:
             start_local_matrix(m, label)
     if k == NOBODY:

@@ -5,6 +5,7 @@ With centres u, a pooled covariance S and a sample z, all in deviations, a class
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
 from online_lvq._kernels.standard import WIDEST, Standard, enter_scores, in_deviations, inverse_deviation
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel, summing
-from online_lvq._native.lanes import LANES, load, store
+from online_lvq._native.lanes import LANES, load, multiply_add, store
 
 MEMORY = 2000.0  # samples
 MOST_PENDING = 16  # residuals that enter the scatter together, in one pass over it
@@ -59,16 +60,19 @@ def _score_far_values(m: Centres) -> None:
             m.centre_scores[label] += math.log(share + STRAY_SHARE)
 
 
+@inlined
+def _numeric_terms(m: Centres, j: int, c: int) -> Any:
+    offset = load(m.centre_offsets, (j, c)) * m.presence[j]
+    return multiply_add(load(m.centre_slopes, (j, c)), m.standardised[j], offset)
+
+
 @kernel
 def score_centres(m: Centres) -> None:
     if m.using_centres:
-        slopes, offsets, z, present = m.centre_slopes, m.centre_offsets, m.standardised, m.presence
         for c in range(0, m.n_classes, LANES):
             score = load(m.centre_priors, c)
             for j in range(0, m.n_features, 2):  # in pairs, since each sum must wait for the last
-                first = load(slopes, (j, c)) * z[j] + load(offsets, (j, c)) * present[j]
-                second = load(slopes, (j + 1, c)) * z[j + 1] + load(offsets, (j + 1, c)) * present[j + 1]
-                score += first + second
+                score += _numeric_terms(m, j, c) + _numeric_terms(m, j + 1, c)
             for j in range(m.n_features if m.n_nominal else 0):
                 if m.is_nominal[j]:
                     score += load(m.category_terms, (int(m.sample[j]), c))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._kernels.budget import insert, is_duplicate, review_winner, shrink
+from online_lvq._kernels.expert import best_score
 from online_lvq._kernels.islands import Islands
 from online_lvq._kernels.losses import assess
 from online_lvq._kernels.model import FENCED, JUDGED, JUDGING, NOBODY, ROBUST, WHOLE
@@ -47,10 +48,7 @@ def _count_sample(group: Any, weight: float) -> None:
 def _is_mistaken(m: Learner, label: int) -> bool:
     if m.plus == NOBODY or not m.tallied:
         return m.plus == NOBODY or not m.nearest_is_right
-    highest = 0.0
-    for other in range(m.n_classes):
-        highest = max(highest, m.chances[other])
-    return m.chances[label] < highest
+    return m.chances[label] < best_score(m, m.chances)
 
 
 @kernel

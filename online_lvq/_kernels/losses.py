@@ -3,7 +3,7 @@
 import math
 
 from online_lvq._kernels.model import CUSTOM, GLVQ, IDENTITY, NOBODY, SIGMOID, SOFT_PLUS, TINY, Model
-from online_lvq._kernels.search import INDEX_BITS, find_within
+from online_lvq._kernels.search import INDEX_BITS, find_within, settle_distance
 from online_lvq._native.cpython import call_back
 from online_lvq._native.jit import inlined, kernel
 
@@ -85,7 +85,7 @@ def _lmlvq(m: Model) -> None:
         return
     label = labels[m.plus]
     for i in range(find_within(m, reach)):
-        k = m.found[i] & INDEX_BITS
+        k = settle_distance(m, m.found[i]) & INDEX_BITS
         if distances[k] < reach and labels[k] != label:
             hinge = reach - distances[k]
             push = hinge / softness

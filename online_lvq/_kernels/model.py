@@ -88,6 +88,7 @@ class Learned(Header):
     born = Number(int, LEARNED)  # the clock when a challenger last took over
     n_awake = Number(int, SETTING)  # features that have varied
     n_taught_classes = Number(int, SETTING)  # those with a prototype
+    is_taught = Table(np.float32, SETTING, "class")
     n_prototypes = Number(int, LEARNED)
     n_draws = Number(int, LEARNED)  # of random numbers
     n_remembered = Number(int, LEARNED)

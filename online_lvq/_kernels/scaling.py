@@ -154,33 +154,50 @@ def _track_category(m: Model, j: int) -> None:
 def track_ranges(m: Islands, label: int) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
     ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
-    sample, present, trusted = m.sample, m.present, m.trusted
+    sample, trusted = m.incoming, m.trusted
     robust, young = m.scaling == ROBUST, is_milestone(m, label, YOUNG_CLASS)
     m.n_moved = m.n_shunned = 0
     if robust and (m.clock % max(ISLAND_REVIEW, 2 * m.n_features + 1) == 0 or young):
         _cut_hollow_ranges(m)
+    settled_until = REVIEW if robust else 0
     for j in range(m.n_features):
-        trusted[j] = present[j]
-        if not present[j]:
-            continue
-        value, span, recent = sample[j], ranges[j], recent_ranges[j]
-        span.count += 1
-        if m.is_nominal[j]:
-            trusted[j] = False
-            if not features[j].awake:
-                _track_category(m, j)
-            continue
-        usual = span.count > WARM_UP and span.low <= value <= span.high
-        if features[j].declared:
-            usual = usual and features[j].awake != 0
-        elif robust:
-            recent.count += 1
-            due = recent.count >= REVIEW or 2 * recent.count >= span.count
-            usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high
-        if usual:
-            features[j].mean += (value - features[j].mean) / min(span.count, REVIEW)
+        value, span, recent, feature = sample[j], ranges[j], recent_ranges[j], features[j]
+        count, recent_count = span.count + 1, recent.count + 1
+        inside = (value >= max(span.low, recent.low)) & (value <= min(span.high, recent.high))
+        if (
+            inside
+            and WARM_UP < recent_count < settled_until
+            and 2 * recent_count < count
+            and not feature.declared
+        ):
+            span.count, recent.count, trusted[j] = count, recent_count, 1.0
+            feature.mean += (value - feature.mean) / min(count, REVIEW)
         else:
-            _track_closely(m, j, value)
+            _track_feature(m, j)
+
+
+@kernel
+def _track_feature(m: Islands, j: int) -> None:
+    value, span, feature = m.sample[j], m.ranges[j], m.features[j]
+    m.trusted[j] = m.present[j]
+    if not m.present[j]:
+        return
+    span.count += 1
+    if m.is_nominal[j]:
+        m.trusted[j] = False
+        if not feature.awake:
+            _track_category(m, j)
+        return
+    usual = span.count > WARM_UP and span.low <= value <= span.high
+    if feature.declared:
+        usual = usual and feature.awake != 0
+    elif m.scaling == ROBUST:
+        m.recent_ranges[j].count += 1
+        usual = False
+    if usual:
+        feature.mean += (value - feature.mean) / min(span.count, REVIEW)
+    else:
+        _track_closely(m, j, value)
 
 
 @kernel

@@ -51,7 +51,7 @@ def search(m: Model) -> None:
 
 
 @inlined
-def _settle_distance(m: Model, k: int) -> int:
+def settle_distance(m: Model, k: int) -> int:
     """Make `m.distances[k]` valid, and return the prototype's key."""
     if m.sketching:
         m.distances[k] = m.rough_distances[k]
@@ -73,7 +73,7 @@ def least_distance(m: Model) -> float:
 
 @kernel
 def find_within(m: Model, reach: float) -> int:
-    """Put into `m.found` the key of each prototype that may be within reach, and count them."""
+    """Put into `m.found` the index of each prototype that may be within reach, and count them."""
     rough, found, limit, count = m.rough_distances, m.found, np.float32(min(reach, ROUGH_FARTHEST)), 0
     for start in range(0, m.n_prototypes, STRIDE):
         bits = 0
@@ -87,8 +87,6 @@ def find_within(m: Model, reach: float) -> int:
             place += 4
             if not bits:
                 break
-    for i in range(count):
-        found[i] = _settle_distance(m, found[i])
     return count
 
 
@@ -103,8 +101,8 @@ def _reach_of_closest(m: Model) -> float:
     lanes.store(minima, WIDE, odd)
     even_ranks = odd_ranks = filled_wide(0.0)
     for group in range(GROUPS):
-        even_ranks += lanes.is_at_least(even, minima[group])
-        odd_ranks += lanes.is_at_least(odd, minima[group])
+        even_ranks = lanes.counting(even_ranks, even, minima[group])
+        odd_ranks = lanes.counting(odd_ranks, odd, minima[group])
     even = hiding(even, least(even_ranks, CLOSEST), CLOSEST, True)
     return lanes.lowest(least(even, hiding(odd, least(odd_ranks, CLOSEST), CLOSEST, True)))
 
@@ -115,20 +113,25 @@ def find_closest(m: Model) -> None:
     count, found, closest, values = find_within(m, _reach_of_closest(m)), m.found, m.closest, m.minima
     m.n_closest = min(count, CLOSEST)
     if count > GROUPS or not m.sketching:
+        for i in range(count):
+            found[i] = settle_distance(m, found[i])
         for i in range(m.n_closest):
             for other in range(i + 1, count):
                 found[i], found[other] = min(found[i], found[other]), max(found[i], found[other])
             closest[i] = found[i]
         return
     # Each goes straight to its rank, which costs less than the branches of a sort.
+    lanes.store(values, 0, filled_wide(math.inf))
+    lanes.store(values, WIDE, filled_wide(math.inf))
     for i in range(count):
-        values[i] = m.rough_distances[found[i] & INDEX_BITS]
-    first, second, everyone = load_wide(values, 0), load_wide(values, WIDE), (1 << count) - 1
+        values[i] = m.rough_distances[found[i]]
+    first, second, earlier = load_wide(values, 0), load_wide(values, WIDE), 0
     for i in range(count):
         own = filled_wide(values[i])
         no_further = at_most(first, own) | at_most(second, own) << WIDE
         no_nearer = at_most(own, first) | at_most(own, second) << WIDE
-        closest[lanes.count_bits(no_further & (~no_nearer | (1 << i) - 1) & everyone)] = found[i]
+        closest[lanes.count_bits(no_further & (~no_nearer | earlier))] = settle_distance(m, found[i])
+        earlier = 2 * earlier + 1
 
 
 @inlined
@@ -156,7 +159,7 @@ def _nearest_key(m: Model, label: int, own: bool) -> int:
     for k in range(0, m.n_prototypes, WIDE):
         bits = at_most(hiding(load_wide(rough, k), load_wide(classes, k), label, own), reach)
         if bits:
-            return _settle_distance(m, k + lanes.first_bit(bits))
+            return settle_distance(m, k + lanes.first_bit(bits))
     return NO_KEY
 
 

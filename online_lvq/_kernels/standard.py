@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.expert import Figures
+from online_lvq._kernels.expert import Figures, best_score
 from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.lanes import LANES, greatest, least, load, store
 
 DEVIATION_MEMORY = 2000
 WIDEST = 12.0  # in deviations
@@ -56,11 +57,9 @@ def inverse_deviation(m: Standard, j: int) -> float:
     return 1.0 / m.deviation[j] if m.deviation[j] > 1.0 / LARGEST else 0.0
 
 
-@kernel
+@inlined
 def enter_scores(m: Standard, scores: np.ndarray, floor: float) -> None:
     """An expert's figure is how far a class's score lies below the best, down to a floor."""
-    figures, classes, best = m.figures, m.classes, -math.inf
-    for label in range(m.n_classes):
-        best = max(best, scores[label] if classes[label].prototypes > 0 else -math.inf)
-    for label in range(m.n_classes):
-        figures[m.n_figures, label] = SCORE_GAIN * min(max(scores[label] - best, floor), 0.0)
+    best = best_score(m, scores)
+    for c in range(0, m.n_classes, LANES):
+        store(m.figures, (m.n_figures, c), least(greatest(load(scores, c) - best, floor), 0.0) * SCORE_GAIN)

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
+from online_lvq._kernels.expert import best_score, softmax
 from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY, is_milestone
 from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.runs import Runs, give_head_start
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import in_turn, inlined, kernel, summing
+from online_lvq._native.lanes import LANES, filled, indicator, load, multiply_add, store, sum_of
 
 # Stored weights follow this order, so a new expert goes last.
 EXPERTS = (neighbours.EXPERT, centres.EXPERT, additive.EXPERT)
@@ -35,8 +37,9 @@ class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors, Runs):  # ty
     typical_stride = Number(float, STREAM)
     stride = Number(float, SCRATCH)
     vote_gradients = Table(np.float64, SCRATCH, "gate", "figure")
+    vote_errors = Table(np.float32, SCRATCH, "class")
     gates = Table(np.float64, SCRATCH, "gate")
-    chances = Table(np.float64, SCRATCH, "class")
+    chances = Table(np.float32, SCRATCH, "class")
 
 
 @summing
@@ -55,31 +58,21 @@ def tally(m: Vote) -> None:
     """`m.chances`: the softmax of each class's weighted figures."""
     if m.tallied:
         return
-    figures, chances, gates, n_classes = m.figures, m.chances, m.gates, m.n_classes
-    for figure in range(N_FIGURES):
-        for label in range(n_classes):
-            figures[figure, label] = 0.0
+    figures, chances, gates = m.figures, m.chances, m.gates
     m.n_figures = 0
     standard.standardise(m)
+    gates[USUAL], gates[ABRUPT] = 1.0, _abruptness(m)
     _score_experts(m)
-    gates[USUAL], gates[REMOTE], gates[ABRUPT] = 1.0, neighbours.remoteness(m), _abruptness(m)
-    for label in range(n_classes):
-        chances[label] = 0.0 if m.classes[label].prototypes > 0 else -math.inf
-    for figure in range(N_FIGURES):
-        weight = 0.0
-        for gate in range(N_GATES):
-            weight += gates[gate] * m.vote_weights[gate, figure]
-        for label in range(n_classes):
-            chances[label] += weight * figures[figure, label]
-    top, everyone = -math.inf, 0.0
-    for label in range(n_classes):
-        top = max(top, chances[label])
-    for label in range(n_classes):
-        below = chances[label] - top
-        chances[label] = 1.0 if below == 0.0 else math.exp(below) + TINY if below > -math.inf else 0.0
-        everyone += chances[label]
-    for label in range(n_classes):
-        chances[label] /= everyone
+    gates[REMOTE] = neighbours.remoteness(m)
+    for c in range(0, m.n_classes, LANES):
+        score = filled(0.0)
+        for figure in range(N_FIGURES):
+            weight = 0.0
+            for gate in range(N_GATES):
+                weight += gates[gate] * m.vote_weights[gate, figure]
+            score = multiply_add(load(figures, (figure, c)), weight, score)
+        store(chances, c, score)
+    softmax(m, chances, best_score(m, chances), chances)
     m.tallied = True
 
 
@@ -87,16 +80,19 @@ def tally(m: Vote) -> None:
 def fit_vote(m: Vote, label: int, weight: float) -> None:
     """One step down the log loss of the answer that the model had for this sample."""
     gradients, squares, weights = m.vote_gradients, m.vote_squares, m.vote_weights
+    for c in range(0, m.n_classes, LANES):
+        store(m.vote_errors, c, indicator(label - c) - load(m.chances, c))
     for figure in range(N_FIGURES):
-        surprise = m.figures[figure, label]
-        for other in range(m.n_classes):  # in strict order, since a batch has its later classes here already
-            surprise -= m.chances[other] * m.figures[figure, other]
+        surprises = filled(0.0)
+        for c in range(0, m.n_classes, LANES):
+            surprises = multiply_add(load(m.vote_errors, c), load(m.figures, (figure, c)), surprises)
+        surprise = sum_of(surprises)
         for gate in range(N_GATES):
             gradients[gate, figure] = weight * surprise * m.gates[gate]
     for i in range(N_GATES * N_FIGURES):  # one long loop vectorises
         gradient = gradients.flat[i]
         squares.flat[i] = total = min(squares.flat[i] + gradient * gradient, MOST_SQUARES)
-        weights.flat[i] += VOTE_RATE * gradient / math.sqrt(total + 1.0)
+        weights.flat[i] += np.float32(VOTE_RATE * gradient) / math.sqrt(np.float32(total + 1.0))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from online_lvq._kernels import additive, centres, discriminants, neighbours, novelty, sharing, vote
+from online_lvq._kernels import additive, centres, discriminants, novelty, sharing, vote
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.search import GROUPS, MOST_PROTOTYPES
 from online_lvq._kernels.sketch import STRIDE
@@ -13,7 +13,7 @@ MOST_CELLS = 1 << 27  # of the prototypes and the matrices together: 1 GiB
 FIXED_AXES = {
     "gate": vote.N_GATES,
     "figure": vote.N_FIGURES,
-    "neighbour": neighbours.NEIGHBOURS,
+    "neighbour": WIDE,
     "group": GROUPS,
     "yardstick": 2,
     "pace": 2,

@@ -61,7 +61,7 @@ def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
             _fill(state.block.view(name)[corner(array.shape)], array)
     state.prototype_room = -1  # so that room is made before the next sample
     state.n_awake = int(np.count_nonzero(state.features["awake"]))
-    state.n_taught_classes = int(np.count_nonzero(state.classes["prototypes"]))
+    state.mark_taught_classes()
     if not trusted:
         _check_contents(state)
     return state

@@ -58,7 +58,7 @@ def _append(state: State, given: list[dict[Hashable, float]], labels: list[Hasha
     state.histories["wins"][new], state.isolation[new] = 1.0, UNRANKED
     state.classes["mean_weight"][state.labels[new]] = 1.0
     np.add.at(state.classes["prototypes"], state.labels[new], 1)
-    state.n_taught_classes = int(np.count_nonzero(state.classes["prototypes"]))
+    state.mark_taught_classes()
     state.n_prototypes, state.prototype_room, state.searched = new.stop, -1, False
     state.sketch_is_current[:] = False
     entries.adopt_prototypes.call(state.address)

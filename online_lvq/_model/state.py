@@ -95,6 +95,10 @@ class State(entries.Machine):
             own[[self.columns[name] for name in self.vocabularies]] = [*map(id, self.vocabularies.values())]
             addresses[:], self.is_nominal[:] = own, own != 0
 
+    def mark_taught_classes(self) -> None:
+        self.is_taught[:] = taught = self.classes["prototypes"] > 0
+        self.n_taught_classes = int(np.count_nonzero(taught))
+
     def use_baseline(self, baseline: Any) -> None:
         names, table = baseline
         if names != self.names:

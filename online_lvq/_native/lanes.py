@@ -58,6 +58,7 @@ def _define_operator(function: Any, instruction: str) -> None:
 
 for _function in (operator.add, operator.iadd, operator.sub, operator.mul):
     _define_operator(_function, "f" + _function.__name__.removeprefix("i"))
+_define_operator(operator.truediv, "fdiv")
 
 
 def _place(context: Any, builder: Any, lanes: _Lanes, call: Any, values: Any) -> Any:
@@ -107,12 +108,40 @@ def _lesser(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
-@intrinsic
-def least(_: Any, lanes: Any, other: Any) -> Any:
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        return _lesser(builder, *_spread(context, builder, lanes, call.args, values))
+def _greater(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
-    return lanes(lanes, other), generate
+
+def _sum(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(first, second)
+
+
+def _lane_by_lane(combine: Any) -> Any:
+    def pairwise(_: Any, lanes: Any, other: Any) -> Any:
+        def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            return combine(builder, *_spread(context, builder, lanes, call.args, values))
+
+        return lanes(lanes, other), generate
+
+    return intrinsic(pairwise)
+
+
+def _across_lanes(combine: Any) -> Any:
+    def reduced(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            vector, width = values[0], lanes.width
+            while width := width // 2:
+                halves = (_shuffled(builder, vector, [*range(start, start + width)]) for start in (0, width))
+                vector = combine(builder, *halves)
+            return builder.extract_element(vector, _INDEX(0))
+
+        return types.float32(lanes), generate
+
+    return intrinsic(reduced)
+
+
+least, greatest = map(_lane_by_lane, (_lesser, _greater))
+lowest, highest, sum_of = map(_across_lanes, (_lesser, _greater, _sum))
 
 
 @intrinsic
@@ -127,15 +156,27 @@ def multiply_add(_: Any, lanes: Any, factor: Any, term: Any) -> Any:
 
 
 @intrinsic
-def lowest(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        vector, width = values[0], lanes.width
-        while width := width // 2:
-            halves = (_shuffled(builder, vector, [*range(start, start + width)]) for start in (0, width))
-            vector = _lesser(builder, *halves)
-        return builder.extract_element(vector, _INDEX(0))
+def indicator(_: Any, lane: Any) -> Any:
+    """1 in that lane, if there is one, and 0 in the others."""
 
-    return types.float32(lanes), generate
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        (wanted,) = _spread(context, builder, lanes, call.args, values)
+        flags = builder.fcmp_ordered("==", wanted, lanes.vector([*map(float, range(LANES))]))
+        return builder.uitofp(flags, lanes.vector)
+
+    lanes = _Lanes(LANES)
+    return lanes(lane), generate
+
+
+@intrinsic
+def where(_: Any, flags: Any, lanes: Any, otherwise: Any) -> Any:
+    """`lanes` where the flags are above 0."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        given, first, second = _spread(context, builder, flags, call.args, values)
+        return builder.select(builder.fcmp_ordered(">", given, flags.vector(None)), first, second)
+
+    return flags(flags, lanes, otherwise), generate
 
 
 @intrinsic
@@ -150,14 +191,14 @@ def at_most(_: Any, lanes: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def is_at_least(_: Any, lanes: Any, limit: Any) -> Any:
-    """1 or 0 in each lane."""
+def counting(_: Any, counts: Any, lanes: Any, limit: Any) -> Any:
+    """One more in each lane that is at least the limit."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        flags = builder.fcmp_ordered(">=", *_spread(context, builder, lanes, call.args, values))
-        return builder.select(flags, lanes.vector([1.0] * lanes.width), lanes.vector(None))
+        flags = builder.fcmp_ordered(">=", *_spread(context, builder, lanes, call.args[1:], values[1:]))
+        return builder.select(flags, builder.fadd(values[0], lanes.vector([1.0] * lanes.width)), values[0])
 
-    return lanes(lanes, limit), generate
+    return lanes(counts, lanes, limit), generate
 
 
 @intrinsic

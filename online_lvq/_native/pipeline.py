@@ -9,17 +9,19 @@ import ctypes
 import functools
 import gc
 from collections.abc import Callable, Iterator
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType
 from typing import Any, TypeVar
 
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils, codegen, compiler, cpu_options, registry, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin
+from numba.extending import lower_builtin
 
 from online_lvq._native import fastcall
+from online_lvq._native.builtins import with_light_builtins
 
 F = TypeVar("F", bound=Callable[..., Any])
 # They serve parts of Python that no kernel uses.
@@ -31,13 +33,26 @@ _NEEDLESS_PASSES = {
 }
 
 
+def _parsed(module: Any) -> Any:
+    """With hints for LLVM. Most loops here take one turn or two, so unrolling one would only add checks."""
+    hint = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+    for function in module.functions:
+        set.add(function.attributes, '"prefer-vector-width"="512"')  # or only half of a register is used
+        passed = set()
+        for block in function.blocks:
+            passed.add(block)
+            if any(isinstance(to, ir.Block) and to in passed for to in block.terminator.operands):
+                loop = module.add_metadata([f"{function.name}.{block.name}"])
+                loop.operands = loop, hint  # a loop's node starts with itself
+                block.terminator.set_metadata("llvm.loop", loop)
+    return llvm.parse_assembly(str(module))
+
+
 class _Unoptimised(codegen.JITCodeLibrary):
     """A kernel's code, which names its callees but does not hold them."""
 
     def add_ir_module(self, module: Any) -> None:
-        for function in module.functions:  # by itself, LLVM uses only half of a 512-bit register
-            set.add(function.attributes, '"prefer-vector-width"="512"')
-        self._final_module = llvm.parse_assembly(str(module))
+        self._final_module = _parsed(module)
 
     def finalize(self) -> None:
         self._finalized = True
@@ -47,9 +62,7 @@ class _OptimisedOnce(codegen.JITCodeLibrary):
     """An entry's code, with each kernel that it reaches."""
 
     def add_ir_module(self, module: Any) -> None:
-        for function in module.functions:
-            set.add(function.attributes, '"prefer-vector-width"="512"')
-        self._final_module.link_in(llvm.parse_assembly(str(module)))
+        self._final_module.link_in(_parsed(module))
 
     def finalize(self) -> None:
         self._exported = {function.name for function in self.get_defined_functions()}
@@ -113,24 +126,6 @@ class _EntryCompiler(compiler.Compiler):
         return [pipeline]
 
 
-def _extreme(comparison: str) -> Any:
-    """`min` or `max` of two numbers. Numba's own compile a function for each pair of types."""
-
-    def extreme(typing: Any, first: Any, second: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            compare = builder.icmp_signed if getattr(kind, "signed", False) else builder.icmp_unsigned
-            compare = builder.fcmp_ordered if isinstance(kind, types.Float) else compare
-            return builder.select(compare(comparison, values[1], values[0]), values[1], values[0])
-
-        kind = typing.unify_types(first, second)
-        return kind(kind, kind), generate
-
-    return intrinsic(extreme)
-
-
-_BUILTINS = {"min": _extreme("<"), "max": _extreme(">")}
-
-
 def register(function: F, *, forceinline: bool = False, fastmath: Any = False) -> F:
     @functools.cache
     def compiled(arguments: tuple[Any, ...]) -> Any:
@@ -141,8 +136,7 @@ def register(function: F, *, forceinline: bool = False, fastmath: Any = False) -
         flags.forceinline, flags.fastmath = forceinline, cpu_options.FastMathOptions(fastmath)
         library = _Unoptimised(target.target_context.codegen(), function.__name__)
         contexts = target.typing_context, target.target_context
-        scope = function.__globals__ | _BUILTINS
-        source = FunctionType(function.__code__, scope, closure=function.__closure__)
+        source = with_light_builtins(function)
         return compiler.compile_extra(*contexts, source, arguments, None, flags, {}, library, _KernelCompiler)
 
     class Typing(AbstractTemplate):
