@@ -111,9 +111,11 @@ def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool
     if (m.locked and access == UNLOCKED) or cpython.type_of(x) != m.dict_type:
         return False
     incoming, names, n_features, absent = m.incoming, m.name_address, m.n_features, m.absent_value
-    for j in range(n_features):
-        incoming[j] = absent
     position = index = _read_usual_items(m, x)
+    if index == n_features == cpython.text_items(x)[1] > 0:
+        return True
+    for i in range(index, n_features):
+        incoming[m.name_column[i]] = absent
     while True:
         position, key, value = cpython.next_item(x, position)
         if key == 0:

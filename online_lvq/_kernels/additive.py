@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._kernels.expert import Expert, best_score, softmax
-from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
+from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING, n_padded
 from online_lvq._kernels.standard import Standard, enter_scores
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
@@ -43,7 +43,7 @@ class Additive(Standard):
 def _find_bins(m: Additive) -> None:
     standardised, clipped, bins = m.standardised, m.clipped, m.bins
     half, reach, bend = np.float32((BINS - 1) / 2), np.float32(REACH), np.float32(BEND)
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         z = clipped[j] = min(max(standardised[j], -reach), reach)
         bins[j] = z / (bend + abs(z)) * np.float32((BEND + REACH) / REACH) * half + half + np.float32(0.5)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from online_lvq._kernels.expert import Expert
 from online_lvq._kernels.linear import add_products, solve
-from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING
+from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING, n_padded
 from online_lvq._kernels.standard import WIDEST, Standard, enter_scores, in_deviations, inverse_deviation
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel, summing
@@ -103,14 +103,16 @@ def learn_centres(m: Centres) -> None:
     label, residual, diagonal = m.sample_label, m.pending[m.n_pending], m.scatter_diagonal
     centre, counts, most = m.centres[label], m.centre_counts[label], MEMORY / m.n_taught_classes
     sample, near, anchor, width, scale = m.sample, m.near, m.anchor, m.width, m.frame_scale
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         low, high = anchor[j] - REACH * width[j], anchor[j] + REACH * width[j]
         count = min(counts[j] + near[j], most)
         share, old = near[j] / max(count, 1.0), min(max(centre[j], low), high)
         gap = (min(max(sample[j], low), high) - old) * near[j]
         centre[j], counts[j] = old + share * gap, count
         residual[j] = in_deviations(gap * (1.0 - share), scale[j])
-        diagonal[j] += residual[j] * residual[j] + (1.0 - near[j])  # a gap counts as a usual deviation
+        diagonal[j] += residual[j] * residual[j] + (
+            (j < m.n_features) - near[j]
+        )  # a gap is a usual deviation
     m.n_pending += 1
     if m.n_pending == MOST_PENDING:
         _add_pending(m)

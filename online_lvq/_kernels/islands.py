@@ -8,7 +8,17 @@ import math
 
 import numpy as np
 
-from online_lvq._kernels.model import FAR, FENCED, LEARNED, OFF_ROUND, ROBUST, SCRATCH, WARM_UP, Model
+from online_lvq._kernels.model import (
+    FAR,
+    FENCED,
+    LEARNED,
+    OFF_ROUND,
+    ROBUST,
+    SCRATCH,
+    WARM_UP,
+    Model,
+    n_padded,
+)
 from online_lvq._kernels.sketch import WIDEST
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
@@ -24,6 +34,10 @@ BOUNDS = np.dtype([("low", "<f8"), ("high", "<f8")])
 
 class Islands(Model):
     former_ranges = Table(BOUNDS, LEARNED, "feature")  # before a change of units; empty without one
+    # What the ranges say of the next values, in tables that a loop can vectorise.
+    calm_low = Table(np.float64, SCRATCH, "feature")
+    calm_high = Table(np.float64, SCRATCH, "feature")
+    calm_turns = Table(np.int64, SCRATCH, "feature")
     island_counts = Table("<i8", SCRATCH, "class")
     n_moved = Number(int, SCRATCH)  # ranges that the sample at hand has moved
     moved = Table("<i8", SCRATCH, "feature")
@@ -54,7 +68,7 @@ def mark_far(m: Model) -> None:
     Otherwise the noise of a wide far cluster would drown the other features there.
     """
     sample, present, anchor, width, n_suspects = m.sample, m.present, m.anchor, m.width, 0
-    for j in range(m.n_features):  # this loop vectorises, and mostly is enough
+    for j in range(n_padded(m)):  # this loop vectorises, and mostly is enough
         m.near[j] = m.damping[j] = present[j]
         n_suspects += (abs(sample[j] - anchor[j]) * present[j] > FENCED * width[j]) & (width[j] > 0.0)
     m.n_far = 0

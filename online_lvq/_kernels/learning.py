@@ -9,7 +9,7 @@ from online_lvq._kernels.budget import insert, is_duplicate, review_winner, shri
 from online_lvq._kernels.expert import best_score
 from online_lvq._kernels.islands import Islands
 from online_lvq._kernels.losses import assess
-from online_lvq._kernels.model import FENCED, JUDGED, JUDGING, NOBODY, ROBUST, WHOLE
+from online_lvq._kernels.model import FENCED, JUDGED, JUDGING, NOBODY, ROBUST, WHOLE, n_padded
 from online_lvq._kernels.novelty import remember_strangeness
 from online_lvq._kernels.payoff import Payoff, may_shrink, measure_payoff
 from online_lvq._kernels.priors import fit_inflation
@@ -128,7 +128,7 @@ def learn(m: Learner, label: int, weight: float) -> None:
         m.strays[label, j] += m.present[j] - m.near[j]
     if m.n_views and m.epoch <= 1:
         teach_views(m, label)
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         m.last_sample[j] = either(m.present[j] > 0.0, m.sample[j], m.last_sample[j])
     if (m.watching or m.voting) and m.epoch == 0 and m.stage == WHOLE and not m.n_shunned:
         watch_errors(m, label, weight, mistaken)

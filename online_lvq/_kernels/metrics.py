@@ -11,7 +11,7 @@ from online_lvq._kernels.matrices import (
     wake_in_matrices,
     weigh_gap_by_matrix,
 )
-from online_lvq._kernels.model import DIAGONAL, FARTHEST, LARGEST, MATRIX, PLAIN, TINY, Model
+from online_lvq._kernels.model import DIAGONAL, FARTHEST, LARGEST, MATRIX, PLAIN, TINY, Model, n_padded
 from online_lvq._kernels.sketch import STRIDE, search_sketch
 from online_lvq._native.jit import inlined, kernel, summing
 from online_lvq._native.lanes import WIDE, either, filled_wide, store
@@ -71,7 +71,7 @@ def measure_distances(m: Model) -> None:
     """Squared distances from the sample to every prototype, leaving out missing features."""
     mark_far(m)
     weight, damping, diagonal, n_usable = m.metric_weight, m.damping, m.metric == DIAGONAL, 0
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         usable = (damping[j] > 0.0) & (m.scale[j] > 0.0)
         weight[j] = usable * damping[j] * damping[j] * either(diagonal, m.relevance[j], 1.0)
         n_usable += usable
@@ -101,7 +101,7 @@ def add_metric_gradient(m: Model, k: int, slope: float) -> None:
     if m.metric >= MATRIX:
         add_matrix_gradient(m, k, slope)
         return
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         gap = scaled_gap(m, m.positions[k, j], j)
         m.relevance_gradient[j] += slope * gap * gap
 
@@ -109,10 +109,10 @@ def add_metric_gradient(m: Model, k: int, slope: float) -> None:
 @kernel
 def replace_relevances(m: Model, proposal: Any) -> None:
     """Take the proposal, scaled to a sum of 1, unless that cannot be done."""
-    size, relevance = total(proposal, m.n_features), m.relevance
+    size, relevance = total(proposal, n_padded(m)), m.relevance
     if 1.0 / LARGEST < size < LARGEST:
         shrink = 1.0 / size
-        for j in range(m.n_features):
+        for j in range(n_padded(m)):
             relevance[j] = proposal[j] * shrink
 
 

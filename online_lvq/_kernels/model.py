@@ -4,6 +4,7 @@ import numpy as np
 
 from online_lvq._native.fields import Header, Number, Role, Table
 from online_lvq._native.jit import inlined
+from online_lvq._native.lanes import LANES
 
 SETTING, LEARNED, STREAM, SCRATCH = Role
 
@@ -174,6 +175,15 @@ class Scratch(Header):
 
 class Model(Scratch, Stream, Learned, Configuration):
     pass
+
+
+@inlined
+def n_padded(m: Sample) -> int:
+    """The features and the spare columns after them, which are never present.
+
+    A loop over these is whole vectors. One that takes the last few features singly costs twice as much.
+    """
+    return (m.n_features + LANES - 1) & -LANES
 
 
 @inlined

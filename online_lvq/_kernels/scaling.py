@@ -20,9 +20,10 @@ from online_lvq._kernels.model import (
     WARM_UP,
     Model,
     is_milestone,
+    n_padded,
 )
 from online_lvq._kernels.spans import LASTING, fences, widen_robustly
-from online_lvq._native.jit import kernel
+from online_lvq._native.jit import inlined, kernel
 
 REVIEW = 1024  # values between two checks for a range that has narrowed
 SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
@@ -38,7 +39,7 @@ def _move(m: Islands, j: int, low: float, high: float) -> None:
     """Give the feature a range that has little to do with its last one."""
     span = m.ranges[j]
     span.low, span.high, span.suspicion = low, high, 0.0
-    m.moved[j], m.n_moved = True, m.n_moved + 1
+    m.moved[j], m.n_moved, m.calm_turns[j] = True, m.n_moved + 1, 0
     m.features[j].mean, m.width[j] = low + (high - low) / 2.0, 0.0  # so that even an equal width is set anew
     _rescale(m, j)
     level_relevance(m, j)
@@ -153,27 +154,36 @@ def _track_category(m: Model, j: int) -> None:
 @kernel
 def track_ranges(m: Islands, label: int) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
-    ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
-    sample, trusted = m.incoming, m.trusted
-    robust, young = m.scaling == ROBUST, is_milestone(m, label, YOUNG_CLASS)
     m.n_moved = m.n_shunned = 0
-    if robust and (m.clock % max(ISLAND_REVIEW, 2 * m.n_features + 1) == 0 or young):
+    period = max(ISLAND_REVIEW, 2 * m.n_features + 1)
+    if m.scaling == ROBUST and (m.clock % period == 0 or is_milestone(m, label, YOUNG_CLASS)):
         _cut_hollow_ranges(m)
-    settled_until = REVIEW if robust else 0
+    sample, trusted, turns = m.sample, m.trusted, m.calm_turns
+    for j in range(n_padded(m)):
+        calm = (
+            (m.present[j] > 0.0)
+            & (turns[j] > 0)
+            & (sample[j] >= m.calm_low[j])
+            & (sample[j] <= m.calm_high[j])
+        )
+        trusted[j], turns[j] = calm, turns[j] - calm
+    ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
     for j in range(m.n_features):
-        value, span, recent, feature = sample[j], ranges[j], recent_ranges[j], features[j]
-        count, recent_count = span.count + 1, recent.count + 1
-        inside = (value >= max(span.low, recent.low)) & (value <= min(span.high, recent.high))
-        if (
-            inside
-            and WARM_UP < recent_count < settled_until
-            and 2 * recent_count < count
-            and not feature.declared
-        ):
-            span.count, recent.count, trusted[j] = count, recent_count, 1.0
-            feature.mean += (value - feature.mean) / min(count, REVIEW)
+        if trusted[j] > 0.0:
+            ranges[j].count += 1
+            recent_ranges[j].count += 1
+            features[j].mean += (sample[j] - features[j].mean) / min(ranges[j].count, REVIEW)
         else:
             _track_feature(m, j)
+
+
+@inlined
+def _note_calm(m: Islands, j: int) -> None:
+    """Which values, and how many of them, can change neither robust range and bring no review."""
+    span, recent = m.ranges[j], m.recent_ranges[j]
+    m.calm_low[j], m.calm_high[j] = max(span.low, recent.low), min(span.high, recent.high)
+    turns = min(REVIEW - recent.count, span.count - 2 * recent.count) - 1
+    m.calm_turns[j] = turns if recent.count >= WARM_UP else 0
 
 
 @kernel
@@ -189,15 +199,18 @@ def _track_feature(m: Islands, j: int) -> None:
             _track_category(m, j)
         return
     usual = span.count > WARM_UP and span.low <= value <= span.high
-    if feature.declared:
-        usual = usual and feature.awake != 0
-    elif m.scaling == ROBUST:
-        m.recent_ranges[j].count += 1
-        usual = False
-    if usual:
+    robust = m.scaling == ROBUST and not feature.declared
+    if robust:
+        recent = m.recent_ranges[j]
+        recent.count += 1
+        due = recent.count >= REVIEW or 2 * recent.count >= span.count
+        usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high
+    if usual and (feature.awake or not feature.declared):
         feature.mean += (value - feature.mean) / min(span.count, REVIEW)
     else:
         _track_closely(m, j, value)
+    if robust:
+        _note_calm(m, j)
 
 
 @kernel

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels.metrics import ROUGH_FARTHEST, measure_distances
-from online_lvq._kernels.model import FARTHEST, LARGEST, NO_CATEGORY, NOBODY, Model
+from online_lvq._kernels.model import FARTHEST, LARGEST, NO_CATEGORY, NOBODY, Model, n_padded
 from online_lvq._kernels.sketch import STRIDE
 from online_lvq._native import lanes
 from online_lvq._native.jit import inlined, kernel
@@ -33,8 +33,9 @@ def accept_sample(m: Model) -> None:
     """Make `m.incoming` the sample at hand. If it is the one just predicted, that search still holds."""
     incoming, sample, present, nominal = m.incoming, m.sample, m.present, m.is_nominal
     changes = 0
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         finite = (abs(incoming[j]) < np.inf) & ((nominal[j] == 0) | (incoming[j] != NO_CATEGORY))
+        finite &= j < m.n_features
         value = min(max(incoming[j], -LARGEST), LARGEST) if finite else 0.0
         flag = 1.0 if finite else 0.0
         changes += (value != sample[j]) | (flag != present[j])

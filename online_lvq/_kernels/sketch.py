@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.model import Model
+from online_lvq._kernels.model import Model, n_padded
 from online_lvq._native.jit import inlined, kernel
-from online_lvq._native.lanes import WIDE, filled_wide, least, load_wide, multiply_add, store
+from online_lvq._native.lanes import LANES, WIDE, filled_wide, least, load_wide, multiply_add, store
 
 STRIDE = 4 * WIDE  # prototypes that one turn of a loop takes
 WIDEST = 1e15  # in ranges; its square fits a float32
@@ -25,11 +25,12 @@ def _sketched(value: float, anchor: float, scale: float) -> float:
 def sketch_prototype(m: Model, k: int) -> None:
     if m.sketching:
         m.sketched_labels[k] = m.labels[k]
-        for j in range(m.n_features):  # this loop vectorises, and the next cannot
+        for j in range(n_padded(m)):  # this loop vectorises, and the next cannot
             m.sketched_position[j] = _sketched(m.positions[k, j], m.anchor[j], m.scale[j])
         panel, place = k // STRIDE, k % STRIDE
-        for j in range(m.n_features):
-            m.sketch[panel, j, place] = m.sketched_position[j]
+        for start in range(0, m.n_features, LANES):
+            for j in range(LANES):
+                m.sketch[panel, start + j, place] = m.sketched_position[start + j]
 
 
 @kernel
@@ -73,7 +74,7 @@ def search_sketch(m: Model) -> None:
     """`m.rough_distances`, under the weights in `m.metric_weight`."""
     x, weight, sample, anchor, scale = m.sketched_sample, m.sketched_weight, m.sample, m.anchor, m.scale
     is_current, n_current = m.sketch_is_current, 0
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         x[j], weight[j] = _sketched(sample[j], anchor[j], scale[j]), m.metric_weight[j]
         n_current += is_current[j]
     if n_current < m.n_features:

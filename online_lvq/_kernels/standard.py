@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels.expert import Figures, best_score
-from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH
+from online_lvq._kernels.model import LARGEST, LEARNED, SCRATCH, n_padded
 from online_lvq._native.fields import Number, Table
 from online_lvq._native.jit import inlined, kernel
 from online_lvq._native.lanes import LANES, greatest, least, load, store
@@ -34,7 +34,7 @@ def in_deviations(difference: float, scale: float) -> float:
 @kernel
 def standardise(m: Standard) -> None:
     z, sample, near, origin, scale = m.standardised, m.sample, m.near, m.frame_origin, m.frame_scale
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         z[j], m.presence[j] = in_deviations(sample[j] - origin[j], scale[j]) * near[j], near[j]
 
 
@@ -46,7 +46,7 @@ def track_deviations(m: Standard) -> None:
     deviation, trusted, width, gap = m.deviation, m.trusted, m.width, m.gap
     for j in range(m.n_features):  # a loop over records does not vectorise, so the next one has none
         gap[j] = m.sample[j] - m.features[j].mean
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         unit = 1.0 / max(width[j], 1.0 / LARGEST)
         old, new = min(deviation[j], width[j]) * unit, min(abs(gap[j]), width[j]) * unit
         deviation[j] = width[j] * math.sqrt(old * old + share * trusted[j] * (new * new - old * old))

@@ -6,7 +6,7 @@ from online_lvq._kernels.chance import draw
 from online_lvq._kernels.losses import activate, relative_distance
 from online_lvq._kernels.matrices import LARGEST_CHANGE, clear_matrix_gradients, step_matrices
 from online_lvq._kernels.metrics import add_metric_gradient, replace_relevances, weigh_gap
-from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model
+from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model, n_padded
 from online_lvq._kernels.sketch import sketch_prototype
 from online_lvq._kernels.watch import Watch
 from online_lvq._native.jit import inlined, kernel
@@ -56,7 +56,7 @@ def _close_gap(m: Model, k: int, share: float) -> None:
     """Move by a share of the way to the sample. A push goes only so far."""
     position, sample, trusted, anchor, width = m.positions[k], m.sample, m.trusted, m.anchor, m.width
     widths = BUDGET_PUSH_REACH if m.budget else PUSH_REACH
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         old, reach = position[j], widths * width[j] if share < 0.0 else math.inf
         floor = min(old, max(anchor[j] - reach, -LARGEST))
         ceiling = max(old, min(anchor[j] + reach, LARGEST))
@@ -120,7 +120,7 @@ def _any_prototype(m: Model, label: int) -> int:
 @kernel
 def _gather_metric_gradient(m: Model, lost: bool) -> None:
     if m.metric == DIAGONAL:
-        for j in range(m.n_features):
+        for j in range(n_padded(m)):
             m.relevance_gradient[j] = 0.0
     else:
         clear_matrix_gradients(m)
@@ -159,7 +159,7 @@ def _step_relevances(m: Watch, rate: float) -> None:
     if m.bounded:
         _track_errors(m)
         floor, inertia = _shared_relevance(m, rate) / m.n_awake, RELEVANCE_INERTIA / m.n_awake
-        for j in range(m.n_features):
+        for j in range(n_padded(m)):
             change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
             factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises
             proposal[j] = relevance[j] * factor + floor if relevance[j] > 0.0 else 0.0

@@ -6,7 +6,16 @@ import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
 from online_lvq._kernels.expert import best_score, softmax
-from online_lvq._kernels.model import FRESH_DEVIATION, LEARNED, NOBODY, SCRATCH, STREAM, TINY, is_milestone
+from online_lvq._kernels.model import (
+    FRESH_DEVIATION,
+    LEARNED,
+    NOBODY,
+    SCRATCH,
+    STREAM,
+    TINY,
+    is_milestone,
+    n_padded,
+)
 from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.runs import Runs, give_head_start
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
@@ -46,7 +55,7 @@ class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors, Runs):  # ty
 def _abruptness(m: Vote) -> float:
     """From -1 to 1: how far the sample lies from the last one learned, and 0 at the typical distance."""
     sample, last, scale, trusted, squares = m.sample, m.last_sample, m.scale, m.present, 0.0
-    for j in range(m.n_features):
+    for j in range(n_padded(m)):
         gap = min(abs(sample[j] - last[j]), 1.0 if m.is_nominal[j] else math.inf) * scale[j] * trusted[j]
         squares += min(gap * gap, 1.0)
     m.stride = math.sqrt(squares) + TINY

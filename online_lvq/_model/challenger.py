@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._inputs.dicts import FILLED
-from online_lvq._kernels.model import NOBODY
 from online_lvq._kernels.watch import LAST_REVIEW, UNRECORDED
 from online_lvq._model import edits, entries
 from online_lvq._model.custom import with_callbacks
@@ -71,7 +70,7 @@ def _relearn(challenger: State, state: State) -> np.ndarray:
     recorded = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
     incoming = challenger.incoming[: state.n_features]
     for incoming[:], label, weight in recorded:
-        errors.append(take(challenger.address, None, NOBODY, None, FILLED) != label)
+        errors.append(take(challenger.address, None, None, None, FILLED) != label)
         if take(challenger.address, None, label, weight, FILLED) == entries.MAINTENANCE_DUE:
             challenger.make_room()
             incoming = challenger.incoming[: state.n_features]

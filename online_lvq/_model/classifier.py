@@ -42,20 +42,20 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         except (KeyError, TypeError):
             pass
         else:
-            weight = 1.0 if weights is None else weights.get(y, 1.0)
-            if w == 1.0 and indices is state.class_indices:  # or another thread has repaired the model
-                outcome = take_one.call(state.address, x, label, weight, 0)
-                if not outcome:
+            weight = w if weights is None else weights.get(y, 1.0) if w == 1.0 else None
+            if indices is state.class_indices:  # or another thread has repaired the model
+                outcome = take_one.call(state.address, x, label, weight, None)
+                if outcome == 0:
                     return None
                 if outcome == MAINTENANCE_DUE:
                     return self._lvq_engine.run(maintain)
         return self._lvq_engine.learn_one(x, y, w)
 
-    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
+    def predict_one(self, x: dict[Any, Any]) -> Any:  # type: ignore[override]
         """The likeliest label, or None before any class is known."""
         state = self._lvq_engine.state
         labels = state.class_labels
-        index = take_one.call(state.address, x, -1, None, 0)
+        index = take_one.call(state.address, x, None, None, None)
         if index >= 0 and labels is state.class_labels:
             return labels[index]
         return self._lvq_engine.run(samples.predict, x)

@@ -16,11 +16,11 @@ from online_lvq._model.state import State
 
 def answer(state: State, x: Any) -> int:
     """Make `x` the sample at hand, and return the index of its likeliest class."""
-    label: int = entries.take_one.call(state.address, x, NOBODY, None, LOCKED)
+    label: int = entries.take_one.call(state.address, x, None, None, LOCKED)
     if label == UNREAD:
         reader = state.reader()
         readings = state.coded(reader.readings(x, only_known=True), {}, reader)
-        label = entries.take_one.call(state.address, readings, NOBODY, None, CODED)
+        label = entries.take_one.call(state.address, readings, None, None, CODED)
     return label
 
 
