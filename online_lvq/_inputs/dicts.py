@@ -63,7 +63,7 @@ def _is_plain_name(m: DictReader, key: int) -> bool:
 
 
 @inlined
-def _is_plain_number(m: DictReader, value: int) -> bool:
+def is_plain_number(m: DictReader, value: int) -> bool:
     kind = cpython.type_of(value)  # a metaclass could hash it in Python
     return cpython.type_of(kind) == m.type_type and cpython.lookup(m.number_types, kind) >= 0
 
@@ -139,7 +139,7 @@ def read_dict(m: DictReader, argument: Any, learning: bool, access: int) -> bool
             incoming[column] = cpython.peek_float(value)
         elif value == m.none:
             incoming[column] = np.nan
-        elif _is_plain_number(m, value):
+        elif is_plain_number(m, value):
             incoming[column] = number = cpython.as_float(value)
             if number == -1.0 and cpython.caught_error():
                 return False

@@ -13,7 +13,7 @@ from online_lvq._kernels.expert import Expert, best_score, softmax
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING, n_padded
 from online_lvq._kernels.standard import Standard, enter_scores
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 from online_lvq._native.lanes import LANES, filled, indicator, load, multiply_add, store
 
 BINS = 17
@@ -54,7 +54,7 @@ def _numeric_terms(m: Additive, j: int, c: int) -> Any:
     return multiply_add(load(m.bin_scores, (j, SLOPE, c)), m.clipped[j], binned)
 
 
-@kernel
+@rare
 def restart_bins(m: Additive, j: int) -> None:
     for row in range(BINS + 1 if m.using_additive else 0):
         m.bin_squares[j, row] = 0.0

@@ -15,7 +15,7 @@ from online_lvq._kernels.model import FARTHEST, LOCAL_MATRIX, NOBODY, UNRANKED, 
 from online_lvq._kernels.payoff import Payoff, is_needless, may_grow
 from online_lvq._kernels.search import INDEX_BITS, NO_KEY, accept_sample, key_of, least_distance
 from online_lvq._kernels.sketch import sketch_prototype
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 
 ERROR_RATE = 0.25  # of the running average of a prototype's errors
 DISCREDITED = 0.7  # a wrong winner with more error than this is replaced at once
@@ -142,7 +142,7 @@ def insert(m: Payoff, label: int, k: int) -> None:
     _appraise(m, k)
 
 
-@kernel
+@rare
 def shrink(m: Payoff) -> None:
     """Give up the least worthy prototype, if it is needless. The last one takes its place."""
     k, last = _lowest(m, False, NOBODY), m.n_prototypes - 1

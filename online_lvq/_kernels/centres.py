@@ -14,7 +14,7 @@ from online_lvq._kernels.linear import add_products, solve
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING, n_padded
 from online_lvq._kernels.standard import WIDEST, Standard, enter_scores, in_deviations, inverse_deviation
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import inlined, kernel, summing
+from online_lvq._native.jit import inlined, kernel, rare, summing
 from online_lvq._native.lanes import LANES, load, multiply_add, store
 
 MEMORY = 2000.0  # samples
@@ -51,7 +51,7 @@ class Centres(Standard):
     factors = Table(np.float32, SCRATCH, "linked", "linked")
 
 
-@kernel
+@rare
 def _score_far_values(m: Centres) -> None:
     """Like a category, a far value speaks for the classes in which such values are common."""
     for j in range(m.n_features):
@@ -164,7 +164,7 @@ def _shrinkage(m: Centres) -> float:
     return min(OAS_SHARE * (squares + p + p * p) / ((m.scatter_count + 1.0) * squares), 1.0)
 
 
-@kernel
+@rare
 def _weigh_category(m: Centres, code: int) -> None:
     """The logarithm of how much more common the category is in each class than in all (naive Bayes)."""
     counts, share = m.category_counts[code], 0.0

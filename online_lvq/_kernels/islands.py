@@ -21,7 +21,7 @@ from online_lvq._kernels.model import (
 )
 from online_lvq._kernels.sketch import WIDEST
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 
 GAP = FAR - 0.5  # in an island's own widths: a prototype this near to its edge belongs to it
 HOLLOW = 16.0 * OFF_ROUND  # a range that is this many times wider than an island may be cut down to it
@@ -93,7 +93,7 @@ def contest(m: Islands, j: int, low: float, high: float, inside: bool, since: in
     return everyone - commonest
 
 
-@kernel
+@rare
 def may_leave_for(m: Islands, j: int, low: float, high: float, since: int) -> bool:
     """Whether classes have met within these bounds since that time, or have never met within the range."""
     span = m.ranges[j]

@@ -13,7 +13,7 @@ from online_lvq._kernels.matrices import (
 )
 from online_lvq._kernels.model import DIAGONAL, FARTHEST, LARGEST, MATRIX, PLAIN, TINY, Model, n_padded
 from online_lvq._kernels.sketch import STRIDE, search_sketch
-from online_lvq._native.jit import inlined, kernel, summing
+from online_lvq._native.jit import inlined, kernel, rare, summing
 from online_lvq._native.lanes import WIDE, either, filled_wide, store
 
 ROUGH_FARTHEST = 1e38
@@ -116,7 +116,7 @@ def replace_relevances(m: Model, proposal: Any) -> None:
             relevance[j] = proposal[j] * shrink
 
 
-@kernel
+@rare
 def wake_feature(m: Model, j: int) -> None:
     """Give an average share of the metric to a feature that has begun to vary. Until then it has none."""
     share = 1.0 / max(m.n_awake, 1)
@@ -130,7 +130,7 @@ def wake_feature(m: Model, j: int) -> None:
         wake_in_matrices(m, j, share)
 
 
-@kernel
+@rare
 def level_relevance(m: Model, j: int) -> None:
     """Give it the mean of the others, since what it earned on another scale says nothing."""
     if m.metric == DIAGONAL and m.n_awake > 1:

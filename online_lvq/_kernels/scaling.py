@@ -23,7 +23,7 @@ from online_lvq._kernels.model import (
     n_padded,
 )
 from online_lvq._kernels.spans import LASTING, fences, widen_robustly
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 
 REVIEW = 1024  # values between two checks for a range that has narrowed
 SLACK = 0.05 * OFF_ROUND  # a scale follows its range only past this change, so that searches stay valid
@@ -34,7 +34,7 @@ ISLAND_REVIEW = 61  # samples between two looks for a hollow range, or more if t
 YOUNG_CLASS = 32  # its 1st, 2nd, 4th... sample up to this brings a look too, since it may get few labels
 
 
-@kernel
+@rare
 def _move(m: Islands, j: int, low: float, high: float) -> None:
     """Give the feature a range that has little to do with its last one."""
     span = m.ranges[j]
@@ -45,7 +45,7 @@ def _move(m: Islands, j: int, low: float, high: float) -> None:
     level_relevance(m, j)
 
 
-@kernel
+@rare
 def _review(m: Islands, j: int) -> None:
     """Adopt the range of the recent values if it is much narrower or lies elsewhere, and start a new one."""
     span, recent, former = m.ranges[j], m.recent_ranges[j], m.former_ranges[j]
@@ -101,7 +101,7 @@ def _rescale(m: Model, j: int) -> None:
         wake_feature(m, j)
 
 
-@kernel
+@rare
 def _settle_prototypes(m: Model, j: int) -> None:
     """Put at a young feature's mean the prototypes that predate it or that a spike misplaced."""
     span, feature = m.ranges[j], m.features[j]
@@ -142,7 +142,7 @@ def _track_closely(m: Islands, j: int, value: float) -> None:
         _settle_prototypes(m, j)
 
 
-@kernel
+@rare
 def _track_category(m: Model, j: int) -> None:
     """Only its first two categories matter here. Its range stays empty, and no prototype moves along it."""
     span = m.ranges[j]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from online_lvq._kernels.model import Model, n_padded
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 from online_lvq._native.lanes import LANES, WIDE, filled_wide, least, load_wide, multiply_add, store
 
 STRIDE = 4 * WIDE  # prototypes that one turn of a loop takes
@@ -33,7 +33,7 @@ def sketch_prototype(m: Model, k: int) -> None:
                 m.sketch[panel, start + j, place] = m.sketched_position[start + j]
 
 
-@kernel
+@rare
 def _refresh_sketch(m: Model) -> None:
     sketch, is_current = m.sketch, m.sketch_is_current
     for j in range(m.n_features):

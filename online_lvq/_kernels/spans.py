@@ -3,7 +3,7 @@
 from typing import Any
 
 from online_lvq._kernels.model import LARGEST, OFF_ROUND, WARM_UP
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 
 FENCE = 1.0 * OFF_ROUND  # a value this many widths beyond the range is a suspected spike
 SUSPICION_DECAY = 0.98  # for each value
@@ -20,7 +20,7 @@ def fences(low: float, high: float) -> tuple[float, float]:
     return low - reach, high + reach
 
 
-@kernel
+@rare
 def _warm_up(span: Any, value: float) -> None:
     """The range so far, less the one extreme on each side if it lies far from all the rest."""
     if span.count == 1:

@@ -9,7 +9,7 @@ from online_lvq._kernels.metrics import add_metric_gradient, replace_relevances,
 from online_lvq._kernels.model import DIAGONAL, GLVQ, LARGEST, NOBODY, PLAIN, SIGMOID, TINY, Model, n_padded
 from online_lvq._kernels.sketch import sketch_prototype
 from online_lvq._kernels.watch import Watch
-from online_lvq._native.jit import inlined, kernel
+from online_lvq._native.jit import inlined, kernel, rare
 
 # These shape the bounded step only.
 RELEVANCE_GAIN = 4.5
@@ -95,7 +95,7 @@ def _add_margin_gradient(m: Model, own: int, other: int) -> None:
     add_metric_gradient(m, other, by_mu * by_minus)
 
 
-@kernel
+@rare
 def _is_lost(m: Model) -> bool:
     """True twice as often as the nearest prototype has lately been wrong.
 
@@ -109,7 +109,7 @@ def _is_lost(m: Model) -> bool:
     return draw(m, FINENESS) < FINENESS * 2.0 * errors
 
 
-@kernel
+@rare
 def _any_prototype(m: Model, label: int) -> int:
     k = draw(m, m.n_prototypes)
     while m.labels[k] != label:

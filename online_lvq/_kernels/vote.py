@@ -20,7 +20,7 @@ from online_lvq._kernels.priors import Priors, apply_priors
 from online_lvq._kernels.runs import Runs, give_head_start
 from online_lvq._kernels.sharing import Sharing, hold_shared_vote
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import in_turn, inlined, kernel, summing
+from online_lvq._native.jit import in_turn, inlined, kernel, rare, summing
 from online_lvq._native.lanes import LANES, filled, indicator, load, multiply_add, store, sum_of
 
 # Stored weights follow this order, so a new expert goes last.
@@ -115,7 +115,7 @@ def _refresh_frame(m: Vote) -> None:
     m.next_refresh = m.n_measured + min(1 + m.n_measured // EARLY_REFRESH, longest)
 
 
-@kernel
+@rare
 def restart_experts(m: Vote, j: int) -> None:
     """After the feature's range has moved. Only the centres still say something, until the next samples."""
     m.deviation[j], m.frame_scale[j], m.next_refresh = FRESH_DEVIATION * m.width[j], 0.0, 0

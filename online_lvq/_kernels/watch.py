@@ -4,7 +4,7 @@ import math
 
 from online_lvq._kernels.model import LARGEST, SETTING, STREAM, Model
 from online_lvq._native.fields import Number, Table
-from online_lvq._native.jit import kernel
+from online_lvq._native.jit import kernel, rare
 
 SHORT_RUN, LONG_RUN = 30, 1000  # samples over which errors are averaged
 DEVIATIONS = 3.0  # by which the recent errors must exceed the usual ones
@@ -32,7 +32,7 @@ class Watch(Model):
     recorded_errors = Table("<i4", STREAM, "recorded")
 
 
-@kernel
+@rare
 def _comes_in_runs(m: Watch) -> bool:
     total = squares = 0.0
     for label in range(m.n_classes):
@@ -41,7 +41,7 @@ def _comes_in_runs(m: Watch) -> bool:
     return m.repeats - squares / (total * total) > STICKY
 
 
-@kernel
+@rare
 def _is_lasting(m: Watch) -> bool:
     n, errors = m.n_recorded, 0
     for i in range(n):

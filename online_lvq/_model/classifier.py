@@ -35,30 +35,18 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn from the features `x` and the label `y`, with the weight `w`."""
-        state = self._lvq_engine.state
-        indices, weights = state.class_indices, state.label_weights
-        try:
-            label = indices[y]
-        except (KeyError, TypeError):
-            pass
-        else:
-            weight = w if weights is None else weights.get(y, 1.0) if w == 1.0 else None
-            if indices is state.class_indices:  # or another thread has repaired the model
-                outcome = take_one.call(state.address, x, label, weight, None)
-                if outcome == 0:
-                    return None
-                if outcome == MAINTENANCE_DUE:
-                    return self._lvq_engine.run(maintain)
+        weight = w if self.class_weight is None else self._plain_weight(y, w)
+        outcome = take_one.call(self._lvq_engine.state.address, x, y, weight, None)
+        if outcome == 0:
+            return None
+        if outcome == MAINTENANCE_DUE:
+            return self._lvq_engine.run(maintain)
         return self._lvq_engine.learn_one(x, y, w)
 
     def predict_one(self, x: dict[Any, Any]) -> Any:  # type: ignore[override]
         """The likeliest label, or None before any class is known."""
-        state = self._lvq_engine.state
-        labels = state.class_labels
-        index = take_one.call(state.address, x, None, None, None)
-        if index >= 0 and labels is state.class_labels:
-            return labels[index]
-        return self._lvq_engine.run(samples.predict, x)
+        label = take_one.call(self._lvq_engine.state.address, x, None, None, None)
+        return self._lvq_engine.run(samples.predict, x) if label is None else label
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of every known class."""
@@ -184,6 +172,16 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
     @property
     def _multiclass(self) -> bool:
         return True
+
+    def _plain_weight(self, y: Any, w: Any) -> Any:
+        """With the class's weight, or 0 if either needs checking, which the compiled call leaves to Python."""
+        weights = self._lvq_engine.state.label_weights
+        if weights is None:
+            return w
+        try:
+            return weights.get(y, 1.0) if w == 1.0 else 0.0
+        except TypeError:
+            return 0.0
 
     def _start(self, engine: PrototypeEngine) -> None:
         self._lvq_engine = engine

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from online_lvq._inputs.categories import Category, Vocabularies
 from online_lvq._inputs.readings import in_canonical_order
 from online_lvq._kernels.watch import UNRECORDED
-from online_lvq._model.sizes import Sizes, axis_lengths
+from online_lvq._model.sizes import Sizes, matrix_shape
 from online_lvq._model.state import INSERTIONS, State
 
 Names = list[Hashable]
@@ -41,7 +41,7 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
         new = range(state.n_features, state.n_features + len(names))
         state.names = state.names + names
         state.use_columns(state.columns | dict(zip(names, new, strict=True)))
-        state.n_features, state.rank = new.stop, axis_lengths(state.settings, Sizes(new.stop))["rank"]
+        state.n_features, state.rank = new.stop, matrix_shape(state.settings, Sizes(new.stop))[1]
         state.expect_last(arrival)
     _add_categories(state, codes)
     new = range(state.n_classes, state.n_classes + len(labels))
@@ -49,6 +49,7 @@ def register(state: State, names: Names, labels: Names, codes: dict[Category, in
     state.is_declared[new.start : new.stop] = [label in declared for label in labels]
     state.class_labels = state.class_labels + labels
     state.class_indices = state.class_indices | dict(zip(labels, new, strict=True))
+    state.use_labels(state.class_indices)
     state.n_classes, state.searched = new.stop, False
     state.prototype_room = state.room.prototypes - INSERTIONS
     state.limit_ceiling()

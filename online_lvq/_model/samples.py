@@ -72,18 +72,18 @@ def learn_weighted(state: State, x: Any, y: Any, weight: float) -> None:
     if label is not None and not state.customised:
         outcome = entries.take_one.call(state.address, x, label, weight, LOCKED)
     if outcome == UNREAD:
-        _extend_and_learn(state, x, y, weight)
+        outcome = _extend_and_learn(state, x, y, weight)
     if outcome != entries.DONE:
         maintain(state)
 
 
-def _extend_and_learn(state: State, x: Any, y: Any, weight: float) -> None:
+def _extend_and_learn(state: State, x: Any, y: Any, weight: float) -> int:
     compiled, label = entries.take_one.load(), state.class_indices.get(y, len(state.class_labels))
     maintain(state)
     coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
 
-    def work() -> None:
+    def work() -> int:
         growth.extend(state, coded, [y], codes)
-        compiled(state.address, coded, label, weight, CODED)
+        return compiled(state.address, coded, label, weight, CODED)
 
-    learning(state, work)
+    return learning(state, work)

@@ -34,8 +34,18 @@ class Sizes(NamedTuple):
     views: int = 0
 
 
-def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
+def matrix_shape(settings: Values, sizes: Sizes) -> tuple[int, int]:
+    """How many matrices the metric has, and their rank."""
     n_matrices = {"matrix": 1, "local-matrix": sizes.classes}.get(settings["relevance"])
+    return (0, 0) if n_matrices is None else (n_matrices, settings["rank"] or sizes.features)
+
+
+def _n_bins(settings: Values) -> int:
+    return additive.BINS + 1 if settings["vote"] and settings["additive"] else 0
+
+
+def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
+    n_matrices, rank = matrix_shape(settings, sizes)
     return FIXED_AXES | {
         "feature": sizes.features,
         "class": sizes.classes,
@@ -43,15 +53,15 @@ def axis_lengths(settings: Values, sizes: Sizes) -> dict[str, int]:
         "category": sizes.categories + FIRST_CATEGORY,
         "kept": sizes.kept,
         "recorded": sizes.recorded,
-        "bin": additive.BINS + 1 if settings["vote"] and settings["additive"] else 0,
+        "bin": _n_bins(settings),
         "linked": min(sizes.features, centres.MOST_LINKED) if settings["vote"] and settings["centres"] else 0,
         "pending": centres.MOST_PENDING if settings["vote"] and settings["centres"] else 0,
         "view": sizes.views,
         "pooled": min(sizes.features, centres.MOST_LINKED) if sizes.views else 0,
         "baseline": discriminants.N_BASELINE_ROWS if sizes.views else 0,
         "voter": sharing.N_VOTERS if sizes.views else 0,
-        "matrix": n_matrices or 0,
-        "rank": 0 if n_matrices is None else settings["rank"] or sizes.features,
+        "matrix": n_matrices,
+        "rank": rank,
         "panel": -(-sizes.prototypes // STRIDE),
         "searched": sizes.prototypes + STRIDE + WIDE,  # a scan reads past the last prototype
     }
@@ -69,12 +79,12 @@ def room_for(needed: Sizes, room: Sizes) -> Sizes:
 
 def prototypes_that_fit(settings: Values, sizes: Sizes) -> int:
     """Beside the other tables. It is negative if those alone are too large."""
-    lengths = axis_lengths(settings, sizes)
-    tables = sizes.classes * lengths["bin"] + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
-    rows = lengths["matrix"] * lengths["rank"] + tables // 2  # those are float32
+    n_matrices, rank = matrix_shape(settings, sizes)
+    tables = sizes.classes * _n_bins(settings) + ((settings["max_prototypes"] and settings["rehearsal"]) or 0)
+    rows = n_matrices * rank + tables // 2  # those are float32
     rows += 4 * sizes.views * sizes.classes
     fitting = min(MOST_CELLS // max(sizes.features, 1) - rows, MOST_PROTOTYPES)
-    return -1 if lengths["rank"] > MOST_CELLS else fitting
+    return -1 if rank > MOST_CELLS else fitting
 
 
 def check_limits(settings: Values, sizes: Sizes) -> None:

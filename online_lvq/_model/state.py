@@ -87,8 +87,9 @@ class State(entries.Machine):
         self.header[:], self.__dict__ = other.header, contents
 
     def link_names(self) -> None:
-        """Point the kernels at this state's own names and vocabularies."""
+        """Point the kernels at this state's own names, labels and vocabularies."""
         self.column_by_name, names, addresses = id(self.columns), self.names, self.vocabulary_address
+        self.use_labels(self.class_indices)
         self.name_address[: len(names)] = [id(names[j]) for j in self.name_column[: len(names)].tolist()]
         if self.vocabularies or np.count_nonzero(addresses):
             own = np.zeros_like(addresses)

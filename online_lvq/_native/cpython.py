@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
 
 from online_lvq._native.jit import inlined
 
@@ -43,7 +43,7 @@ KNOWN_DICT_LAYOUT = (
 
 
 class _AnyObject(types.Type):
-    """An argument that is passed as it is, with no conversion."""
+    """An argument or a result that is passed as it is, with no conversion."""
 
     def __init__(self) -> None:
         super().__init__("online_lvq.AnyObject")
@@ -52,6 +52,7 @@ class _AnyObject(types.Type):
 ANY_OBJECT = _AnyObject()
 register_model(_AnyObject)(models.OpaqueModel)
 unbox(_AnyObject)(lambda _, pointer, context: NativeValue(pointer))
+box(_AnyObject)(lambda _, pointer, context: pointer)
 
 
 @intrinsic
@@ -114,6 +115,25 @@ def plain_int(_: Any, argument: Any) -> Any:
         return value
 
     return types.int64(ANY_OBJECT), generate
+
+
+@intrinsic
+def new_int(_: Any, number: Any) -> Any:
+    """For an entry to return."""
+    return ANY_OBJECT(types.int64), lambda context, builder, _, args: context.get_python_api(
+        builder
+    ).long_from_ssize_t(args[0])
+
+
+@intrinsic
+def new_reference(_: Any, address: Any) -> Any:
+    """For an entry to return."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _call(builder, "Py_IncRef", ir.VoidType(), args[0])
+        return builder.inttoptr(args[0], cgutils.voidptr_t)
+
+    return ANY_OBJECT(types.int64), generate
 
 
 def _of_object(kind: Any, read: Callable[[Any, Any, Any], Any]) -> Any:

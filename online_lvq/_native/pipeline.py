@@ -51,7 +51,12 @@ def _parsed(module: Any) -> Any:
 class _Unoptimised(codegen.JITCodeLibrary):
     """A kernel's code, which names its callees but does not hold them."""
 
+    attributes: tuple[str, ...]
+
     def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            for attribute in self.attributes if function.blocks else ():
+                function.attributes.add(attribute)
         self._final_module = _parsed(module)
 
     def finalize(self) -> None:
@@ -126,7 +131,7 @@ class _EntryCompiler(compiler.Compiler):
         return [pipeline]
 
 
-def register(function: F, *, forceinline: bool = False, fastmath: Any = False) -> F:
+def register(function: F, *, forceinline: bool = False, fastmath: Any = False, rare: bool = False) -> F:
     @functools.cache
     def compiled(arguments: tuple[Any, ...]) -> Any:
         flags, target = compiler.Flags(), registry.cpu_target
@@ -135,6 +140,7 @@ def register(function: F, *, forceinline: bool = False, fastmath: Any = False) -
         flags.nrt, flags.error_model, flags.boundscheck = False, "numpy", bool(config.BOUNDSCHECK)
         flags.forceinline, flags.fastmath = forceinline, cpu_options.FastMathOptions(fastmath)
         library = _Unoptimised(target.target_context.codegen(), function.__name__)
+        library.attributes = ("cold", "noinline", "optsize") if rare else ()
         contexts = target.typing_context, target.target_context
         source = with_light_builtins(function)
         return compiler.compile_extra(*contexts, source, arguments, None, flags, {}, library, _KernelCompiler)
