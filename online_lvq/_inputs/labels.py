@@ -28,7 +28,7 @@ class LabelReader(DictReader, Configuration):
 
 @inlined
 def find_class(m: LabelReader, y: int) -> int:
-    """NOBODY if Python must look. An odd label, such as a member of an enum, is known by its address alone."""
+    """NOBODY if Python must look. An odd label, such as an enum's member, is known by its address."""
     kind = cpython.type_of(y)
     is_plain = kind == m.str_type or kind == m.int_type or kind == m.numpy_str_type or is_plain_number(m, y)
     if is_plain and m.n_classes and not m.has_odd_labels:

@@ -7,6 +7,7 @@ from river import base
 
 from online_lvq._extras import require
 from online_lvq._inputs.checks import whole_number
+from online_lvq._inputs.dicts import UNLOCKED
 from online_lvq._model import batches, edits, inspection, repairs, samples
 from online_lvq._model.challenger import maintain
 from online_lvq._model.entries import MAINTENANCE_DUE, take_one
@@ -36,7 +37,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn from the features `x` and the label `y`, with the weight `w`."""
         weight = w if self.class_weight is None else self._plain_weight(y, w)
-        outcome = take_one.call(self._lvq_engine.state.address, x, y, weight, None)
+        outcome = take_one.call(self._lvq_engine.state.address, x, y, weight, UNLOCKED)
         if outcome == 0:
             return None
         if outcome == MAINTENANCE_DUE:
@@ -174,7 +175,7 @@ class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchCla
         return True
 
     def _plain_weight(self, y: Any, w: Any) -> Any:
-        """With the class's weight, or 0 if either needs checking, which the compiled call leaves to Python."""
+        """With the class's weight. It is 0, which the compiled call refuses, if either needs checking."""
         weights = self._lvq_engine.state.label_weights
         if weights is None:
             return w

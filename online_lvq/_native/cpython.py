@@ -120,9 +120,11 @@ def plain_int(_: Any, argument: Any) -> Any:
 @intrinsic
 def new_int(_: Any, number: Any) -> Any:
     """For an entry to return."""
-    return ANY_OBJECT(types.int64), lambda context, builder, _, args: context.get_python_api(
-        builder
-    ).long_from_ssize_t(args[0])
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_python_api(builder).long_from_ssize_t(args[0])
+
+    return ANY_OBJECT(types.int64), generate
 
 
 @intrinsic

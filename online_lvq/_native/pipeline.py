@@ -66,6 +66,8 @@ class _Unoptimised(codegen.JITCodeLibrary):
 class _OptimisedOnce(codegen.JITCodeLibrary):
     """An entry's code, with each kernel that it reaches."""
 
+    _linking_libraries: list[Any]
+
     def add_ir_module(self, module: Any) -> None:
         self._final_module.link_in(_parsed(module))
 

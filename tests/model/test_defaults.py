@@ -148,7 +148,7 @@ def test_the_vote_hears_those_of_the_twelve_nearest_that_are_in_earshot(n_protot
             distances = state.rough_distances[:n_prototypes]
             nearest = distances.argsort(kind="stable")[:12]
             expected = nearest[distances[nearest] <= 2 * distances.min() + 3 * spread]
-            assert state.neighbours[: state.n_neighbours].tolist() == expected.tolist()
+            assert state.neighbour_labels[state.neighbour_labels >= 0].tolist() == expected.tolist()
             heard.append(len(expected))
     assert min(heard) < max(heard) == min(n_prototypes, 12)
 

@@ -62,6 +62,31 @@ with count_compiles():
     ]
 
 
+LOADED = """
+import pathlib, sys, online_lvq
+from online_lvq._model import entries
+from online_lvq._native import cache
+def loaded():
+    print(*sorted({each._function.__module__.split(".")[-1] for each in cache._entries if each.dispatcher}))
+def use(model):
+    for i in range(50):
+        model.learn_one({"a": i % 7, "b": i % 3}, i % 2)
+        model.predict_one({"a": i % 5, "b": 1.0})
+    loaded()
+use(online_lvq.GLVQClassifier())
+use(online_lvq.from_bytes(pathlib.Path(sys.argv[1]).read_bytes()))
+fleet = online_lvq.Fleet(online_lvq.GLVQClassifier(), shared=True)
+fleet.learn_one("pump", {"a": 1.0}, "ok")
+loaded()
+"""
+
+
+def test_matrices_and_sharing_are_loaded_only_for_the_models_that_use_them(tmp_path):
+    (tmp_path / "stored").write_bytes(online_lvq.GLVQClassifier(relevance="local-matrix").to_bytes())
+    lines = run_python("-c", LOADED, tmp_path / "stored").stdout.splitlines()
+    assert lines == ["entries", "entries matrices", "entries matrices sharing"]
+
+
 @pytest.fixture
 def kernels(tmp_path):
     """A copy of the package with the toy in it."""
