@@ -19,6 +19,7 @@ from online_lvq._model.state import State
 
 Floats = NDArray[np.float64]
 _NEGLIGIBLE = 1e-12
+_ROUNDING = 1e-4  # in log-odds, since the vote adds up in float32
 
 
 def explain(state: State, x: Any) -> Explanation:
@@ -90,7 +91,10 @@ def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, A
     )
     strengths = {} if by_column is None else {j: float(by_column[j]) for j in used}
     odds = math.log(chances[first]) - math.log(chances[second])
-    if abs(rest := odds - math.fsum(evidence.values())) > _NEGLIGIBLE or not evidence:
+    rest = odds - math.fsum(evidence.values())
+    if evidence and abs(rest) < _ROUNDING:
+        evidence["prototypes"] += rest
+    else:
         evidence["prior"] = rest
     ranked = sorted(strengths, key=lambda j: -strengths[j])
     return {

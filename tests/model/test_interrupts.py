@@ -1,6 +1,5 @@
 """A signal's handler may run between any two lines. These tests try each place in turn."""
 
-import enum
 import itertools
 import signal
 import sys
@@ -106,18 +105,16 @@ def test_no_window_is_lost_or_learned_twice(window, change):
 
 @pytest.mark.parametrize("role", ["label", "name"])
 def test_an_interrupt_inside_a_hash_is_not_swallowed(role):
-    class State(enum.Enum):
-        OK = 1
-
+    class State(tuple):
         def __hash__(self):
             return interrupt() if armed and armed.pop() else 1
 
-    armed, name, label = [], *(("a", State.OK) if role == "label" else (State.OK, "ok"))
-    model = trained(GLVQClassifier(), [({name: 1.0, "b": 1.0}, label)] * 3)
+    armed, name, label = [], *(("a", State) if role == "label" else (State(), str))
+    model = trained(GLVQClassifier(), [({name: 1.0, "b": 1.0}, label())] * 3)
     x = {"b": 1.0, name: 1.0}
     armed.append(True)
     with pytest.raises(KeyboardInterrupt):
-        model.learn_one(x, label)
+        model.learn_one(x, label())  # a label that is the very same object would not be hashed
     assert state_of(model).clock == 3
 
 

@@ -46,7 +46,7 @@ def test_the_head_start_matches_its_twin_and_is_explained():
             gains.append(explanation.evidence.get("run", 0.0))
             assert (
                 abs(explanation.evidence.get("prior", 0.0))
-                <= np.log1p(state_of(model).inflation.max()) + 1e-9
+                <= np.log1p(state_of(model).inflation.max()) + 1e-5
             )
             assert gains[-1] <= 0 or explanation.probability < 0.75 + 1e-9
     assert sum(gain > 1 for gain in gains) > 10

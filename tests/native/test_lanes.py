@@ -1,9 +1,9 @@
 """What kernels use in place of the C library and of Numba's `range`, against NumPy and Python."""
 
-import numba
 import numpy as np
 
 from online_lvq._native.access import opener
+from online_lvq._native.cache import INT, entry
 from online_lvq._native.elementary import exponential, logarithm
 from online_lvq._native.fields import Header, Role, Table
 from online_lvq._native.jit import kernel
@@ -34,11 +34,21 @@ def digits(start, stop, step):
     return number
 
 
+@entry(INT)
+def run_evaluate(address):
+    evaluate(values_at(address))
+
+
+@entry(INT, INT, INT)
+def run_digits(start, stop, step):
+    return digits(start, stop, step)
+
+
 def test_exponentials_and_logarithms_have_the_precision_of_float32():
     values = Values()
     values.allocate({"value": 8000})
     values.given[1:] = np.geomspace(1e-9, 1e12, 7999)
-    numba.njit(lambda address: evaluate(values_at(address)))(values.address)
+    run_evaluate.call(values.address)
     given = values.given
     np.testing.assert_allclose(values.powers, np.exp(-given.astype(float).clip(max=60)), rtol=4e-7)
     np.testing.assert_allclose(values.logarithms, np.log((given + np.float32(1)).astype(float)), rtol=4e-7)
@@ -46,7 +56,6 @@ def test_exponentials_and_logarithms_have_the_precision_of_float32():
 
 
 def test_a_range_counts_as_pythons_does():
-    compiled = numba.njit(lambda start, stop, step: digits(start, stop, step))
     for bounds in [
         (1, 5, 1),
         (1, 9, 4),
@@ -57,4 +66,4 @@ def test_a_range_counts_as_pythons_does():
         (9, 1, -3),
         (1, 4, -1),
     ]:
-        assert compiled(*bounds) == digits(*bounds)
+        assert run_digits.call(*bounds) == digits(*bounds)
