@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._kernels.expert import Expert, best_score, softmax
+from online_lvq._kernels.expert import Expert, softmax
 from online_lvq._kernels.model import FIRST_CATEGORY, LEARNED, SCRATCH, SETTING, n_padded
 from online_lvq._kernels.standard import Standard, enter_scores
 from online_lvq._native.fields import Number, Table
@@ -82,7 +82,7 @@ def score_additive(m: Additive) -> None:
 def _measure_errors(m: Additive) -> float:
     """`m.additive_errors`: the label's indicator less the softmax of the scores. Returns the label's own."""
     errors, label, weight = m.additive_errors, m.sample_label, min(m.sample_weight, 1.0)
-    softmax(m, m.additive_scores, best_score(m, m.additive_scores), errors)
+    softmax(m, m.additive_scores, errors)
     for c in range(0, m.n_classes, LANES):
         store(errors, c, (indicator(label - c) - load(errors, c)) * weight)
     return errors[label]

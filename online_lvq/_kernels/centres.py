@@ -110,9 +110,8 @@ def learn_centres(m: Centres) -> None:
         gap = (min(max(sample[j], low), high) - old) * near[j]
         centre[j], counts[j] = old + share * gap, count
         residual[j] = in_deviations(gap * (1.0 - share), scale[j])
-        diagonal[j] += residual[j] * residual[j] + (
-            (j < m.n_features) - near[j]
-        )  # a gap is a usual deviation
+        unknown = (j < m.n_features) - near[j]  # which counts as a usual deviation
+        diagonal[j] += residual[j] * residual[j] + unknown
     m.n_pending += 1
     if m.n_pending == MOST_PENDING:
         _add_pending(m)

@@ -40,8 +40,9 @@ def best_score(m: Figures, scores: np.ndarray) -> float:
 
 
 @inlined
-def softmax(m: Figures, scores: np.ndarray, best: float, chances: np.ndarray) -> None:
-    everyone = filled(0.0)
+def softmax(m: Figures, scores: np.ndarray, chances: np.ndarray) -> None:
+    """A class that has not been taught gets 0."""
+    best, everyone = best_score(m, scores), filled(0.0)
     for c in range(0, m.n_classes, LANES):
         odds = exponential(where(load(m.is_taught, c), load(scores, c) - best, 0.0)) * load(m.is_taught, c)
         everyone += odds

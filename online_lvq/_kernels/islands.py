@@ -34,10 +34,10 @@ BOUNDS = np.dtype([("low", "<f8"), ("high", "<f8")])
 
 class Islands(Model):
     former_ranges = Table(BOUNDS, LEARNED, "feature")  # before a change of units; empty without one
-    # What the ranges say of the next values, in tables that a loop can vectorise.
+    # The values that leave a feature's robust ranges as they are. In plain tables, a loop can vectorise.
     calm_low = Table(np.float64, SCRATCH, "feature")
     calm_high = Table(np.float64, SCRATCH, "feature")
-    calm_turns = Table(np.int64, SCRATCH, "feature")
+    calm_turns = Table(np.int64, SCRATCH, "feature")  # how many may come before a review; 0 if unknown
     island_counts = Table("<i8", SCRATCH, "class")
     n_moved = Number(int, SCRATCH)  # ranges that the sample at hand has moved
     moved = Table("<i8", SCRATCH, "feature")

@@ -151,6 +151,52 @@ def _track_category(m: Model, j: int) -> None:
     _rescale(m, j)
 
 
+@inlined
+def _note_calm(m: Islands, j: int) -> None:
+    span, recent = m.ranges[j], m.recent_ranges[j]
+    m.calm_low[j], m.calm_high[j] = max(span.low, recent.low), min(span.high, recent.high)
+    turns = min(REVIEW - recent.count, span.count - 2 * recent.count) - 1
+    m.calm_turns[j] = turns if recent.count >= WARM_UP else 0
+
+
+@inlined
+def _claim_calm(m: Islands, j: int) -> bool:
+    """Whether the value is calm, in which case it uses up a turn. It has no branch, and so vectorises."""
+    inside = (m.sample[j] >= m.calm_low[j]) & (m.sample[j] <= m.calm_high[j])
+    calm = inside & (m.present[j] > 0.0) & (m.calm_turns[j] > 0)
+    m.calm_turns[j] -= calm
+    return calm
+
+
+@inlined
+def _track_mean(m: Islands, j: int) -> None:
+    m.features[j].mean += (m.sample[j] - m.features[j].mean) / min(m.ranges[j].count, REVIEW)
+
+
+@kernel
+def _track_feature(m: Islands, j: int) -> None:
+    """For a present value that is not known to be calm."""
+    value, span, feature = m.sample[j], m.ranges[j], m.features[j]
+    robust = m.scaling == ROBUST and not (feature.declared or m.is_nominal[j])
+    if robust:
+        _note_calm(m, j)
+        usual = _claim_calm(m, j)
+        m.recent_ranges[j].count += 1
+    else:
+        usual = span.count >= WARM_UP and span.low <= value <= span.high
+        usual = usual and (feature.awake != 0 or not feature.declared)
+    span.count += 1
+    m.trusted[j] = not m.is_nominal[j]
+    if m.is_nominal[j]:
+        if not feature.awake:
+            _track_category(m, j)
+    elif usual:
+        _track_mean(m, j)
+    else:
+        m.calm_turns[j] = 0
+        _track_closely(m, j, value)
+
+
 @kernel
 def track_ranges(m: Islands, label: int) -> None:
     """Let the sample update each feature's range and mean, and mark its suspected spikes."""
@@ -158,59 +204,16 @@ def track_ranges(m: Islands, label: int) -> None:
     period = max(ISLAND_REVIEW, 2 * m.n_features + 1)
     if m.scaling == ROBUST and (m.clock % period == 0 or is_milestone(m, label, YOUNG_CLASS)):
         _cut_hollow_ranges(m)
-    sample, trusted, turns = m.sample, m.trusted, m.calm_turns
     for j in range(n_padded(m)):
-        calm = (
-            (m.present[j] > 0.0)
-            & (turns[j] > 0)
-            & (sample[j] >= m.calm_low[j])
-            & (sample[j] <= m.calm_high[j])
-        )
-        trusted[j], turns[j] = calm, turns[j] - calm
-    ranges, recent_ranges, features = m.ranges, m.recent_ranges, m.features
+        m.trusted[j] = _claim_calm(m, j)
+    ranges, recent_ranges = m.ranges, m.recent_ranges
     for j in range(m.n_features):
-        if trusted[j] > 0.0:
+        if m.trusted[j] > 0.0:
             ranges[j].count += 1
             recent_ranges[j].count += 1
-            features[j].mean += (sample[j] - features[j].mean) / min(ranges[j].count, REVIEW)
-        else:
+            _track_mean(m, j)
+        elif m.present[j]:
             _track_feature(m, j)
-
-
-@inlined
-def _note_calm(m: Islands, j: int) -> None:
-    """Which values, and how many of them, can change neither robust range and bring no review."""
-    span, recent = m.ranges[j], m.recent_ranges[j]
-    m.calm_low[j], m.calm_high[j] = max(span.low, recent.low), min(span.high, recent.high)
-    turns = min(REVIEW - recent.count, span.count - 2 * recent.count) - 1
-    m.calm_turns[j] = turns if recent.count >= WARM_UP else 0
-
-
-@kernel
-def _track_feature(m: Islands, j: int) -> None:
-    value, span, feature = m.sample[j], m.ranges[j], m.features[j]
-    m.trusted[j] = m.present[j]
-    if not m.present[j]:
-        return
-    span.count += 1
-    if m.is_nominal[j]:
-        m.trusted[j] = False
-        if not feature.awake:
-            _track_category(m, j)
-        return
-    usual = span.count > WARM_UP and span.low <= value <= span.high
-    robust = m.scaling == ROBUST and not feature.declared
-    if robust:
-        recent = m.recent_ranges[j]
-        recent.count += 1
-        due = recent.count >= REVIEW or 2 * recent.count >= span.count
-        usual = usual and not due and recent.count > WARM_UP and recent.low <= value <= recent.high
-    if usual and (feature.awake or not feature.declared):
-        feature.mean += (value - feature.mean) / min(span.count, REVIEW)
-    else:
-        _track_closely(m, j, value)
-    if robust:
-        _note_calm(m, j)
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from online_lvq._kernels import additive, centres, neighbours, standard
-from online_lvq._kernels.expert import best_score, softmax
+from online_lvq._kernels.expert import softmax
 from online_lvq._kernels.model import (
     FRESH_DEVIATION,
     LEARNED,
@@ -81,7 +81,7 @@ def tally(m: Vote) -> None:
                 weight += gates[gate] * m.vote_weights[gate, figure]
             score = multiply_add(load(figures, (figure, c)), weight, score)
         store(chances, c, score)
-    softmax(m, chances, best_score(m, chances), chances)
+    softmax(m, chances, chances)
     m.tallied = True
 
 

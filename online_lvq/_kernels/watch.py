@@ -1,4 +1,7 @@
-"""Noticing a surge of errors, and recording the samples that follow it for a challenger to learn."""
+"""Noticing a surge of errors, and recording the samples that follow it for a challenger to learn.
+
+It also notes how often labels repeat, which `runs.py` reads.
+"""
 
 import math
 

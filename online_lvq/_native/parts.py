@@ -6,15 +6,15 @@ from typing import Any
 from online_lvq._native.access import HeaderType
 from online_lvq._native.cache import Entry
 from online_lvq._native.fields import Header
-from online_lvq._native.jit import DEFERRED, pipeline
+from online_lvq._native.jit import DEFERRED, deferral
 
 
 class _Member(Entry):
     def __init__(self, function: Callable[..., Any], header: type[Header]) -> None:
-        super().__init__(function, (HeaderType(header), *pipeline.declared_types(function)[1:]), False)
+        super().__init__(function, (HeaderType(header), *deferral.declared_types(function)[1:]), False)
 
     def _connect(self, dispatcher: Any) -> None:
-        pipeline.connect(self._function, dispatcher.overloads[self._signature])
+        deferral.connect(self._function, dispatcher.overloads[self._signature])
 
 
 class OptionalPart:

@@ -1,11 +1,10 @@
 """A quicker way through Numba's compiler, which relies on the internals of one version of it.
 
 Numba would optimise each function and make machine code of it, and then do both again inside every caller.
-Here a kernel stays as plain LLVM code until an entry links it, which halves the time to the first answer.
+Here a kernel stays as plain LLVM code until an entry links it, so the first answer comes far sooner.
 """
 
 import contextlib
-import ctypes
 import functools
 import gc
 from collections.abc import Callable, Iterator
@@ -15,7 +14,7 @@ from typing import Any, TypeVar
 from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils, codegen, compiler, cpu_options, registry, typed_passes
+from numba.core import codegen, compiler, cpu_options, registry, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -162,50 +161,6 @@ def register(function: F, *, forceinline: bool = False, fastmath: Any = False, r
         return context.call_internal(builder, result.fndesc, signature, values)
 
     return function
-
-
-_addresses: dict[Any, ctypes.c_void_p] = {}  # of each deferred kernel's code, once there is any
-
-
-def declared_types(function: Any) -> list[Any]:
-    """Of a deferred kernel's result, and of the numbers that follow its header."""
-    _, *numbers, result = function.__annotations__.values()
-    return [{int: types.int64, float: types.float64, None: types.none}[kind] for kind in (result, *numbers)]
-
-
-def defer(function: F) -> F:
-    """Callers find its address under a symbol, since code in the disk cache cannot hold one."""
-    symbol, (result, *numbers) = f"{function.__module__}.{function.__name__}", declared_types(function)
-    _addresses[function] = ctypes.c_void_p()
-    llvm.add_symbol(symbol, ctypes.addressof(_addresses[function]))
-
-    class Typing(AbstractTemplate):
-        key = staticmethod(function)
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return result(arguments[0], *numbers)
-
-    infer_global(function, types.Function(Typing))
-
-    @lower_builtin(function, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        pointer = convention.get_function_type(result, signature.args).as_pointer()
-        address = builder.module.globals.get(symbol) or cgutils.add_global_variable(
-            builder.module, pointer, symbol
-        )
-        status, value = convention.call_function(
-            builder, builder.load(address), result, signature.args, values
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
-
-    return function
-
-
-def connect(function: Any, compiled: Any) -> None:
-    _addresses[function].value = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 ENTRY_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _EntryCompiler}

@@ -11,7 +11,7 @@ from online_lvq._text import aligned, printable
 
 def announce_compilation() -> None:
     if not is_cached():
-        notice("compiling the kernels; this happens once, and takes about half a minute")
+        notice("compiling the kernels; this happens once, and takes up to half a minute")
 
 
 def watched_columns(names: Sequence[str], roles: Sequence[dict[str, str]]) -> list[str]:
