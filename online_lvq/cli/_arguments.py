@@ -18,12 +18,14 @@ from online_lvq._service.replay import LONE_KEY
 from online_lvq.cli._demo import demo
 from online_lvq.cli._detect import detect
 from online_lvq.cli._evaluate import evaluate
+from online_lvq.cli._export import export
 from online_lvq.cli._inspect import inspect
 from online_lvq.cli._notify import notify
 from online_lvq.cli._predict import predict
 from online_lvq.cli._recover import recover
 from online_lvq.cli._replay import replay
 from online_lvq.cli._serve import serve
+from online_lvq.export import USUAL_PROTOTYPES
 
 _TABLE_HELP = "delimited text, ARFF, LIBSVM, LabVIEW, JSON (.json, .jsonl), or Parquet as a file or a folder"
 
@@ -52,6 +54,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     predicting, inspecting = command(predict), command(inspect)
     predicting.add_argument("model", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
     inspecting.add_argument("model", type=Path, metavar="FILE", help="a saved model, or a fleet's database")
+    _add_export_flags(command(export))
     _add_service_flags(command(serve))
     command(notify).add_argument("addresses", nargs="*", metavar="URL", help="as for serve --notify")
     command(recover).add_argument("database", type=Path, metavar="FILE", help="a fleet's database")
@@ -143,6 +146,19 @@ def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=Path, metavar="IMAGE", help="draw the scores (needs the extra 'plot')")
     add("--json", action="store_true", help="write the results as JSON")
     _add_reading_flags(parser)
+
+
+def _add_export_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="MODEL", help="a file from save() or evaluate --save")
+    add("--output", type=Path, required=True, metavar="HEADER", help="such as pump.h, which names the C code")
+    add(
+        "--prototypes",
+        type=_positive,
+        default=USUAL_PROTOTYPES,
+        metavar="N",
+        help=f"the budget on the device (default: {USUAL_PROTOTYPES})",
+    )
 
 
 def _add_column_flags(add: Callable[..., Any]) -> None:
