@@ -41,11 +41,13 @@ def to_c(model: Any, path: str | os.PathLike[str], *, prototypes: int = USUAL_PR
     path, budget = Path(path), whole_number(MOST_PROTOTYPES)("prototypes", prototypes)
     prefix, state = prefix_for(path), plain_engine(_classifier(model)).run(State.copy)
     _check(state, budget)
-    small, *test = cut_down(state, budget)
-    text = header(state, small, budget, prefix)
+    small, agreement, n_samples, made_up = cut_down(state, budget)
+    text, (ram, flash) = header(state, small, budget, prefix), memory(small, budget)
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="ascii")
-    return Report(list(state.names), list(small.labels), len(small.classes), *memory(small, budget), *test)
+    return Report(
+        state.names[:], small.labels[:], len(small.classes), ram, flash, agreement, n_samples, made_up
+    )
 
 
 def _classifier(model: Any) -> LVQClassifier:
@@ -56,7 +58,7 @@ def _classifier(model: Any) -> LVQClassifier:
         )
     if isinstance(model, LVQDetector):
         raise TypeError("an LVQDetector cannot be exported, because the header only classifies")
-    if not isinstance(model, LVQClassifier):
+    if not issubclass(type(model), LVQClassifier):  # a pipeline would pass for its last step
         raise TypeError(
             f"a {type(model).__name__} cannot be exported; give a GLVQClassifier or an LMLVQClassifier. "
             "They need no scaler, and fleet[key] is a fleet's."

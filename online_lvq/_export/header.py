@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from online_lvq._export.small import LARGEST, Feature, SmallModel
+from online_lvq._export.small import FIRST_DEVIATION, LARGEST, Feature, SmallModel
 from online_lvq._kernels.model import GLVQ, PLAIN
 from online_lvq._model.batches import scheduled_rate
 from online_lvq._model.state import State
@@ -25,8 +25,8 @@ TAKEN = re.compile(
     r"u?int(_least|_fast)?\d*|u?int(ptr|max)|l{0,2}div|s?size|[gpu]?id|"
     r"clock|dev|double|errno|float|fpos|ino|key|locale|mode|off|ptrdiff|stack|time|timer|wchar|wint"
 )
-# The most bytes that the tests allow on a Cortex-M4, built with -Os: for the code, and for calls on the stack.
-CODE_BYTES, CALL_BYTES = 4608, 256
+# The most bytes of code, and of calls on the stack, on a Cortex-M4 with -Os. The tests hold it to them.
+CODE_BYTES, CALL_BYTES = 4864, 272
 
 
 def prefix_for(path: Path) -> str:
@@ -59,8 +59,8 @@ def header(state: State, model: SmallModel, budget: int, prefix: str) -> str:
 def memory(model: SmallModel, budget: int) -> tuple[int, int]:
     """The most bytes of RAM, with the stack, and of flash, on a 32-bit chip."""
     n_features, n_axes = len(model.features), len(model.metric.relevance)
-    struct = 4 * (5 + n_axes + 9 * n_features + budget * (n_features + 4))
-    stack = 4 * (2 * n_features + budget + 2 * n_axes) + CALL_BYTES
+    struct = 4 * (5 + n_axes + 11 * n_features + budget * (n_features + 3))
+    stack = 4 * (2 * n_features + budget + 3 * n_axes) + CALL_BYTES
     tables = 4 * (n_features + len(model.labels) + model.metric.matrices.size)
     categories = [category for feature in model.features for category in feature.categories]
     names = [*model.labels, *(feature.name for feature in model.features), *categories, ""]
@@ -113,7 +113,7 @@ def _names(model: SmallModel, prefix: str) -> str:
 
 def _tables(model: SmallModel) -> str:
     prototypes = [
-        f"{{{_numbers(position)}, {_number(wins)}, 0.0f, 0.0f, {label}}}"
+        f"{{{_numbers(position)}, {_number(wins)}, 0, 0, {label}}}"
         for position, wins, label in zip(model.positions, model.wins, model.classes, strict=True)
     ]
     exported = [
@@ -136,8 +136,19 @@ def _tables(model: SmallModel) -> str:
 
 
 def _range(feature: Feature) -> str:
-    middle = (feature.low + feature.high) / 2
-    values = feature.low, feature.high, middle, middle, 0.0, 0.0, 0.0, 0.0
+    deviation = FIRST_DEVIATION * max(feature.high - feature.low, 0.0)
+    values = (
+        feature.low,
+        feature.high,
+        feature.mean,
+        deviation,
+        feature.mean,
+        feature.mean,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+    )
     return f"{{{', '.join(map(_number, values))}, 0, -1}}"
 
 

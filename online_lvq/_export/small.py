@@ -13,9 +13,11 @@ from online_lvq._model.state import State
 Floats = NDArray[np.float64]
 
 # As in template.h.
-LARGEST, WIDEST_GAP, FAR, MISMATCH, MOST_WINS = 1e30, 1e6, 5.5, 0.5, 50.0
+LARGEST, WIDEST_GAP, FAR, MISMATCH, UNUSUAL = 1e30, 1e6, 5.5, 0.5, 5.0
+PROVEN, MOST_WINS = 20.0, 50.0
 NUMBER, FIXED_RANGE, CATEGORY = "NUMBER", "FIXED_RANGE", "CATEGORY"
 NO_PLACE = -1.0  # of a prototype that has no category
+FIRST_DEVIATION = 1 / 8  # in widths, as if the values were normally distributed
 FINEST = 16 * float(np.finfo(np.float32).eps)  # a range, beside the size of its values
 
 
@@ -24,6 +26,7 @@ class Feature(NamedTuple):
     kind: str
     low: float  # the larger of the two if the feature has had no value
     high: float
+    mean: float
     categories: list[Any]
 
 
@@ -49,38 +52,53 @@ class SmallModel:
     def widths(self) -> Floats:
         return np.array([max(feature.high - feature.low, 0.0) for feature in self.features])
 
+    @property
+    def is_category(self) -> NDArray[np.bool_]:
+        return np.array([feature.kind == CATEGORY for feature in self.features])
+
     def distances(self, rows: Floats, positions: Floats, classes: NDArray[np.int64]) -> Floats:
         """From each row to each position, as the device measures them."""
         widths, (relevance, matrices, _) = self.widths, self.metric
         middles = np.array([feature.low for feature in self.features]) + widths / 2
         units = np.where(widths > 0, np.fmax(widths, abs(rows - middles) / FAR), 1.0)
-        distances = np.empty((len(rows), len(positions)))
+        distances, unusual = np.empty((len(rows), len(positions))), self._unusual(rows)
         for k, position in enumerate(positions):
             gaps = np.nan_to_num(rows - position)
             gaps = np.where(widths > 0, (gaps / units).clip(-WIDEST_GAP, WIDEST_GAP), MISMATCH * (gaps != 0))
-            if len(matrices):
-                gaps = gaps @ matrices[classes[k] % len(matrices)].T
-            distances[:, k] = gaps**2 @ relevance
+            along_axes = gaps @ matrices[classes[k] % len(matrices)].T if len(matrices) else gaps
+            distances[:, k] = along_axes**2 @ relevance + (gaps**2).sum(axis=1, where=unusual)
         return distances
 
     def predict(self, rows: Floats) -> NDArray[np.int64]:
         """The device's answers before it has learned anything."""
-        rounded = (values.astype(np.float32).astype(float) for values in (rows, self.positions))
-        return self.classes[self.distances(*rounded, self.classes).argmin(axis=1)]  # type: ignore[call-arg]
+        rows, positions = (each.astype(np.float32).astype(float) for each in (rows, self.positions))
+        return self.classes[self.distances(rows, positions, self.classes).argmin(axis=1)]
+
+    def _unusual(self, rows: Floats) -> NDArray[np.bool_]:
+        """The values that lie far from the usual ones, where a rare class has a prototype."""
+        offsets = abs(rows - [feature.mean for feature in self.features])
+        is_rare = np.bincount(self.classes, self.wins)[self.classes] < PROVEN
+        is_there = np.zeros(rows.shape, bool)
+        for position in self.positions[is_rare]:
+            is_there |= abs(rows - position) < offsets / 2
+        return is_there & (offsets > UNUSUAL * FIRST_DEVIATION * self.widths) & ~self.is_category
 
 
 def small_model(state: State) -> SmallModel:
     """With all the classifier's prototypes."""
     features = [_feature(state, j) for j in range(state.n_features)]
     n = state.n_prototypes
+    classes, wins = state.labels[:n].copy(), state.histories["wins"][:n]
+    if not state.budget:  # fixed prototypes do not count their wins
+        wins = state.classes["samples"][classes] / state.classes["prototypes"][classes]
     return SmallModel(
         features=features,
         labels=state.class_labels,
         class_weights=[class_weight(state, label) for label in state.class_labels],
         metric=metric_of(state, features),
         positions=np.nan_to_num(as_on_device(state, state.positions[:n]), nan=NO_PLACE),
-        classes=state.labels[:n].copy(),
-        wins=state.histories["wins"][:n].clip(1.0, MOST_WINS),
+        classes=classes,
+        wins=wins.clip(1.0, MOST_WINS),
     )
 
 
@@ -119,10 +137,10 @@ def metric_of(state: State, features: list[Feature]) -> Metric:
 def _feature(state: State, j: int) -> Feature:
     name, span = state.names[j], state.ranges[j]
     if name in state.vocabularies or name in (state.settings["nominal_attributes"] or ()):
-        return Feature(name, CATEGORY, 0.0, 0.0, list(state.vocabularies.get(name, ())))
+        return Feature(name, CATEGORY, 0.0, 0.0, 0.0, list(state.vocabularies.get(name, ())))
     is_declared = state.features[j]["declared"]
     if not (span["count"] or is_declared):
-        return Feature(name, NUMBER, 1.0, 0.0, [])
+        return Feature(name, NUMBER, 1.0, 0.0, 0.0, [])
     low, high = float(span["low"]), float(span["high"])
     size = max(-low, high)
     if size > LARGEST or 0 < high - low < max(FINEST * size, 1 / LARGEST):
@@ -130,4 +148,5 @@ def _feature(state: State, j: int) -> Feature:
             f"the feature {name!r} runs from {low!r} to {high!r}, which single precision cannot resolve. "
             f"Shift or scale it before the model learns, or call drop_feature({name!r})."
         )
-    return Feature(name, FIXED_RANGE if is_declared else NUMBER, low, high, [])
+    mean = min(max(float(state.features[j]["mean"]), low), high)
+    return Feature(name, FIXED_RANGE if is_declared else NUMBER, low, high, mean, [])

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_lvq._export.small import (
-    CATEGORY,
     NO_PLACE,
     Floats,
     SmallModel,
@@ -45,7 +44,7 @@ def cut_down(state: State, budget: int) -> Outcome:
     """A model that fits the budget keeps its prototypes as they are."""
     model, generator = small_model(state), np.random.default_rng(0)
     questions = as_on_device(state, typical_samples(state)[0][: state.n_kept])
-    prototypes = np.where(_is_category(model) & (model.positions == NO_PLACE), np.nan, model.positions)
+    prototypes = np.where(model.is_category & (model.positions == NO_PLACE), np.nan, model.positions)
     chosen = in_turns(model.classes.tolist())[:MOST_ANCHORS]
     anchors, classes = prototypes[chosen], model.classes[chosen]
     if len(prototypes) > budget:
@@ -59,10 +58,6 @@ def cut_down(state: State, budget: int) -> Outcome:
         questions = _between(model, anchors, N_QUESTIONS, generator)
     agreement = np.mean(model.predict(questions) == _answers(state, questions))
     return Outcome(model, float(agreement), len(questions), are_made_up)
-
-
-def _is_category(model: SmallModel) -> NDArray[np.bool_]:
-    return np.array([feature.kind == CATEGORY for feature in model.features])
 
 
 def _between(model: SmallModel, anchors: Floats, n: int, generator: np.random.Generator) -> Floats:

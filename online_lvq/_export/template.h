@@ -2,9 +2,9 @@
  *
  *   static lvq_t model;                      plain data: copy it to flash to keep what was learned
  *   lvq_init(&model);                        start from the exported model
- *   int label = lvq_predict(&model, x);      x: a float for each of lvq_features, NAN where missing
+ *   int label = lvq_predict(&model, x);      x: a float for each feature, NAN where missing
  *   float p = lvq_confidence(&model, x);     the chance that this answer is right
- *   lvq_learn(&model, x, label);             label: a place in lvq_labels
+ *   lvq_learn(&model, x, label);             label: a place among the labels
  *
  * The names are just below, and the functions to call are at the end.
  */
@@ -29,18 +29,20 @@ $settings
 enum { LVQ_NUMBER, LVQ_FIXED_RANGE, LVQ_CATEGORY };
 enum { LVQ_IDENTITY, LVQ_SIGMOID, LVQ_SOFT_PLUS, LVQ_SWISH };
 
-#define LVQ_LARGEST 1e30f    /* a larger value is a bad one */
-#define LVQ_TINY 1e-20f      /* a squared distance that counts as none */
-#define LVQ_FAR 5.5f         /* in widths from the middle of a range */
-#define LVQ_REVIEW 512.0f    /* values between two looks at where a range belongs */
-#define LVQ_QUIET 250.0f     /* samples after which an absent class is left in peace */
-#define LVQ_MOST_WINS 50.0f  /* so that an old model adapts as fast as a young one */
-#define LVQ_NARROW_WIN -0.65f /* while there is room, a sample with a larger mu becomes a prototype */
-#define LVQ_CLEAR_LOSS 0.3f  /* and when there is none. A nearer miss is mended by the step. */
+#define LVQ_LARGEST 1e30f       /* a larger value is a bad one */
+#define LVQ_TINY 1e-20f         /* a squared distance that counts as none */
+#define LVQ_FAR 5.5f            /* in widths from the middle of a range */
+#define LVQ_MEMORY 512          /* the values that count as recent */
+#define LVQ_QUIET 250           /* samples after which an unused prototype counts as quiet */
+#define LVQ_LONGEST 65535u      /* where counts of samples stop */
+#define LVQ_PROVEN 20.0f        /* a class with fewer wins, among prototypes that are not quiet, is rare */
+#define LVQ_MOST_WINS 50.0f     /* so that an old model adapts as fast as a young one */
+#define LVQ_NARROW_WIN (-0.65f) /* while there is room, a sample with a larger mu becomes a prototype */
+#define LVQ_CLEAR_LOSS 0.3f     /* and when there is none. A nearer miss is mended by the step. */
 
-/* Counts are floats, which stop growing where a whole number would wrap round. */
 typedef struct {
     float low, high; /* low is the larger until the first value comes */
+    float mean, deviation;
     float last, before_last;
     float recent_low, recent_high, n_recent;
     float suspicion; /* how many of about the last 50 values lay well outside */
@@ -51,8 +53,8 @@ typedef struct {
 typedef struct {
     float position[LVQ_FEATURES];
     float wins;
-    float idle; /* samples of its class since it was the nearest of them */
-    float age;  /* samples of any class since then */
+    unsigned short idle; /* samples of its class since it was the nearest of them */
+    unsigned short age;  /* samples of any class since then */
     int label;
 } lvq_prototype_t;
 
@@ -71,7 +73,7 @@ typedef struct {
     float value[LVQ_FEATURES];      /* NAN where missing */
     float scale[LVQ_FEATURES];      /* 0 where values are only equal or not */
     float distance[LVQ_PROTOTYPES]; /* squared */
-    int n_values, n_bad;
+    int n_values, n_bad, n_unusual;
 } lvq_sample_t;
 
 /* The nearest prototypes of one class and of any other, or -1, and their distances. */
@@ -86,7 +88,8 @@ $tables
 
 static inline float lvq_least(float a, float b) { return a < b ? a : b; }
 static inline float lvq_most(float a, float b) { return a > b ? a : b; }
-static inline float lvq_clip(float value, float low, float high) { return lvq_least(lvq_most(value, low), high); }
+static inline float lvq_size(float value) { return lvq_most(value, -value); }
+static inline float lvq_clip(float v, float low, float high) { return lvq_least(lvq_most(v, low), high); }
 
 static inline float lvq_exp(float z) /* for z of 0 or more */
 {
@@ -98,7 +101,7 @@ static inline float lvq_exp(float z) /* for z of 0 or more */
 
 static inline float lvq_sigmoid(float z)
 {
-    float lesser = 1.0f / (1.0f + lvq_exp(lvq_most(z, -z)));
+    float lesser = 1.0f / (1.0f + lvq_exp(lvq_size(z)));
     return z < 0.0f ? lesser : 1.0f - lesser;
 }
 
@@ -140,11 +143,13 @@ static inline void lvq_track(lvq_range_t *range, float value, int label)
     range->recent_low = lvq_least(range->recent_low, median);
     range->recent_high = lvq_most(range->recent_high, median);
     range->far_lead = (short)(range->far_lead + (far_out && !stuck ? 1 : -1));
-    if (far_out && range->far_label != label) range->far_label = (short)(range->far_label < 0 ? label : LVQ_LABELS);
+    if (far_out && range->far_label != label) {
+        range->far_label = (short)(range->far_label < 0 ? label : LVQ_LABELS);
+    }
     range->before_last = range->last;
     range->last = value;
     range->n_recent += 1.0f;
-    if (range->n_recent >= LVQ_REVIEW) lvq_review(range);
+    if (range->n_recent >= LVQ_MEMORY) lvq_review(range);
 }
 
 static inline void lvq_track_ranges(lvq_t *model, const lvq_sample_t *sample, int label)
@@ -152,12 +157,15 @@ static inline void lvq_track_ranges(lvq_t *model, const lvq_sample_t *sample, in
     for (int j = 0; j < LVQ_FEATURES; j++) {
         lvq_range_t *range = &model->ranges[j];
         float value = sample->value[j];
-        if (isnan(value) || lvq_kinds[j] != LVQ_NUMBER) continue;
+        if (isnan(value) || lvq_kinds[j] == LVQ_CATEGORY) continue;
         if (range->low > range->high) {
-            range->low = range->high = range->last = range->before_last = value;
+            range->low = range->high = range->mean = range->last = range->before_last = value;
             for (int k = 0; k < model->n_prototypes; k++) model->prototypes[k].position[j] = value;
         }
-        lvq_track(range, value, label);
+        if (lvq_kinds[j] == LVQ_NUMBER) lvq_track(range, value, label);
+        value = lvq_clip(value, range->low, range->high);
+        range->mean += (value - range->mean) / LVQ_MEMORY;
+        range->deviation += (lvq_size(value - range->mean) - range->deviation) / LVQ_MEMORY;
     }
 }
 
@@ -175,24 +183,47 @@ static inline void lvq_accept(lvq_sample_t *sample, const float *x)
     }
 }
 
-/* From prototype k to the sample, along each axis: a feature, or a row of the exported matrix. */
-static inline void lvq_gaps(const lvq_t *model, const lvq_sample_t *sample, int k, float *gaps)
+static inline float lvq_gap(float value, float position, float scale)
+{
+    if (isnan(value) || value == position) return 0.0f;
+    return scale > 0.0f ? lvq_clip((value - position) * scale, -1e6f, 1e6f) : 0.5f;
+}
+
+/* From a prototype to the sample, along each axis: a feature, or a row of the exported matrix. */
+static inline void lvq_gaps(const lvq_prototype_t *p, const lvq_sample_t *sample, float *gaps)
 {
 #if LVQ_MATRICES
-    int matrix = model->prototypes[k].label % LVQ_MATRICES;
-    for (int axis = 0; axis < LVQ_AXES; axis++) gaps[axis] = 0.0f;
-#endif
+    for (int a = 0; a < LVQ_AXES; a++) gaps[a] = 0.0f;
     for (int j = 0; j < LVQ_FEATURES; j++) {
-        float gap = sample->value[j] - model->prototypes[k].position[j];
-        if (isnan(gap)) gap = 0.0f;
-        else if (sample->scale[j] > 0.0f) gap = lvq_clip(gap * sample->scale[j], -1e6f, 1e6f);
-        else if (gap != 0.0f) gap = 0.5f;
-#if LVQ_MATRICES
-        for (int axis = 0; axis < LVQ_AXES; axis++) gaps[axis] += lvq_matrices[matrix][axis][j] * gap;
-#else
-        gaps[j] = gap;
-#endif
+        float gap = lvq_gap(sample->value[j], p->position[j], sample->scale[j]);
+        for (int a = 0; a < LVQ_AXES; a++) gaps[a] += lvq_matrices[p->label % LVQ_MATRICES][a][j] * gap;
     }
+#else
+    for (int j = 0; j < LVQ_AXES; j++) gaps[j] = lvq_gap(sample->value[j], p->position[j], sample->scale[j]);
+#endif
+}
+
+static inline float lvq_recent_wins(const lvq_t *model, int label)
+{
+    float wins = 0.0f;
+    for (int k = 0; k < model->n_prototypes; k++) {
+        const lvq_prototype_t *p = &model->prototypes[k];
+        if (p->label == label && p->age < LVQ_QUIET) wins += p->wins;
+    }
+    return wins;
+}
+
+/* Whether the value lies far from the usual ones, where a rare class has a prototype. */
+static inline int lvq_is_unusual(const lvq_t *model, int j, float value)
+{
+    float offset = lvq_size(value - model->ranges[j].mean);
+    if (lvq_kinds[j] == LVQ_CATEGORY || !(offset > 5.0f * model->ranges[j].deviation)) return 0;
+    for (int k = 0; k < model->n_prototypes; k++) {
+        const lvq_prototype_t *p = &model->prototypes[k];
+        int is_there = lvq_size(value - p->position[j]) < offset / 2.0f;
+        if (is_there && lvq_recent_wins(model, p->label) < LVQ_PROVEN) return 1;
+    }
+    return 0;
 }
 
 static inline void lvq_measure(const lvq_t *model, lvq_sample_t *sample)
@@ -201,30 +232,43 @@ static inline void lvq_measure(const lvq_t *model, lvq_sample_t *sample)
         float width = model->ranges[j].high - model->ranges[j].low;
         float offset = sample->value[j] - (model->ranges[j].low + width / 2.0f);
         /* A far value's gaps shrink, so that the other features still count. */
-        float reach = lvq_most(offset, -offset) / LVQ_FAR;
+        float reach = lvq_size(offset) / LVQ_FAR;
         sample->scale[j] = width > 1.0f / LVQ_LARGEST ? 1.0f / lvq_most(reach, width) : 0.0f;
     }
     for (int k = 0; k < model->n_prototypes; k++) {
         float gaps[LVQ_AXES], distance = 0.0f;
-        lvq_gaps(model, sample, k, gaps);
-        for (int axis = 0; axis < LVQ_AXES; axis++) distance += model->relevance[axis] * gaps[axis] * gaps[axis];
+        lvq_gaps(&model->prototypes[k], sample, gaps);
+        for (int a = 0; a < LVQ_AXES; a++) distance += model->relevance[a] * gaps[a] * gaps[a];
         sample->distance[k] = distance + LVQ_TINY;
+    }
+    /* Relevances are earned among the common classes, so they would hide what marks out a rare fault. */
+    sample->n_unusual = 0;
+    for (int j = 0; j < LVQ_FEATURES; j++) {
+        if (!lvq_is_unusual(model, j, sample->value[j])) continue;
+        sample->n_unusual++;
+        for (int k = 0; k < model->n_prototypes; k++) {
+            float gap = lvq_gap(sample->value[j], model->prototypes[k].position[j], sample->scale[j]);
+            sample->distance[k] += gap * gap;
+        }
     }
 }
 
-/* The answer is the nearest prototype's, but one that is idle or has few wins counts as further away. */
+/* Answers. For a usual sample, a prototype that is idle or has few wins counts as further away. */
 
-static inline float lvq_idleness(const lvq_prototype_t *p) { return p->idle / (p->idle + 20.0f); }
+static inline float lvq_idleness(const lvq_prototype_t *p) { return (float)p->idle / ((float)p->idle + 20.0f); }
 static inline float lvq_youth(const lvq_prototype_t *p) { return 4.0f / (p->wins + 4.0f); }
 
 /* With a label of -1, `minus` is the nearest of all. */
-static inline lvq_winners_t lvq_winners(const lvq_t *model, const lvq_sample_t *sample, int label, int handicapped)
+static inline lvq_winners_t lvq_winners(const lvq_t *model, const lvq_sample_t *sample, int label,
+                                        int handicapped)
 {
     lvq_winners_t found = {-1, -1, LVQ_LARGEST, LVQ_LARGEST};
     for (int k = 0; k < model->n_prototypes; k++) {
         const lvq_prototype_t *p = &model->prototypes[k];
         float distance = sample->distance[k];
-        if (handicapped) distance *= lvq_exp(model->handicap[0] * lvq_idleness(p) + model->handicap[1] * lvq_youth(p));
+        if (handicapped && sample->n_unusual == 0) {
+            distance *= lvq_exp(model->handicap[0] * lvq_idleness(p) + model->handicap[1] * lvq_youth(p));
+        }
         if (p->label == label && distance < found.d_plus) {
             found.plus = k;
             found.d_plus = distance;
@@ -246,13 +290,12 @@ static inline float lvq_chance(const lvq_t *model, lvq_winners_t answer)
 
 /* Learning. */
 
-/* A class that is not being taught cannot win back what it loses, so its prototypes are not pushed or blamed. */
-static inline int lvq_is_quiet(const lvq_t *model, int label)
+/* A class that is not being taught cannot win back what it loses, so it is neither pushed nor blamed. */
+static inline int lvq_is_quiet(const lvq_t *model, int label) { return lvq_recent_wins(model, label) == 0.0f; }
+
+static inline void lvq_nudge(float *value, float change, float low, float high)
 {
-    for (int k = 0; k < model->n_prototypes; k++) {
-        if (model->prototypes[k].label == label && model->prototypes[k].age < LVQ_QUIET) return 0;
-    }
-    return 1;
+    *value = lvq_clip(*value + change, low, high);
 }
 
 /* Fit the confidence and the handicaps to the answer that the model would have given. */
@@ -266,28 +309,31 @@ static inline void lvq_judge(lvq_t *model, const lvq_sample_t *sample, int label
     float mu = lvq_mu(w), sigmoid = lvq_sigmoid(4.0f * mu);
     float rate = 0.4f * sigmoid * (1.0f - sigmoid) * (1.0f - mu * mu);
 
-    model->calibration[0] = lvq_clip(model->calibration[0] + 0.02f * surprise, -4.0f, 4.0f);
-    model->calibration[1] = lvq_clip(model->calibration[1] - 0.5f * surprise * lvq_mu(answer), 0.0f, 30.0f);
-    if (lvq_is_quiet(model, minus->label)) return;
-    model->handicap[0] = lvq_clip(model->handicap[0] + rate * (lvq_idleness(minus) - lvq_idleness(plus)), 0.0f, 6.0f);
-    model->handicap[1] = lvq_clip(model->handicap[1] + rate * (lvq_youth(minus) - lvq_youth(plus)), 0.0f, 6.0f);
+    lvq_nudge(&model->calibration[0], 0.02f * surprise, -4.0f, 4.0f);
+    lvq_nudge(&model->calibration[1], -0.5f * surprise * lvq_mu(answer), 0.0f, 30.0f);
+    if (sample->n_unusual > 0 || lvq_is_quiet(model, minus->label)) return;
+    lvq_nudge(&model->handicap[0], rate * (lvq_idleness(minus) - lvq_idleness(plus)), 0.0f, 6.0f);
+    lvq_nudge(&model->handicap[1], rate * (lvq_youth(minus) - lvq_youth(plus)), 0.0f, 6.0f);
 }
 
-/* By a share of the way to the sample. A suspected spike moves nothing, and a push stops at the range's edge. */
+/* By a share of the way to the sample. A suspected spike moves nothing, and a push stops at the range. */
 static inline void lvq_move(lvq_t *model, const lvq_sample_t *sample, int k, float share)
 {
+    float *position = model->prototypes[k].position;
     for (int j = 0; j < LVQ_FEATURES; j++) {
         float low = model->ranges[j].low, high = model->ranges[j].high, value = sample->value[j];
-        float old = model->prototypes[k].position[j], moved = old + share * (value - old);
-        if (lvq_kinds[j] == LVQ_CATEGORY || !(value >= low - (high - low) && value <= high + (high - low))) continue;
-        model->prototypes[k].position[j] = share < 0.0f ? lvq_clip(moved, lvq_least(old, low), lvq_most(old, high)) : moved;
+        float old = position[j], width = high - low;
+        if (lvq_kinds[j] == LVQ_CATEGORY || !(value >= low - width && value <= high + width)) continue;
+        position[j] = old + share * (value - old);
+        if (share < 0.0f) position[j] = lvq_clip(position[j], lvq_least(old, low), lvq_most(old, high));
     }
 }
 
 /* The slopes of GLVQ's cost by the two distances, times their sum, which frees them of scale. */
 static inline void lvq_slopes(lvq_winners_t w, float *by_plus, float *by_minus)
 {
-    float near_side = LVQ_ROOTED ? sqrtf(w.d_plus) : w.d_plus, far_side = LVQ_ROOTED ? sqrtf(w.d_minus) : w.d_minus;
+    float near_side = LVQ_ROOTED ? sqrtf(w.d_plus) : w.d_plus;
+    float far_side = LVQ_ROOTED ? sqrtf(w.d_minus) : w.d_minus;
     float both = near_side + far_side, mu = (near_side - far_side) / both;
     float sigmoid = lvq_sigmoid(LVQ_BETA * mu), slope = LVQ_BETA * sigmoid * (1.0f - sigmoid);
     if (LVQ_ACTIVATION == LVQ_IDENTITY) slope = 1.0f;
@@ -303,21 +349,22 @@ static inline void lvq_step_relevances(lvq_t *model, const lvq_sample_t *sample,
 {
     float plus[LVQ_AXES], minus[LVQ_AXES], by_plus, by_minus, total = 0.0f;
     lvq_slopes(w, &by_plus, &by_minus);
-    lvq_gaps(model, sample, w.plus, plus);
-    lvq_gaps(model, sample, w.minus, minus);
-    for (int axis = 0; axis < LVQ_AXES; axis++) {
-        float gradient = (by_plus * plus[axis] * plus[axis] + by_minus * minus[axis] * minus[axis]) / (w.d_plus + w.d_minus);
-        float change = lvq_clip(rate * (model->relevance[axis] + 0.15f / LVQ_AXES) * gradient, -0.5f, 0.5f);
-        /* The last term lets an ignored feature come back. */
-        model->relevance[axis] = model->relevance[axis] * (1.0f - change + change * change / 2.0f) + 1e-5f / LVQ_AXES;
-        total += model->relevance[axis];
+    lvq_gaps(&model->prototypes[w.plus], sample, plus);
+    lvq_gaps(&model->prototypes[w.minus], sample, minus);
+    for (int a = 0; a < LVQ_AXES; a++) {
+        float slope = (by_plus * plus[a] * plus[a] + by_minus * minus[a] * minus[a]) / (w.d_plus + w.d_minus);
+        float change = lvq_clip(rate * (model->relevance[a] + 0.15f / LVQ_AXES) * slope, -0.5f, 0.5f);
+        model->relevance[a] *= 1.0f - change + change * change / 2.0f;
+        model->relevance[a] += 1e-5f / LVQ_AXES; /* so that an ignored feature can come back */
+        total += model->relevance[a];
     }
-    for (int axis = 0; axis < LVQ_AXES; axis++) model->relevance[axis] /= total;
+    for (int a = 0; a < LVQ_AXES; a++) model->relevance[a] /= total;
 }
 
 static inline void lvq_push(lvq_t *model, const lvq_sample_t *sample, int k, float share)
 {
-    if (!lvq_is_quiet(model, model->prototypes[k].label)) lvq_move(model, sample, k, lvq_clip(share, -1.0f, 1.0f) / 2.0f);
+    if (lvq_is_quiet(model, model->prototypes[k].label)) return;
+    lvq_move(model, sample, k, lvq_clip(share, -1.0f, 1.0f) / 2.0f);
 }
 
 /* Each step pushes, and returns the share by which to pull. */
@@ -363,13 +410,14 @@ static inline void lvq_step(lvq_t *model, const lvq_sample_t *sample, lvq_winner
     }
     if (w.d_plus < w.d_minus) {
         /* At least enough to keep a winner near the mean of the samples that it won. */
-        pull = lvq_most(pull, lvq_least(weight, 1.0f) * lvq_least(100.0f * LVQ_RATE, 1.0f) / (plus->wins + 1.5f));
+        float averaging = lvq_least(weight, 1.0f) * lvq_least(100.0f * LVQ_RATE, 1.0f);
+        pull = lvq_most(pull, averaging / (plus->wins + 1.5f));
         plus->wins = lvq_least(plus->wins + 1.0f, LVQ_MOST_WINS);
     } else if (!lvq_is_quiet(model, model->prototypes[w.minus].label)) {
         model->prototypes[w.minus].wins *= 0.9f;
     }
     lvq_move(model, sample, w.plus, lvq_clip(pull, -1.0f, 1.0f));
-    plus->idle = plus->age = 0.0f;
+    plus->idle = plus->age = 0;
 }
 
 /* The budget. */
@@ -382,7 +430,7 @@ static inline int lvq_make_room(lvq_t *model)
     if (model->n_prototypes < LVQ_PROTOTYPES) return model->n_prototypes++;
     for (int k = 0; k < LVQ_PROTOTYPES; k++) {
         const lvq_prototype_t *p = &model->prototypes[k];
-        float worth = p->wins / (1.0f + 0.03f * p->idle) / (1.0f + 0.001f * p->age);
+        float worth = p->wins / (1.0f + 0.03f * (float)p->idle) / (1.0f + 0.001f * (float)p->age);
         for (int other = 0; other < LVQ_PROTOTYPES && worth < least; other++) {
             if (other != k && model->prototypes[other].label == p->label) {
                 least = worth;
@@ -404,7 +452,7 @@ static inline void lvq_insert(lvq_t *model, const lvq_sample_t *sample, int labe
     }
     model->prototypes[k].label = label;
     model->prototypes[k].wins = 1.0f;
-    model->prototypes[k].idle = model->prototypes[k].age = 0.0f;
+    model->prototypes[k].idle = model->prototypes[k].age = 0;
 }
 
 static inline int lvq_is_needed(const lvq_t *model, lvq_winners_t w)
@@ -454,8 +502,9 @@ static inline int lvq_learn(lvq_t *model, const float *x, int label)
     w = lvq_winners(model, &sample, label, 0);
     if (w.plus >= 0 && w.minus >= 0) lvq_judge(model, &sample, label);
     for (int k = 0; k < model->n_prototypes; k++) {
-        model->prototypes[k].age += 1.0f;
-        if (model->prototypes[k].label == label) model->prototypes[k].idle += 1.0f;
+        lvq_prototype_t *p = &model->prototypes[k];
+        if (p->age < LVQ_LONGEST) p->age++;
+        if (p->idle < LVQ_LONGEST && p->label == label) p->idle++;
     }
     if (w.plus >= 0) lvq_step(model, &sample, w, lvq_weights[label]);
     if (lvq_is_needed(model, w)) lvq_insert(model, &sample, label, w.plus >= 0 ? w.plus : w.minus);
@@ -478,7 +527,7 @@ static inline float lvq_category(int feature, const char *name)
 }
 
 /* The names of the places, in UTF-8. Any other place has an empty one. */
-static inline const char *lvq_label_name(int label) { return label >= 0 && label < LVQ_LABELS ? lvq_labels[label] : ""; }
+static inline const char *lvq_label_name(int i) { return i >= 0 && i < LVQ_LABELS ? lvq_labels[i] : ""; }
 static inline const char *lvq_feature_name(int j) { return j >= 0 && j < LVQ_FEATURES ? lvq_features[j] : ""; }
 
 #endif

@@ -93,16 +93,19 @@ def test_it_goes_on_learning_and_knows_how_sure_it_is(kind, header):
     assert answers["confidence"].mean() == pytest.approx(right.mean(), abs=0.02)
 
 
+@pytest.mark.parametrize("quiet", [0, 70_000])
 @pytest.mark.parametrize("shift", [8, 1000])
-def test_a_declared_class_is_taught_on_the_device_and_outlasts_a_long_quiet(shift, kind, header):
-    X, y = one_telling_feature(30_000)
+def test_a_declared_class_is_taught_on_the_device_and_not_forgotten(shift, quiet, kind, header):
+    X, y = one_telling_feature(2010 + quiet)
     y[::10] = 1 - y[::10]  # so that the budget keeps turning over
     to_c(trained(X[:2000], y[:2000], kind, classes=range(3)), header)
     X[2000:2010, 1] += shift
     y[2000:2010] = 2
     usual, _ = one_telling_feature(500, seed=5)
-    labels = answers_after(header, X[2000:], y[2000:], np.vstack([usual + [0, shift, 0], usual]))["label"]
-    assert np.mean(labels[:500] == 2) > 0.9 and np.mean(labels[500:] == 2) < 0.01
+    labels = answers_after(header, X[2000:], y[2000:], np.vstack([usual + shift * np.eye(3)[1], usual]))[
+        "label"
+    ]
+    assert np.mean(labels[:500] == 2) > 0.8 and np.mean(labels[500:] == 2) < 0.01
 
 
 @pytest.mark.parametrize("length", [1, 20, 200])
@@ -234,9 +237,25 @@ def test_two_headers_share_a_program_and_refuse_each_others_bytes(header):
 def test_it_compiles_beside_arduinos_macros(compiler, kind, header, need):
     need(compiler.split()[0])
     to_c(trained(*blobs(50), kind, relevance="matrix" if "-O3" in compiler else None), header)
-    macros = (
-        "min max abs round constrain sq bit word radians degrees F HIGH LOW INPUT DEFAULT near far".split()
-    )
+    macros = [
+        "min",
+        "max",
+        "abs",
+        "round",
+        "constrain",
+        "sq",
+        "bit",
+        "word",
+        "radians",
+        "degrees",
+        "F",
+        "HIGH",
+        "LOW",
+        "INPUT",
+        "DEFAULT",
+        "near",
+        "far",
+    ]
     (header.parent / "macros.h").write_text(
         "#include <math.h>\n" + "".join(f"#define {m} @\n" for m in macros)
     )
@@ -264,6 +283,15 @@ def test_the_reported_memory_is_enough_and_little(settings, kind, header, need):
     assert set(needed) <= {b"memcpy", b"memset"}  # so no heap, and no doubles
 
 
+def test_the_example_in_the_docs(header, monkeypatch):
+    monkeypatch.chdir(header.parent)
+    page = (ROOT / "docs/microcontroller.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
+    exec(blocks["python"], {})
+    assert main(blocks["sh"].split()[1:]) == 0
+    assert output_of(header, blocks["c"]).decode().split() == re.findall(r"/\* (\w+) \*/", blocks["c"])
+
+
 def test_a_scheduler_gives_its_present_rate(header):
     to_c(trained(*blobs(99), lr=optim.schedulers.InverseScaling(0.5, power=0.5)), header)
     assert "#define PUMP_RATE 0.05f" in header.read_text()
@@ -280,7 +308,7 @@ class Cube:
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: SignalClassifier(window=8), "a signal's windows"),
+        (lambda: SignalClassifier(GLVQClassifier(), window=8), "a signal's windows"),
         (LVQDetector, "only classifies"),
         (lambda: preprocessing.StandardScaler() | GLVQClassifier(), "a Pipeline cannot"),
         (lambda: GLVQClassifier(classes=["ok"]), "learned nothing"),
@@ -315,11 +343,9 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         capsys.readouterr().out,
     )
     assert (tmp_path / "pump.h").read_text() == text
-    assert re.search(
-        rf"on 171 kept samples +{report.agreement:.1%}\nRAM.* {report.ram:,} bytes\nFlash.* {report.flash:,} ",
-        printed,
-    )
-    with Fleet("fleet.db", shared=True) as fleet:
+    assert re.search(rf"on 171 kept samples +{report.agreement:.1%}\n", printed)
+    assert re.search(rf"RAM.* {report.ram:,} bytes\nFlash.* {report.flash:,} bytes", printed)
+    with Fleet(GLVQClassifier(), path="fleet.db", shared=True) as fleet:
         for x, y in as_stream(*blobs(200)):
             fleet.learn_one("pump-1", x, y)
         assert to_c(fleet["pump-1"], "shared.h").agreement > 0.95

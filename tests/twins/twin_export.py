@@ -4,9 +4,8 @@ import types
 
 import numpy as np
 
-RANGE = [
-    (name, "f4") for name in "low high last before_last recent_low recent_high n_recent suspicion".split()
-]
+FLOATS = ["low", "high", "mean", "deviation", "last", "before_last", "recent_low", "recent_high", "n_recent"]
+RANGE = [(name, "f4") for name in (*FLOATS, "suspicion")]
 RANGE += [("far_lead", "i2"), ("far_label", "i2")]
 ACTIVATIONS = {
     "identity": lambda mu, beta: mu,
@@ -21,8 +20,8 @@ def layout(n_features, budget, n_axes):
     prototype = [
         ("position", "f4", (n_features,)),
         ("wins", "f4"),
-        ("idle", "f4"),
-        ("age", "f4"),
+        ("idle", "u2"),
+        ("age", "u2"),
         ("label", "i4"),
     ]
     fields = [("stamp", "u2"), ("n", "i2"), ("handicap", "f4", (2,)), ("calibration", "f4", (2,))]
@@ -51,7 +50,7 @@ def gradient(cost, point):
 
 
 class Twin:
-    """`source` is the classifier that was exported, and `unit` the size of its distances beside the header's."""
+    """`source` is the exported classifier, and `unit` the size of its distances beside the header's."""
 
     def __init__(self, source, budget, categorical, fixed, matrices, unit):
         self.source, self.budget, self.matrices, self.unit = source, budget, matrices, unit
@@ -60,7 +59,14 @@ class Twin:
 
     def track(self, s, j, value, label):
         if s.low[j] > s.high[j]:
-            s.low[j] = s.high[j] = s.last[j] = s.before_last[j] = s.position[:, j] = value
+            s.low[j] = s.high[j] = s.mean[j] = s.last[j] = s.before_last[j] = s.position[:, j] = value
+        if not self.fixed[j]:
+            self.track_range(s, j, value, label)
+        value = np.clip(value, s.low[j], s.high[j])
+        s.mean[j] += (value - s.mean[j]) / 512
+        s.deviation[j] += (abs(value - s.mean[j]) - s.deviation[j]) / 512
+
+    def track_range(self, s, j, value, label):
         low, high, width = s.low[j], s.high[j], s.high[j] - s.low[j]
         median = np.median([value, s.last[j], s.before_last[j]])
         suspect, far = (not low - n * width <= value <= high + n * width for n in (1, 5))
@@ -87,19 +93,27 @@ class Twin:
         ):
             s.low[j], s.high[j] = s.recent_low[j], s.recent_high[j]
 
-    def squared_gaps(self, s, x):
+    def unusual(self, s, x):
+        is_rare = (s.label == s.label[:, None]) @ (s.wins * (s.age < 250)) < 20
+        is_there = (abs(x - s.position[is_rare]) < abs(x - s.mean) / 2).any(axis=0)
+        return is_there & (abs(x - s.mean) > 5 * s.deviation) & ~self.categorical
+
+    def measure(self, s, x):
+        """The squared gaps along each axis, and the part of each distance that no relevance weighs."""
         widths, gaps = s.high - s.low, np.nan_to_num(x - s.position)
         units = np.fmax(widths, abs(x - (s.low + s.high) / 2) / 5.5)
         gaps = np.where(
             widths > 0, (gaps / np.where(widths > 0, units, 1)).clip(-1e6, 1e6), 0.5 * (gaps != 0)
         )
+        rest = gaps**2 @ self.unusual(s, x) + 1e-20
         if len(self.matrices):
             gaps = np.einsum("kaj,kj->ka", self.matrices[s.label.astype(int) % len(self.matrices)], gaps)
-        return gaps**2
+        return gaps**2, rest
 
     def handicapped(self, s, x):
-        figures = np.c_[s.idle / (s.idle + 20), 4 / (s.wins + 4)]
-        return (self.squared_gaps(s, x) @ s.relevance + 1e-20) * np.exp(figures @ s.handicap), figures
+        figures = np.c_[s.idle / (s.idle + 20), 4 / (s.wins + 4)] * (not self.unusual(s, x).any())
+        squares, rest = self.measure(s, x)
+        return (squares @ s.relevance + rest) * np.exp(figures @ s.handicap), figures
 
     def answer(self, s, x):
         """The label, its confidence and its lead."""
@@ -141,10 +155,10 @@ class Twin:
         slopes = gradient(cost, distances)
         return slopes / (1 / rate + 4 * slopes**2 @ distances / (2 * cost(distances)))
 
-    def step_relevances(self, s, squares, weight):
+    def step_relevances(self, s, squares, rest, weight):
         rate = self.source.lr if self.source.relevance_lr is None else self.source.relevance_lr
         if self.source.relevance and rate:
-            slopes, n = gradient(lambda r: self.glvq_cost(squares @ r + 1e-20), s.relevance), len(s.relevance)
+            slopes, n = gradient(lambda r: self.glvq_cost(squares @ r + rest), s.relevance), len(s.relevance)
             change = (7 * rate * weight * (s.relevance + 0.15 / n) * slopes).clip(-0.5, 0.5)
             s.relevance = s.relevance * (1 - change + change**2 / 2) + 1e-5 / n
             s.relevance /= s.relevance.sum()
@@ -168,10 +182,10 @@ class Twin:
 
     def learn(self, s, x, label):
         weight = (self.source.class_weight or {}).get(self.source.labels[label], 1.0)
-        for j in np.flatnonzero(~(np.isnan(x) | self.categorical | self.fixed)):
+        for j in np.flatnonzero(~(np.isnan(x) | self.categorical)):
             self.track(s, j, x[j], label)
-        squares, own = self.squared_gaps(s, x), s.label == label
-        distances = squares @ s.relevance + 1e-20
+        (squares, rest), own = self.measure(s, x), s.label == label
+        distances = squares @ s.relevance + rest
         plus, minus = (np.where(chosen, distances, np.inf).argmin() for chosen in (own, ~own))
         has_rivals = own.any() and not own.all()
         if has_rivals:
@@ -181,7 +195,7 @@ class Twin:
             return self.insert(s, x, label, minus)
         is_quiet, shares = ~np.isin(s.label, s.label[s.age < 250]), np.zeros(len(own))
         if has_rivals:
-            self.step_relevances(s, squares[[plus, minus]], weight)
+            self.step_relevances(s, squares[[plus, minus]], rest[[plus, minus]], weight)
             shares = self.shares(distances, plus, minus, ~own, self.source.lr * weight).clip(-1, 1)
             shares[~own] *= np.where(is_quiet[~own], 0, 0.5)
         mu = mu_of(distances[plus], distances[minus]) if has_rivals else -1
@@ -189,7 +203,7 @@ class Twin:
             averaging = min(weight, 1) * min(100 * self.source.lr, 1) / (s.wins[plus] + 1.5)
             shares[plus], s.wins[plus] = max(shares[plus], averaging), min(s.wins[plus] + 1, 50)
         elif not is_quiet[minus]:
-            s.wins[minus] *= 0.9
+            s.wins[minus] = np.float32(0.9) * np.float32(s.wins[minus])  # rounded alike, since worths can tie
         self.move(s, x, shares)
         s.idle[plus] = s.age[plus] = 0
         threshold = -0.65 if len(own) < self.budget else 0.3

@@ -29,7 +29,7 @@ def call(folder, *command):
 
 
 def run(folder, X, labels, compiler=HOST, snapshot=None):
-    """Answer each row and then learn it. With the model's dtype as `snapshot`, each answer has the model too."""
+    """Answer each row and then learn it. With its dtype as `snapshot`, each answer has the model too."""
     X = np.asarray(X, np.float32)
     rows = np.rec.fromarrays([labels, X], dtype=[("label", "i4"), ("x", "f4", X.shape[1:])])
     rows.tofile(folder / "rows")
