@@ -19,7 +19,7 @@ from online_lvq._model.storable import Storable
 from online_lvq._storage.part import Part
 
 
-class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.MiniBatchClassifier):
+class LVQClassifier(SharedSettings, Storable[PrototypeEngine], base.Classifier):
     _loss_kind: ClassVar[int]
 
     def __post_init__(self) -> None:
