@@ -153,7 +153,7 @@ WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.rea
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "devices.md", "console.md")],
+    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "broker.md", "console.md")],
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

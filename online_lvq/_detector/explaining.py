@@ -47,7 +47,7 @@ class AnomalyExplanation:
 
     References
     ----------
-    [^1]: docs/anomalies.md describes the parts of the score.
+    [^1]: docs/how-it-works.md describes the parts of the score.
     """
 
     score: float

@@ -1,4 +1,4 @@
-"""What people have said of a machine's past alarms, laid over its detector's score (docs/events.md).
+"""What people have said of a machine's past alarms, laid over its detector's score (docs/how-it-works.md).
 
 The detector learns nothing from this layer. It is worked out anew whenever a verdict changes, so the order
 of the verdicts does not matter, and each can be undone.

@@ -1,4 +1,4 @@
-"""What each field of a device is, by what its values do (docs/devices.md).
+"""What each field of a device is, by what its values do (docs/broker.md).
 
 A name only says what to expect, where the values have not told yet or never can.
 """

@@ -1,4 +1,4 @@
-"""From the messages that devices send on their own topics to readings (docs/devices.md)."""
+"""From the messages that devices send on their own topics to readings (docs/broker.md)."""
 
 from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""One key's clock: which time a reading gets, and whether it is the latest (docs/signals.md)."""
+"""One key's clock: which time a reading gets, and whether it is the latest (docs/fleet.md)."""
 
 import math
 from dataclasses import dataclass

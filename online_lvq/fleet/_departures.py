@@ -1,4 +1,4 @@
-"""How a stretch of a machine's samples departs from those before it (docs/events.md)."""
+"""How a stretch of a machine's samples departs from those before it (docs/how-it-works.md)."""
 
 from collections import Counter
 from collections.abc import Hashable

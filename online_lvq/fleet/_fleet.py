@@ -82,7 +82,7 @@ class Fleet:
 
     References
     ----------
-    [^1]: docs/sharing.md explains groups and corrections, and docs/operations.md what a crash can lose.
+    [^1]: docs/fleet.md explains groups and corrections, and docs/operations.md what a crash can lose.
     [^2]: SQLite's write-ahead log: https://sqlite.org/wal.html
     """
 

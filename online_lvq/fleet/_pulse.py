@@ -1,4 +1,4 @@
-"""How often a machine is heard, and so when it is overdue (docs/alarms.md)."""
+"""How often a machine is heard, and so when it is overdue (docs/fleet.md)."""
 
 from dataclasses import dataclass
 

@@ -41,7 +41,7 @@ class Answer:
 
     References
     ----------
-    [^1]: docs/sharing.md explains when a fleet is unsure.
+    [^1]: docs/fleet.md explains when a fleet is unsure.
     """
 
     prediction: Any
@@ -97,7 +97,7 @@ class Event(_Growing):
     References
     ----------
     [^1]: Page, E. S. (1954). Continuous inspection schemes. Biometrika 41(1/2), 100-115.
-    [^2]: docs/events.md says when an event starts and ends.
+    [^2]: docs/fleet.md says when an event starts and ends.
     """
 
     id: int
@@ -148,7 +148,7 @@ class Question:
     References
     ----------
     [^1]: Settles, B. (2009). Active learning literature survey. University of Wisconsin-Madison, report 1648.
-    [^2]: docs/events.md says how questions are chosen.
+    [^2]: docs/fleet.md says how questions are chosen.
     """
 
     key: Any
@@ -259,7 +259,7 @@ class Condition:
 
     References
     ----------
-    [^1]: docs/events.md says when an event starts and ends.
+    [^1]: docs/fleet.md says when an event starts and ends.
     """
 
     key: Any
@@ -301,7 +301,7 @@ class Record:
 
     References
     ----------
-    [^1]: docs/sharing.md says what the history keeps, and for how long.
+    [^1]: docs/fleet.md says what the history keeps, and for how long.
     """
 
     start: Any
@@ -337,7 +337,7 @@ class LabelledStretch:
 
     References
     ----------
-    [^1]: docs/sharing.md says how a label is corrected.
+    [^1]: docs/fleet.md says how a label is corrected.
     """
 
     key: Any

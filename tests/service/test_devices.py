@@ -1,4 +1,4 @@
-"""Devices' stock messages and Home Assistant, with the commands of docs/devices.md and a real Mosquitto."""
+"""Devices' stock messages and Home Assistant, with the commands of docs/broker.md and a real Mosquitto."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from rig import ROOMY
 from online_lvq import GLVQClassifier, SignalClassifier
 from online_lvq.fleet._host import Host
 
-PAGE = (ROOT / "docs/devices.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/broker.md").read_text(encoding="utf-8")
 COMMANDS = [shlex.split(flags) for flags in re.findall(r"^online-lvq serve (.*)", PAGE, re.M)]
 MORNING = datetime(2025, 3, 1, 10, tzinfo=UTC)
 

@@ -94,7 +94,7 @@ def test_the_docs_send_a_mail_through_a_real_server(rig, capsys):
 
     server = controller.Controller(Inbox(), hostname="127.0.0.1", port=free_port())
     address = f"mailto://127.0.0.1:{server.port}?from=plant@example.com&to=me@example.com"
-    page = (ROOT / "docs/alarms.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/notifications.md").read_text(encoding="utf-8")
     test, (_, *flags) = (
         shlex.split(re.sub("'mailto.*?'", f"'{address}'", line))
         for line in re.findall("^online-lvq (.*)", page, re.M)

@@ -1,1 +1,1 @@
-"""Telling people of trouble (docs/alarms.md). Start at `notifier.py`."""
+"""Telling people of trouble (docs/notifications.md). Start at `notifier.py`."""
