@@ -89,7 +89,7 @@ def few_labels(streams):
         sampler = active.EntropySampler(GLVQClassifier(classes=classes), discount_factor=3, seed=1)
         right = asked = 0
         for x, y in stream:
-            guess, ask = sampler.predict_one(x)
+            guess, ask = sampler.query_one(x)
             right, asked = right + (guess == y), asked + ask
             if ask:
                 sampler.learn_one(x, y)

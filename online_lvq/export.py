@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from online_lvq._export.header import header, memory, prefix_for
+from online_lvq._export.small import exportable_copy
 from online_lvq._export.teaching import cut_down
 from online_lvq._inputs.checks import whole_number
 from online_lvq._model.classifier import LVQClassifier
-from online_lvq._model.state import State
 from online_lvq._model.storable import plain_engine
 from online_lvq._storage.files import replacing
 from online_lvq.detector import LVQDetector
@@ -16,7 +16,7 @@ from online_lvq.signals import SignalClassifier
 
 __all__ = ["Report", "to_c"]
 
-USUAL_PROTOTYPES, MOST_PROTOTYPES, MOST_FEATURES = 64, 4096, 1000
+USUAL_PROTOTYPES, MOST_PROTOTYPES = 64, 4096
 
 
 class Report(NamedTuple):
@@ -35,12 +35,12 @@ class Report(NamedTuple):
 def to_c(model: Any, path: str | os.PathLike[str], *, prototypes: int = USUAL_PROTOTYPES) -> Report:
     """Write a `GLVQClassifier` or an `LMLVQClassifier` as one C99 header.
 
-    Every name in the header starts with the file's stem. `prototypes` is the budget on the device, and a
+    Every name in the header starts with the file's stem. `prototypes` is the budget on the chip, and a
     larger model is cut down to it. The model itself stays as it is.
     """
     path, budget = Path(path), whole_number(MOST_PROTOTYPES)("prototypes", prototypes)
-    prefix, state = prefix_for(path), plain_engine(_classifier(model)).run(State.copy)
-    _check(state, budget)
+    prefix = prefix_for(path)
+    state = plain_engine(_classifier(model)).run(exportable_copy, budget)
     small, agreement, n_samples, made_up = cut_down(state, budget)
     text, (ram, flash) = header(state, small, budget, prefix), memory(small, budget)
     with replacing(path) as temporary:
@@ -54,7 +54,7 @@ def _classifier(model: Any) -> LVQClassifier:
     if isinstance(model, SignalClassifier):
         raise TypeError(
             "a SignalClassifier cannot be exported, because the header has no code for a signal's windows. "
-            "Train a GLVQClassifier on features that the device works out itself."
+            "Train a GLVQClassifier on features that the chip works out itself."
         )
     if isinstance(model, LVQDetector):
         raise TypeError("an LVQDetector cannot be exported, because the header only classifies")
@@ -64,18 +64,3 @@ def _classifier(model: Any) -> LVQClassifier:
             "They need no scaler, and fleet[key] is a fleet's."
         )
     return model
-
-
-def _check(state: State, budget: int) -> None:
-    if not (state.n_prototypes and state.n_features):
-        raise ValueError(
-            "the model has learned nothing yet; teach it at least one sample with all its features"
-        )
-    if state.customised:
-        raise ValueError(
-            "an activation or a discriminant of your own is Python code, which cannot be exported"
-        )
-    if state.n_features > MOST_FEATURES:
-        raise ValueError(f"the model has {state.n_features:,} features, and a header takes {MOST_FEATURES:,}")
-    if state.n_classes > budget:
-        raise ValueError(f"the model has {state.n_classes} classes, so it needs at least as many prototypes")

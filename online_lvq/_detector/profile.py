@@ -11,6 +11,7 @@ import numpy as np
 from online_lvq._inputs.categories import Category, Vocabularies
 from online_lvq._inputs.dicts import NO_GIL, DictReader, read_dict
 from online_lvq._inputs.readings import check_names, in_canonical_order
+from online_lvq._inputs.roles import names_a_direction
 from online_lvq._kernels.detection import Detection, advance, score
 from online_lvq._kernels.model import FIRST_CATEGORY
 from online_lvq._kernels.records import CELLS_PER_SCALE, JOINT, N_CELLS
@@ -98,6 +99,8 @@ class Profile(_Fields):
             [*map(id, twin.vocabularies.values())],
             True,
         )
+        twin.is_direction[:] = [names_a_direction(str(name)) for name in twin.names]
+        twin.is_direction[columns] = False
         return twin
 
     def forget(self, columns: list[int]) -> None:

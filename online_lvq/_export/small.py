@@ -12,6 +12,8 @@ from online_lvq._model.state import State
 
 Floats = NDArray[np.float64]
 
+MOST_FEATURES = 1000
+
 # As in template.h.
 LARGEST, WIDEST_GAP, FAR, MISMATCH, UNUSUAL = 1e30, 1e6, 5.5, 0.5, 5.0
 PROVEN, MOST_WINS = 20.0, 50.0
@@ -82,6 +84,22 @@ class SmallModel:
         for position in self.positions[is_rare]:
             is_there |= abs(rows - position) < offsets / 2
         return is_there & (offsets > UNUSUAL * FIRST_DEVIATION * self.widths) & ~self.is_category
+
+
+def exportable_copy(state: State, budget: int) -> State:
+    if not (state.n_prototypes and state.n_features):
+        raise ValueError(
+            "the model has learned nothing yet; teach it at least one sample with all its features"
+        )
+    if state.customised:
+        raise ValueError(
+            "an activation or a discriminant of your own is Python code, which cannot be exported"
+        )
+    if state.n_features > MOST_FEATURES:
+        raise ValueError(f"the model has {state.n_features:,} features, and a header takes {MOST_FEATURES:,}")
+    if state.n_classes > budget:
+        raise ValueError(f"the model has {state.n_classes} classes, so it needs at least as many prototypes")
+    return state.copy()
 
 
 def small_model(state: State) -> SmallModel:

@@ -19,6 +19,9 @@ RESET = 0.25  # a meter that starts again falls below this share of its value
 RISES_FOR_A_DIP, RISES_FOR_A_RESET = 10, 2
 LIVELY_TEXT = 0.05  # the share of its readings in which text must change, to be watched
 MOST_CODES = 8  # whole numbers that a mode may have among its words
+_DIRECTION = re.compile(
+    r"(^|[._])(direction|wind_?dir|wind_bearing|heading|azimuth|yaw)(_angle)?(_\W?(°|deg|degrees)\W?)?$"
+)
 
 
 class Role(enum.StrEnum):
@@ -79,6 +82,11 @@ def _hint(name: str) -> _Hint | None:
 
 def names_a_meter(name: str) -> bool:
     return _hint(name) is _Hint.METER
+
+
+def names_a_direction(name: str) -> bool:
+    """Its values cannot tell: until it first passes north, it looks like any other number."""
+    return bool(_DIRECTION.search(in_words(name)))
 
 
 @dataclass

@@ -10,6 +10,7 @@ from online_lvq._kernels.model import (
     LEARNED,
     MOST_CATEGORIES,
     SCRATCH,
+    SETTING,
     STREAM,
     Sample,
 )
@@ -29,6 +30,7 @@ CATEGORY_UNIT = 0.5
 # channel whose runs are shorter than LIVELY, and the second in one that has come that often.
 LIVELY, OVERDUE = 10, 20.0
 CATEGORY_PATIENCE = 100.0  # readings for each known category, after which a new one is an alarm
+TURN = 360.0  # degrees
 N_VISITS = 2  # of a new category, after which it is expected
 
 SPREAD = np.dtype(
@@ -41,6 +43,7 @@ RUN = np.dtype([(name, "<i8") for name in ("length", "longest", "once")])  # `on
 
 
 class Channels(Sample):
+    is_direction = Table(np.int64, SETTING, "feature")
     spreads = Table(SPREAD, LEARNED, "feature")  # for a nominal feature, `n_steps` counts its categories
     category_counts = Table("<i8", LEARNED, "category")
     category_visits = Table("<i8", LEARNED, "category")  # alarms that it has raised
@@ -85,6 +88,8 @@ def measure_channels(m: Channels) -> None:
     """From `incoming`, fill `reading`, `grain`, `unit` and `oddity`."""
     for j in range(m.n_features):
         spread, value, oddity = m.spreads[j], m.incoming[j], 0.0
+        if m.is_direction[j] and spread.n_seen and abs(value) <= TURN:
+            value += TURN * math.floor((spread.mean - value) / TURN + 0.5)  # so after 359, 1 is 361
         m.reading[j] = value = clipped(value, GREATEST) if math.isfinite(value) else np.nan
         if m.is_nominal[j]:
             grain = CATEGORY_UNIT

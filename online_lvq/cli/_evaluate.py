@@ -118,7 +118,7 @@ def _build_model(options: Namespace, codes: list[str], *, sparse: bool) -> Any:
     return with_nominal(model, codes) if codes else model
 
 
-def _rivals(options: Namespace, codes: list[str]) -> dict[str, Any]:
+def _rivals(options: Namespace, codes: list[Any]) -> dict[str, Any]:
     peers = (
         tree.HoeffdingTreeClassifier(nominal_attributes=codes),
         forest.ARFClassifier(seed=1, nominal_attributes=codes),

@@ -311,3 +311,15 @@ def test_a_counter_that_rises_steadily_is_no_alarm():
 def test_a_new_normal_far_away_does_not_hide_a_fault_just_after_it():
     detector = taught(readings(150) + readings(20, 1, only("flow", 60)))
     assert alarms(detector, readings(100, 2, only("flow", -60)))[:10].all()
+
+
+@pytest.mark.parametrize("name", ["wind_direction_deg", "Nacelle.Yaw", "windDir", "Heading (°)"])
+def test_a_direction_that_passes_north_is_scored_as_if_it_passed_south(name):
+    degrees = 140 + np.arange(3000) / 40 + np.random.default_rng(0).normal(0, 3, 3000)
+    degrees[-20:] += 90
+    south, north, plain = (
+        [*map(LVQDetector().observe_one, ({key: value} for value in (degrees + turn) % 360))]
+        for key, turn in [(name, 0), (name, 180), ("yaw_rate", 180)]
+    )
+    assert north[200:] == pytest.approx(south[200:], abs=1e-3) and min(north[-20:]) > 1
+    assert sum(score > 1 for score in north[:-20]) < 10 < sum(score > 1 for score in plain[:-20])

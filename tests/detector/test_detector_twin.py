@@ -86,6 +86,16 @@ def test_they_agree_on_an_excuse_that_lapses():
     assert "lapsed" in twin.tracks[0].happened and scores[1400] > 1
 
 
+def test_they_agree_on_a_direction_that_turns_twice_and_has_a_glitch():
+    values = (0.4 * np.arange(2000) + np.random.default_rng(0).normal(0, 5, 2000)) % 360
+    values[1500] = 9999
+    detector, twin = LVQDetector(), TwinDetector([False])
+    twin.channels[0].is_direction = True
+    scores = [detector.observe_one({"heading": value}) for value in values.tolist()]
+    assert scores == pytest.approx([twin.step(values[[t]], np.nan, False) for t in range(2000)], rel=1e-6)
+    assert twin.channels[0].mean > 360 and scores[1500] > 1
+
+
 def test_they_agree_on_a_devices_messages():
     """A compressor with its inrush that dies, a value from a cache, and a washer that mostly stands still."""
     random, i = np.random.default_rng(0), np.arange(2500)

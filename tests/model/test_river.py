@@ -78,7 +78,7 @@ def test_wrappers(make, wrap):
 def test_entropy_sampler_asks_for_labels_from_the_start(make):
     sampler, asked = active.EntropySampler(make(classes=[0, 1]), seed=0), 0
     for x, y in STREAM:
-        if sampler.predict_one(x)[1]:
+        if sampler.query_one(x)[1]:
             asked += 1
             sampler.learn_one(x, y)
     assert 2 <= asked < len(STREAM)

@@ -28,7 +28,7 @@ class Channel:
     """One feature's spread, its usual gap from the prototypes, and its runs of one value or none."""
 
     def __init__(self, nominal):
-        self.nominal, self.categories = nominal, Counter()
+        self.nominal, self.categories, self.is_direction = nominal, Counter(), False
         self.visits, self.repeats, self.absences = Counter(), Run(), Run()
         self.n_seen = self.n_steps = self.n_measured = self.n_gaps = self.n_calm = 0
         self.latest = self.resolution = self.mean = self.variance = self.least_variance = self.reach = 0.0
@@ -42,6 +42,11 @@ class Channel:
     @property
     def unit(self):
         return max(np.sqrt(max(self.variance, self.least_variance)), self.grain)
+
+    def unwrapped(self, value):
+        if self.is_direction and self.n_seen and abs(value) <= 360:
+            return np.unwrap([self.mean, value], period=360)[1]
+        return value
 
     def oddity(self, value):
         if not self.nominal:
@@ -120,6 +125,7 @@ class TwinDetector:
 
     def step(self, x, t, taught, is_message=False):
         """Score the reading, and move on."""
+        x = np.array([channel.unwrapped(value) for channel, value in zip(self.channels, x, strict=True)])
         given, (x, is_off) = x, self.sifted(x, t) if is_message else (x, np.zeros(len(x), bool))
         oddities = [
             c.oddity(value) * (not off) for c, value, off in zip(self.channels, x, is_off, strict=True)

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from online_lvq._ingest.batch import BREAK, ROW, TIME, Batch, by_device, steps_of
-from online_lvq._ingest.notices import flag
 from online_lvq._ingest.tables.columns import Columns
 from online_lvq._ingest.times import order, pace
 
 
 class Log:
-    """It reads at once as far as it must to know the clock. Gaps matter only to `windows` and `events`.
+    """One that has a clock is read to its end at once. Gaps matter only to `windows` and `events`.
 
-    `as_they_came` mixes all devices' dated rows by their times, and reads the whole file before the first.
+    `as_they_came` mixes all machines' dated rows by their times.
     """
 
     def __init__(
@@ -31,10 +30,7 @@ class Log:
             is_mixed = table.is_long or (
                 clock.has_dates and (as_they_came or (table.is_folder and not self._key))
             )
-            self._is_sorted = is_mixed or as_they_came or columns.is_clock_given or table.is_folder
-            self._is_sorted = self._is_sorted or (self._steps(first) < 0).any()
-            if self._is_sorted:
-                first, batches = _peeked(self._sorted(first, batches, is_mixed))
+            first, batches = _peeked(self._sorted(first, batches, is_mixed))
             batches = _renumbered(batches) if table.is_long else batches
             steps = self._steps(first)
             self.sampling_rate = pace.sampling_rate(steps, clock.unit)
@@ -91,9 +87,7 @@ class Log:
         if step > 0:
             self._notice(f"{place}: a gap of {length} by {clock}. No window or event spans a gap")
         else:
-            naming = " ".join(flag("time", name) for name in clock.names)
-            cure = "" if self._is_sorted else f"; if rows are out of order, {naming} sorts them"
-            self._notice(f"{place}: {clock} goes back by {length}, which is taken as a restart{cure}")
+            self._notice(f"{place}: {clock} goes back by {length}, which is taken as a restart")
 
 
 def _renumbered(batches: Iterator[Batch]) -> Iterator[Batch]:
