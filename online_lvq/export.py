@@ -38,11 +38,13 @@ def to_c(model: Any, path: str | os.PathLike[str], *, prototypes: int = USUAL_PR
     Every name in the header starts with the file's stem. `prototypes` is the budget on the chip, and a
     larger model is cut down to it. The model itself stays as it is.
     """
-    path, budget = Path(path), whole_number(MOST_PROTOTYPES)("prototypes", prototypes)
+    path = Path(path)
+    budget = whole_number(MOST_PROTOTYPES)("prototypes", prototypes)
     prefix = prefix_for(path)
     state = plain_engine(_classifier(model)).run(exportable_copy, budget)
     small, agreement, n_samples, made_up = cut_down(state, budget)
-    text, (ram, flash) = header(state, small, budget, prefix), memory(small, budget)
+    text = header(state, small, budget, prefix)
+    (ram, flash) = memory(small, budget)
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="ascii")
     return Report(

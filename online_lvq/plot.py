@@ -134,9 +134,10 @@ def explanation(record: Explanation, *, top: int = 20, ax: "Axes | None" = None)
     if record.nearest_against is None or not strengths:
         raise ValueError(f"there is nothing to draw. {record}")
     notes = {name: [f"{printable(name)} = {shown(record.x[name], 3)}"] for name in strengths}
-    for name, lines in notes.items() if record.usual else ():
-        usual = (f"{printable(y)} {shown(x[name], 3)}" for y, x in record.usual.items())
-        lines.append(f"(usual: {', '.join(usual)})")
+    if record.usual:
+        for name, lines in notes.items():
+            usual = (f"{printable(y)} {shown(x[name], 3)}" for y, x in record.usual.items())
+            lines.append(f"(usual: {', '.join(usual)})")
     ax = _bars(strengths, top, ax, lambda name: "\n".join(map(text, notes[name])))
     ax.tick_params(axis="y", labelsize="small" if min(top, len(notes)) <= _ROOMY else "xx-small")
     ax.axvline(0, color="black", linewidth=0.8)
@@ -163,7 +164,8 @@ def _bars(values: dict[Any, float], top: int, ax: "Axes | None", title: Any = te
 
 
 def _in_model_order(model: Any, X: Any, names: list[Hashable]) -> Floats:
-    columns, rows = {name: j for j, name in enumerate(names)}, engine_of(model).rows(X, only_known=True)
+    columns = {name: j for j, name in enumerate(names)}
+    rows = engine_of(model).rows(X, only_known=True)
     points = np.full((rows.n, len(names)), 0.0 if model.absent == "zero" else np.nan)
     for name, column in zip(rows.names, rows.take(slice(None)).T, strict=True):
         if name in columns:

@@ -73,7 +73,8 @@ def classify(
     """
     is_detector = isinstance(model, LVQDetector)
     if is_detector:
-        known, nominal = engine_of(model).features, model.nominal_attributes or []
+        known = engine_of(model).features
+        nominal = model.nominal_attributes or []
     else:
         engine = storable_engine(model)
         known, nominal = engine.summary().features, engine.nominal_names()
@@ -166,7 +167,8 @@ class _Classify(_Step):
             {n: chosen[f"x{j}"].to_numpy() for j, n in enumerate(self.features)}, len(chosen)
         )
         labels = chosen["label"].astype(object).where(chosen["has_label"])
-        predictions, confidences = np.full(len(usable), NOBODY), np.zeros(len(usable))
+        predictions = np.full(len(usable), NOBODY)
+        confidences = np.zeros(len(usable))
         targets = read_targets(labels, len(chosen), allow_missing=True)
         predictions[usable], confidences[usable] = engine.test_then_train(rows, targets)[:2]
         return {
@@ -180,7 +182,8 @@ class _Watch(_Step):
     in_microseconds: bool
 
     def answer(self, model: Any, chosen: Any, usable: Any) -> dict[str, Any]:
-        scores, sentences = np.full(len(usable), np.nan), np.full(len(usable), None)
+        scores = np.full(len(usable), np.nan)
+        sentences = np.full(len(usable), None)
         columns = [chosen[f"x{j}"].tolist() for j in range(len(self.features))]
         for row, order, *values in zip(
             np.flatnonzero(usable), chosen["order"].tolist(), *columns, strict=True

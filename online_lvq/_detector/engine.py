@@ -37,10 +37,8 @@ class DetectorEngine:
         self.named = checks.optional(checks.name_list)("nominal_attributes", nominal_attributes)
         if part is not None and "n_ranked" in part.values:
             part = format2.converted(part, self.named or ())
-        self.state, self.lock = (
-            Profile() if part is None else Profile().resumed(part, self.named or ()),
-            new_lock(),
-        )
+        self.state = Profile() if part is None else Profile().resumed(part, self.named or ())
+        self.lock = new_lock()
         self.set_sensitivity(sensitivity)
 
     @property
@@ -96,7 +94,8 @@ class DetectorEngine:
 
     def forget_alarm(self, places: bytes) -> None:
         """Those of a fault's footprint. It excuses nothing, and its next visit counts as the first."""
-        state, (tracks, cells) = self.state, tracks_and_cells(np.frombuffer(places, np.int64))
+        state = self.state
+        (tracks, cells) = tracks_and_cells(np.frombuffer(places, np.int64))
         for field in ("excuse", "alarm_peak", "once"):
             state.pasts[field][tracks[cells < RUN], cells[cells < RUN]] = NONE
         state.repeats["once"][tracks[cells == RUN] - 1] = 0
@@ -165,5 +164,6 @@ class DetectorEngine:
             codes = new_codes(state.vocabularies, len(state.categories), categories)
             state = state.grown(readings, codes, self.named or ())
         coded = readings | {each[0]: code_of(state.vocabularies, each, {}) for each in categories}
-        score, self.state = detect.call(state.address, coded, time, action, CODED), state
+        score = detect.call(state.address, coded, time, action, CODED)
+        self.state = state
         return score

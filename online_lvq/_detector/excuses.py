@@ -41,7 +41,8 @@ def excuses_of(normal: Footprint, n: int) -> Excuses:
     reaches = normal["furthest"] + SLACK * (normal["furthest"] - normal["limit"])
     reaches = np.append(reaches, reaches[is_state].repeat(N_SCALES - 1))
     stills = (tracks[cells == RUN, None] * PLACES_IN_A_TRACK + _STILL_CELLS).ravel()
-    places, reaches = np.append(places, stills), np.append(reaches, np.full(len(stills), np.inf))
+    places = np.append(places, stills)
+    reaches = np.append(reaches, np.full(len(stills), np.inf))
     excuses = np.zeros(len(places), EXCUSE)
     excuses["place"], excuses["least"], excuses["reach"] = places, NONE, reaches
     is_leap = is_new_level(normal) & (normal["nearest"] > normal["limit"] + 2 * normal["margin"])

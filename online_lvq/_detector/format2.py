@@ -43,8 +43,11 @@ def converted(old: Part, named: Collection[Any]) -> Part:
 
 
 def _seed(arrays: dict[str, Any], old: Part, j: int, lowest: float, highest: float) -> None:
-    track, spread, error = j + 1, old.arrays["spreads"][j], old.arrays["fits"][j]["deviation"]
-    noise, lengths = max(error, np.sqrt(old.arrays["usual_gaps"][j]["square"])), RATIO ** np.arange(N_SCALES)
+    track = j + 1
+    spread = old.arrays["spreads"][j]
+    error = old.arrays["fits"][j]["deviation"]
+    noise = max(error, np.sqrt(old.arrays["usual_gaps"][j]["square"]))
+    lengths = RATIO ** np.arange(N_SCALES)
 
     clock, trend = arrays["clocks"][track], arrays["trends"][track]
     clock["n"], clock["time"] = min(spread["n_seen"], _OLDEST), np.nan

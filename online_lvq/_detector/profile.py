@@ -94,7 +94,8 @@ class Profile(_Fields):
         twin.vocabularies |= {name: {} for name in new if name in named}
         for (name, value), code in codes.items():
             twin.vocabularies.setdefault(name, {})[value] = code
-        columns, twin.n_nominal = [twin.columns[name] for name in twin.vocabularies], len(twin.vocabularies)
+        columns = [twin.columns[name] for name in twin.vocabularies]
+        twin.n_nominal = len(twin.vocabularies)
         twin.vocabulary_address[columns], twin.is_nominal[columns] = (
             [*map(id, twin.vocabularies.values())],
             True,

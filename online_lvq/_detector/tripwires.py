@@ -32,14 +32,17 @@ Tripwires = NDArray[Any]
 
 def tripwires_of(fault: Footprint, is_labelled: bool, excuses: Excuses) -> Tripwires:
     """Halfway to where it went, in the fastest means that tell it from all that is normal."""
-    excess, excuses = footprints.excesses(fault), holding(excuses, fault, NO_FOOTPRINT)
+    excess = footprints.excesses(fault)
+    excuses = holding(excuses, fault, NO_FOOTPRINT)
     # A mean passes through all values on its way, but a single step can be told from a far larger one.
     is_far = excuses["reach"] > FAR_STEP * footprints.furthest_at(fault, excuses["place"])
     is_far &= tracks_and_cells(excuses["place"])[1] == _STEP_CELL
-    reaches, is_dwarfed = reaches_in(excuses[~is_far], fault), reaches_in(excuses[is_far], fault) > NONE
+    reaches = reaches_in(excuses[~is_far], fault)
+    is_dwarfed = reaches_in(excuses[is_far], fault) > NONE
     _, cells = tracks_and_cells(fault["place"])
     scales, views, _ = parts_of(cells)
-    wires, is_telling = np.empty(len(fault), TRIPWIRE), excess > min(LEADING * excess.max(initial=0.0), 1.0)
+    wires = np.empty(len(fault), TRIPWIRE)
+    is_telling = excess > min(LEADING * excess.max(initial=0.0), 1.0)
     for name in ("place", "limit", "margin", "origin"):
         wires[name] = fault[name]
     is_apart = is_telling & (fault["furthest"] > reaches)
@@ -59,7 +62,8 @@ def tripwires_of(fault: Footprint, is_labelled: bool, excuses: Excuses) -> Tripw
 def trusted(laid: dict[int, Tripwires], unnamed: dict[int, Footprint]) -> Tripwires:
     """Without those that have since been passed by FALSE_TRIPS alarms that are like no named one."""
     wires = np.concatenate([np.empty(0, TRIPWIRE), *laid.values()])
-    since, trips = np.repeat([*laid], [*map(len, laid.values())]), np.zeros(len(wires))
+    since = np.repeat([*laid], [*map(len, laid.values())])
+    trips = np.zeros(len(wires))
     for when, alarm in unnamed.items():
         trips += (when > since) & (footprints.furthest_at(alarm, wires["place"]) > wires["level"])
     return wires[trips < FALSE_TRIPS]
@@ -76,7 +80,8 @@ class Screen:
 
     def __init__(self, wires: Tripwires) -> None:
         tracks, cells = tracks_and_cells(wires["place"])
-        self._is_empty, self._are_means = not len(wires), cells.max(initial=0) < N_CELLS
+        self._is_empty = not len(wires)
+        self._are_means = cells.max(initial=0) < N_CELLS
         self._places, self._signs = (tracks, cells // 2), 1.0 - 2 * (cells % 2)
         self._levels = wires["level"].copy()
 

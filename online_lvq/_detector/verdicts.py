@@ -72,9 +72,11 @@ class Verdicts:
         wires = trusted({when: tripwires_of(*each, self._excuses) for when, each in faults.items()}, unnamed)
         # A detector that was lost to damage may not have all their tracks yet.
         end = (state.n_features + 1) * PLACES_IN_A_TRACK
-        self._wires, self._levels = lowest_of(wires[wires["place"] < end]), levels[levels["place"] < end]
+        self._wires = lowest_of(wires[wires["place"] < end])
+        self._levels = levels[levels["place"] < end]
         self._screen = Screen(self._wires)
-        self._keenness, self._is_keen = np.ones((state.n_features + 1, N_CELLS + 1)), False
+        self._keenness = np.ones((state.n_features + 1, N_CELLS + 1))
+        self._is_keen = False
         for feature, is_rough, is_up in directions:
             if feature in state.columns:
                 cell = 2 * (ROUGHNESS if is_rough else LEVEL) + (HIGH if is_up else LOW)
@@ -91,7 +93,8 @@ class Verdicts:
         tripped = tripped_by(state, self._wires) if self._screen.may_trip(state) else NO_FOOTPRINT
         if not (own > 1 or is_near or len(tripped)):
             return Review(state.latest_score)
-        found, before = footprints.of_reading(state), np.frombuffer(so_far, footprints.FOOTPRINT)
+        found = footprints.of_reading(state)
+        before = np.frombuffer(so_far, footprints.FOOTPRINT)
         if len(self._levels):
             found = footprints.merged(found, known_levels(state, self._levels))
         excuses = holding(self._excuses, found, before)
@@ -114,7 +117,8 @@ class Verdicts:
 
     def _scores(self, state: Profile, found: Footprint, so_far: Footprint, excuses: Excuses) -> NDArray[Any]:
         """For each track."""
-        (tracks, cells), reaches = tracks_and_cells(found["place"]), reaches_in(excuses, found)
+        (tracks, cells) = tracks_and_cells(found["place"])
+        reaches = reaches_in(excuses, found)
         excess = (found["furthest"] - np.maximum(reaches, found["limit"])) / found["margin"]
         is_broken = state.findings["broken"][tracks] >> cells.clip(max=N_CELLS) & 1 == 1
         excess = np.where(is_broken & (reaches <= found["limit"]), excess.clip(STILL_BROKEN), excess)

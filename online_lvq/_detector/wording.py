@@ -67,7 +67,8 @@ def of_channel(state: Profile, j: int, given: Any, usual: Any) -> Finding:
 
 def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding:
     """For a reading whose features are each normal, but do not go together."""
-    name, scale = printable(state.names[j]), parts_of(state.findings[JOINT]["cause"])[0]
+    name = printable(state.names[j])
+    scale = parts_of(state.findings[JOINT]["cause"])[0]
     lately = f"at odds for {_stretch(state, JOINT, state.lengths[JOINT, scale])}"
     value = given if state.is_nominal[j] else state.reading[j].item()
     if value == usual:  # the readings before this one raised the alarm
@@ -75,7 +76,8 @@ def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding
     if state.is_nominal[j]:
         reason, now, expected = "unusual", shown(given), shown(usual)
     else:
-        reason, (now, expected) = "high" if value > usual else "low", _apart(value, usual)
+        reason = "high" if value > usual else "low"
+        (now, expected) = _apart(value, usual)
     sentence = f"{name} is {now}, where {expected} goes with the other features"
     sentence += f", and they have been {lately}." if scale else "."
     return Finding(reason, given, usual, sentence, _bounds(state, j))
@@ -99,7 +101,8 @@ def category(state: Profile, code: float) -> Any:
 
 def _drift(state: Profile, j: int) -> Finding:
     """The slowest mean is the steadiest, but it may lag behind the one that reported the drift."""
-    wear, level = state.wears[track_of(j)], state.means[track_of(j), place(LEVEL, SLOWEST)].item()
+    wear = state.wears[track_of(j)]
+    level = state.means[track_of(j), place(LEVEL, SLOWEST)].item()
     lags = wear["direction"] * (level - wear["origin"]) < wear["onset"] / 2
     return of_wear(state, j, state.means[track_of(j), place(LEVEL, SCALE)].item() if lags else level)
 
@@ -108,7 +111,8 @@ def of_wear(state: Profile, j: int, level: float) -> Finding:
     wear = state.wears[track_of(j)]
     is_high = level > (origin := wear["origin"].item())
     now, before = _apart(level, origin)
-    left_at, time = wear["left_at"].item(), state.clocks[track_of(j)]["time"].item()
+    left_at = wear["left_at"].item()
+    time = state.clocks[track_of(j)]["time"].item()
     stretch = (
         duration(time - left_at)
         if time > left_at

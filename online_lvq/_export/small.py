@@ -63,7 +63,8 @@ class SmallModel:
         widths, (relevance, matrices, _) = self.widths, self.metric
         middles = np.array([feature.low for feature in self.features]) + widths / 2
         units = np.where(widths > 0, np.fmax(widths, abs(rows - middles) / FAR), 1.0)
-        distances, unusual = np.empty((len(rows), len(positions))), self._unusual(rows)
+        distances = np.empty((len(rows), len(positions)))
+        unusual = self._unusual(rows)
         for k, position in enumerate(positions):
             gaps = np.nan_to_num(rows - position)
             gaps = np.where(widths > 0, (gaps / units).clip(-WIDEST_GAP, WIDEST_GAP), MISMATCH * (gaps != 0))

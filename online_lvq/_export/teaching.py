@@ -66,7 +66,8 @@ def _between(model: SmallModel, anchors: Floats, n: int, generator: np.random.Ge
     np.fill_diagonal(distances, np.inf)
     neighbours = distances.argsort(axis=1)[:, : min(NEIGHBOURS, max(len(anchors) - 1, 1))]
     own = generator.integers(len(anchors), size=n)
-    starts, ends = anchors[own], anchors[neighbours[own, generator.integers(neighbours.shape[1], size=n)]]
+    starts = anchors[own]
+    ends = anchors[neighbours[own, generator.integers(neighbours.shape[1], size=n)]]
     shares = generator.uniform(-0.5, 1.0, starts.shape)
     is_discrete = (model.widths == 0) | np.isnan(ends)
     return np.where(is_discrete, np.where(shares > 0.5, ends, starts), starts + shares * (ends - starts))
@@ -76,7 +77,8 @@ def _answers(state: State, rows: Floats) -> NDArray[np.int64]:
     """The full classifier's classes, for rows as the device takes them."""
     coded = rows.copy()
     for name, vocabulary in state.vocabularies.items():
-        codes, j = dict(enumerate([*vocabulary.values(), OTHER_CATEGORY])), state.columns[name]
+        codes = dict(enumerate([*vocabulary.values(), OTHER_CATEGORY]))
+        j = state.columns[name]
         coded[:, j] = [codes.get(place, np.nan) for place in rows[:, j].tolist()]
     labels, _ = passes.answer_array(state, np.arange(state.n_features), coded)
     return np.array([state.class_indices[label] for label in labels])

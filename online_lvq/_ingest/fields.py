@@ -38,7 +38,8 @@ class Fields:
     def __init__(self, time: list[str], ignored: list[str], kept: list[str]) -> None:
         self._time_names, self._ignored, self._kept = time, ignored, kept
         self._role = functools.lru_cache(MOST_NOTICES)(self._role_of)
-        self._noticed, self._reported = set[tuple[str, str]](), set[tuple[str, Role]]()
+        self._noticed = set[tuple[str, str]]()
+        self._reported = set[tuple[str, Role]]()
 
     def is_ignored(self, name: str) -> bool:
         return bool(self._ignored) and self._role(name)[0] is Role.IGNORED
@@ -70,7 +71,8 @@ class Fields:
 
     def as_block(self, key: str, x: Body) -> Body:
         """For a signal: a list of numbers for each channel. A single value holds for the whole block."""
-        n, block = max((len(value) for value in x.values() if type(value) is list), default=1), {}
+        n = max((len(value) for value in x.values() if type(value) is list), default=1)
+        block = {}
         check_block(n, len(x))
         for name, value in x.items():
             if type(value) is list:

@@ -132,7 +132,8 @@ class _Trace:
             self.dips += 1
 
     def role(self, hint: _Hint | None) -> Role:
-        n_changes, hardly_dips = round(self.changes), self.rises > RISES_FOR_A_DIP * max(self.dips - 1, 0)
+        n_changes = round(self.changes)
+        hardly_dips = self.rises > RISES_FOR_A_DIP * max(self.dips - 1, 0)
         if hint is _Hint.TROUBLE or (hint is _Hint.QUANTITY and not self.has_words):
             return Role.MEASUREMENT
         if self.has_words:
@@ -157,7 +158,8 @@ class Roles:
 
     def see(self, x: Mapping[str, Any], given: Mapping[str, Role]) -> dict[str, Any]:
         """What is to be learned of a reading of floats, words and None. Some roles may be `given`."""
-        roles, learned = {name: role for name, role in given.items() if not self._is_stray(name, role)}, {}
+        roles = {name: role for name, role in given.items() if not self._is_stray(name, role)}
+        learned = {}
         for name, value in x.items():
             trace = self._traces.get(name)
             if (
@@ -213,6 +215,7 @@ class Roles:
 def is_named_meter(name: str, values: Iterable[float]) -> bool:
     """By its name and by its values, both."""
     trace = _Trace()
-    for value in values if names_a_meter(name) else ():
-        trace.follow(value)
+    if names_a_meter(name):
+        for value in values:
+            trace.follow(value)
     return trace.rises >= LIVELY and trace.role(_Hint.METER) is Role.METER

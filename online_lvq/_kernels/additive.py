@@ -42,7 +42,9 @@ class Additive(Standard):
 @inlined
 def _find_bins(m: Additive) -> None:
     standardised, clipped, bins = m.standardised, m.clipped, m.bins
-    half, reach, bend = np.float32((BINS - 1) / 2), np.float32(REACH), np.float32(BEND)
+    half = np.float32((BINS - 1) / 2)
+    reach = np.float32(REACH)
+    bend = np.float32(BEND)
     for j in range(n_padded(m)):
         z = clipped[j] = min(max(standardised[j], -reach), reach)
         bins[j] = z / (bend + abs(z)) * np.float32((BEND + REACH) / REACH) * half + half + np.float32(0.5)
@@ -81,7 +83,9 @@ def score_additive(m: Additive) -> None:
 @inlined
 def _measure_errors(m: Additive) -> float:
     """`m.additive_errors`: the label's indicator less the softmax of the scores. Returns the label's own."""
-    errors, label, weight = m.additive_errors, m.sample_label, min(m.sample_weight, 1.0)
+    errors = m.additive_errors
+    label = m.sample_label
+    weight = min(m.sample_weight, 1.0)
     softmax(m, m.additive_scores, errors)
     for c in range(0, m.n_classes, LANES):
         store(errors, c, (indicator(label - c) - load(errors, c)) * weight)
@@ -108,7 +112,8 @@ def learn_additive(m: Additive) -> None:
     if error < NEGLIGIBLE:
         return
     pace = 1.0 / math.sqrt(max(m.n_awake / FEATURES_AT_FULL_RATE, 1.0))
-    slope_rate, bin_rate = np.float32(pace * SLOPE_RATE), np.float32(pace * BIN_RATE)
+    slope_rate = np.float32(pace * SLOPE_RATE)
+    bin_rate = np.float32(pace * BIN_RATE)
     tables, squares, errors, n_classes = m.bin_scores, m.bin_squares, m.additive_errors, m.n_classes
     near, frame_scale, bins, clipped = m.near, m.frame_scale, m.bins, m.clipped
     for j in range(m.n_features):

@@ -37,13 +37,11 @@ def _is_far(m: Model, j: int, offset: float) -> bool:
 def absorb_batch(m: Model, columns: np.ndarray, batch: np.ndarray, table: np.ndarray) -> None:
     """`table` has a row of levels, of spreads and of weights. `columns` says which features they are."""
     for i in range(len(columns)):
-        j, median, level, spread, weight = (
-            columns[i],
-            _median(batch, i),
-            table[0, i],
-            table[1, i],
-            table[2, i],
-        )
+        j = columns[i]
+        median = _median(batch, i)
+        level = table[0, i]
+        spread = table[1, i]
+        weight = table[2, i]
         # Where the baseline and the median are far apart, the one that is near the model's range is right.
         near = j == NOBODY or not _is_far(m, j, median - m.anchor[j])
         apart = weight > 0 and _is_far(m, j, median - level)

@@ -101,7 +101,9 @@ def learn_centres(m: Centres) -> None:
     if not m.using_centres or m.rehearsing:
         return
     label, residual, diagonal = m.sample_label, m.pending[m.n_pending], m.scatter_diagonal
-    centre, counts, most = m.centres[label], m.centre_counts[label], MEMORY / m.n_taught_classes
+    centre = m.centres[label]
+    counts = m.centre_counts[label]
+    most = MEMORY / m.n_taught_classes
     sample, near, anchor, width, scale = m.sample, m.near, m.anchor, m.width, m.frame_scale
     for j in range(n_padded(m)):
         low, high = anchor[j] - REACH * width[j], anchor[j] + REACH * width[j]
@@ -127,7 +129,9 @@ def learn_centres(m: Centres) -> None:
 def reframe_scatter(m: Centres) -> None:
     """Before the frame is refreshed: express the sums in the new deviations, and let them fade."""
     _add_pending(m)
-    fade, ratio, scatter = math.exp(-m.scatter_unfaded / MEMORY), m.feature_factors, m.scatter
+    fade = math.exp(-m.scatter_unfaded / MEMORY)
+    ratio = m.feature_factors
+    scatter = m.scatter
     m.scatter_count *= fade
     m.scatter_unfaded = 0
     for label in range(m.n_classes):
@@ -177,7 +181,10 @@ def _weigh_category(m: Centres, code: int) -> None:
 @kernel
 def solve_centres(m: Centres) -> None:
     """After the frame is refreshed: work out the slopes, the offsets and the priors."""
-    slopes, offsets, factors, n = m.centre_slopes, m.centre_offsets, m.factors, _n_linked(m)
+    slopes = m.centre_slopes
+    offsets = m.centre_offsets
+    factors = m.factors
+    n = _n_linked(m)
     per_sample = 1.0 / max(m.scatter_count, 1.0)
     believed = 1.0 - _shrinkage(m)
     for i in range(m.n_features):

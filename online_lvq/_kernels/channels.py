@@ -112,7 +112,8 @@ def learn_channel(m: Channels, j: int) -> None:
         spread.n_steps += m.category_counts[int(value)] == 0
         m.category_counts[int(value)] += value >= FIRST_CATEGORY
         return
-    step, spread.latest = abs(value - spread.latest) * (spread.n_seen > 1), value
+    step = abs(value - spread.latest) * (spread.n_seen > 1)
+    spread.latest = value
     if spread.n_steps == 0 or 0 < step < spread.resolution:
         spread.resolution = step
         if spread.n_steps < OPENING_STEPS:
@@ -120,7 +121,8 @@ def learn_channel(m: Channels, j: int) -> None:
     spread.n_steps += step > 0
     if spread.n_steps >= OPENING_STEPS:
         spread.n_measured += 1
-        share, deviation = 1.0 / min(spread.n_measured, MEMORY), clipped(value - spread.mean, spread.reach)
+        share = 1.0 / min(spread.n_measured, MEMORY)
+        deviation = clipped(value - spread.mean, spread.reach)
         spread.reach *= WIDENING if abs(deviation) == spread.reach else 1.0
         spread.mean += share * deviation
         spread.variance += share * (deviation * deviation - spread.variance)

@@ -103,7 +103,8 @@ def score(m: Detection, time: float) -> float:
     worst = max(math.sqrt(total), m.findings[JOINT].score if m.clocks[JOINT].n >= WARM_UP else 0.0)
     # Inside its margin a record's score is mostly chance, which would blur the ranking.
     worst = min(worst, HIGHEST_SCORE) if worst > 1.0 else worst**STEEPNESS
-    remoteness, is_ready = m.sensitivity * m.remoteness, m.n_learned >= WARM_UP
+    remoteness = m.sensitivity * m.remoteness
+    is_ready = m.n_learned >= WARM_UP
     m.alarm_score = max(worst, remoteness / (remoteness + HALFWAY)) if is_ready else 0.0
     m.latest_score = min(wear, HIGHEST_SCORE) if wear > 1.0 >= m.alarm_score else m.alarm_score
     return m.latest_score
@@ -113,7 +114,8 @@ def score(m: Detection, time: float) -> float:
 def _learn_category(m: Detection, j: int, taught: bool) -> bool:
     """Returns whether it is taken as normal."""
     track, code = track_of(j), int(m.reading[j])
-    standing, is_odd = m.standings[track], not taught and m.channel_scores[j] > 1.0
+    standing = m.standings[track]
+    is_odd = not taught and m.channel_scores[j] > 1.0
     if loses_patience(m, track, is_odd, advance_clock(m, track)):
         is_odd = False
     if is_odd and standing.n_calm >= QUIET and code >= FIRST_CATEGORY:

@@ -104,11 +104,14 @@ def measure_view(m: Discriminants, view: int) -> None:
     standard, white, gap, n = m.view_sample[view], m.white_sample[view], m.white_gap[view], m.n_features
     near, far, n_seen, n_left_out = m.view_near[view], m.view_far[view], 0, 0
     for j in range(n):
-        seen, useful, value = _is_seen(m, view, j), m.view_deviation[view, j] > 0.0, _value(m, view, j)
+        seen = _is_seen(m, view, j)
+        useful = m.view_deviation[view, j] > 0.0
+        value = _value(m, view, j)
         is_far = useful and (_is_far(m, view, j, value) or is_stuck(m, j)) and _has_strayed(m, j)
         near[j], far[j] = seen and not is_far, seen and is_far
         standard[j] = _standardised(m, view, j, value) if near[j] else 0.0
-        n_seen, n_left_out = n_seen + (useful and seen), n_left_out + (useful and near[j] == 0.0)
+        n_seen = n_seen + (useful and seen)
+        n_left_out = n_left_out + (useful and near[j] == 0.0)
     _whiten(m, view, standard, white)
     for label in range(m.n_classes):
         n_strange = 0
@@ -145,7 +148,8 @@ def _follow_range(m: Discriminants, view: int, j: int) -> None:
     if not math.sqrt(m.view_squares[view, j] / max(_count(m, view, j), 1.0)) * ratio < 1.0:
         for label in range(m.n_classes):
             m.view_counts[view, label, j] = min(m.view_counts[view, label, j], 1.0)
-        ratio, m.view_squares[view, j] = 0.0, _count(m, view, j) * FRESH_DEVIATION**2
+        ratio = 0.0
+        m.view_squares[view, j] = _count(m, view, j) * FRESH_DEVIATION**2
     else:
         m.view_squares[view, j] = m.view_squares[view, j] * ratio * ratio
     for i in range(min(m.n_features, MOST_LINKED) if j < MOST_LINKED else 0):
@@ -226,7 +230,8 @@ def solve_view(m: Discriminants, view: int) -> None:
     for j in range(n):
         factors[j] = _describe_feature(m, view, j)
         variances[j] = m.view_squares[view, j] * factors[j] * factors[j]
-        within, n_varying = within + variances[j], n_varying + (factors[j] > 0.0)
+        within = within + variances[j]
+        n_varying = n_varying + (factors[j] > 0.0)
         most = max(most, _count(m, view, j))
     ridge = LEVELLING * within / max(n_varying, 1.0) + 1.0 / (most + 1.0)  # a few samples show no spread
     for i in range(n):

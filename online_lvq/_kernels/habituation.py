@@ -93,13 +93,16 @@ def _note_outliers(m: Habits, track: int, alarmed: int) -> int:
     outliers = alarmed | (finding.wild if m.standings[track].wild_share < COMMON else 0)
     creep = CREEP * wander(m, track) if track != JOINT and finding.loudness < GENTLE else 0.0
     for cell in range(N_CELLS):
-        past, own, value = m.pasts[track, cell], 1 << cell, signed(m.next_means[track, cell // 2], cell % 2)
+        past = m.pasts[track, cell]
+        own = 1 << cell
+        value = signed(m.next_means[track, cell // 2], cell % 2)
         if outliers & own:
             past.alarm_peak = max(past.alarm_peak, value)
         if finding.broken & ~alarmed & own:
             past.excuse = max(past.excuse, value)
         elif alarmed & LEVEL_CELLS & own and creep:
-            reach, length = limit(m, track, cell), max(m.lengths[track, cell // CELLS_PER_SCALE], LEAST_DELAY)
+            reach = limit(m, track, cell)
+            length = max(m.lengths[track, cell // CELLS_PER_SCALE], LEAST_DELAY)
             if room_to_bound(m, track, cell, reach) == 0:  # what rests at its bound does not wander
                 past.excuse = reach + creep * margin(m, track, cell, reach) / length
     return outliers
@@ -149,7 +152,9 @@ def faded(value: float, usual: float, days: float) -> float:
 @kernel
 def _end_era(m: Habits, track: int, days: float) -> None:
     """Records and excuses fade towards an era's usual peak, by `days`."""
-    standing, high, low = m.standings[track], cell_of(LEVEL, SLOWEST, HIGH), cell_of(LEVEL, SLOWEST, LOW)
+    standing = m.standings[track]
+    high = cell_of(LEVEL, SLOWEST, HIGH)
+    low = cell_of(LEVEL, SLOWEST, LOW)
     era_span = m.era_peaks[track, cell_of(LEVEL, 0, HIGH)] + m.era_peaks[track, cell_of(LEVEL, 0, LOW)]
     step = limit(m, track, cell_of(ROUGHNESS, SLOWEST, HIGH))
     stands_still = era_span < max(STANDSTILL * (limit(m, track, high) + limit(m, track, low)), step)

@@ -89,7 +89,9 @@ def contest(m: Islands, j: int, low: float, high: float, inside: bool, since: in
         position, label = m.positions[k, j], m.labels[k]
         if (low <= position <= high) == inside and position != previous and m.histories[k].last_used >= since:
             counts[label] += 1
-            previous, everyone, commonest = position, everyone + 1, max(commonest, counts[label])
+            previous = position
+            everyone = everyone + 1
+            commonest = max(commonest, counts[label])
     return everyone - commonest
 
 
@@ -124,7 +126,8 @@ def blurred_island(m: Islands, j: int) -> tuple[float, float]:
 
     It starts from real values, since a prototype may lie between the only two that a flag has.
     """
-    low, high = min(m.sample[j], m.last_sample[j]), max(m.sample[j], m.last_sample[j])
+    low = min(m.sample[j], m.last_sample[j])
+    high = max(m.sample[j], m.last_sample[j])
     while 0.0 < HOLLOW * (high - low) < m.width[j] and not is_far(m, j, low):
         new_low, new_high, next_position = _grown(m, j, low, high)
         if new_low < low or new_high > high:

@@ -76,7 +76,8 @@ def _study(m: Learner, label: int, weight: float) -> bool:
     if judged and m.ceiling:
         measure_payoff(m, label)
     mistaken, duplicate = _is_mistaken(m, label), is_duplicate(m)
-    needed, replaced = m.classes[label].prototypes < m.per_class and not duplicate, NOBODY
+    needed = m.classes[label].prototypes < m.per_class and not duplicate
+    replaced = NOBODY
     if m.informative and not needed:
         assess(m)
         if m.n_movers and (m.budget or not m.n_shunned):  # fixed prototypes cannot serve two islands

@@ -70,7 +70,10 @@ def weighted_distances(m: Model) -> None:
 def measure_distances(m: Model) -> None:
     """Squared distances from the sample to every prototype, leaving out missing features."""
     mark_far(m)
-    weight, damping, diagonal, n_usable = m.metric_weight, m.damping, m.metric == DIAGONAL, 0
+    weight = m.metric_weight
+    damping = m.damping
+    diagonal = m.metric == DIAGONAL
+    n_usable = 0
     for j in range(n_padded(m)):
         usable = (damping[j] > 0.0) & (m.scale[j] > 0.0)
         weight[j] = usable * damping[j] * damping[j] * either(diagonal, m.relevance[j], 1.0)

@@ -18,12 +18,10 @@ THINNING, LONGEST_STRIDE = 250, 13
 @kernel
 def _swap_distances(m: Model) -> None:
     """With the spare ones, so that a second search leaves the first as it was."""
-    rough, spare_rough, exact, spare = (
-        m.rough_distances,
-        m.spare_rough_distances,
-        m.distances,
-        m.spare_distances,
-    )
+    rough = m.rough_distances
+    spare_rough = m.spare_rough_distances
+    exact = m.distances
+    spare = m.spare_distances
     for k in range(0, m.n_prototypes, WIDE):
         first = load_wide(rough, k)
         store(rough, k, load_wide(spare_rough, k))
@@ -54,7 +52,10 @@ def novelty(m: Model) -> float:
     """The share of the latest learned samples that were less strange than the one at hand."""
     if not m.n_prototypes or not total(m.present, m.n_features):
         return 1.0
-    own, n, rank, strangest = np.float32(strangeness(m)), min(m.n_remembered, MEMORY), 0, 0.0
+    own = np.float32(strangeness(m))
+    n = min(m.n_remembered, MEMORY)
+    rank = 0
+    strangest = 0.0
     for i in range(n):
         rank += m.remembered[i] < own
     if rank < n or own == 0.0:

@@ -48,7 +48,8 @@ def measure_payoff(m: Payoff, label: int) -> None:
     nearest = m.closest[first] & INDEX_BITS
     if first + 3 < m.n_closest and _is_unused(m, nearest, IDLE):
         gain = 1.0 * (m.labels[nearest] == label) - (_verdict_of_three(m, first + 1) == label)
-    share, payoffs = 1.0 / min(m.clock - m.born + CAUTION, MEMORY), m.payoffs
+    share = 1.0 / min(m.clock - m.born + CAUTION, MEMORY)
+    payoffs = m.payoffs
     new = m.histories[nearest].wins < NEWCOMER and not m.rehearsing
     payoffs[OF_ALL] += share * (gain - payoffs[OF_ALL])
     payoffs[OF_NEWCOMERS] += share * (gain * new - payoffs[OF_NEWCOMERS])

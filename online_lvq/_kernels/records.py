@@ -111,7 +111,9 @@ def limit(m: Records, track: int, cell: int) -> float:
 @inlined
 def _span(m: Records, track: int, cell: int, reach: float) -> float:
     """From `reach` to the other side's record. An excuse on one side must not dull the other."""
-    view, scale, floor = cell // 2 % N_VIEWS, cell // CELLS_PER_SCALE, m.findings[track].grain
+    view = cell // 2 % N_VIEWS
+    scale = cell // CELLS_PER_SCALE
+    floor = m.findings[track].grain
     if view == ROUGHNESS:
         floor /= math.sqrt(m.lengths[track, scale])
     else:  # a mean over many runs of one value is finer than a step, as the duty of a switch is
@@ -173,8 +175,12 @@ def _is_judged(m: Records, track: int, view: int, scale: int, side: int) -> bool
 @kernel
 def _judge_cell(m: Records, track: int, view: int, scale: int, side: int, value: float) -> float:
     """For a signed value beyond its record. Returns what it is to be taken as."""
-    finding, standing, cell = m.findings[track], m.standings[track], cell_of(view, scale, side)
-    own, record, reach = 1 << cell, m.records[track, cell], limit(m, track, cell)
+    finding = m.findings[track]
+    standing = m.standings[track]
+    cell = cell_of(view, scale, side)
+    own = 1 << cell
+    record = m.records[track, cell]
+    reach = limit(m, track, cell)
     if scale == 0 and value > _wild_bound(m, track, cell):
         finding.wild |= own
     if scale == 0 and view == LEVEL and value > record + margin(m, track, cell, record):
@@ -230,7 +236,8 @@ def _breaks_a_record(m: Records, track: int, first: int, last: int) -> bool:
 @inlined
 def _moves_about(m: Records, track: int, value: float) -> bool:
     """From one wild value to another, as a machine does that has been switched on, and no glitch."""
-    side, latest = HIGH if m.findings[track].wild & 1 << HIGH else LOW, m.trends[track].latest
+    side = HIGH if m.findings[track].wild & 1 << HIGH else LOW
+    latest = m.trends[track].latest
     return value != latest and signed(latest, side) > _wild_bound(m, track, cell_of(LEVEL, 0, side))
 
 

@@ -57,7 +57,9 @@ def _gap(position: float, value: float, nominal: bool) -> float:
 
 @kernel
 def _measure_distances(m: Prototypes, point: np.ndarray) -> None:
-    distances, positions, n = m.distances, m.positions, min(m.n_inserted, BUDGET)
+    distances = m.distances
+    positions = m.positions
+    n = min(m.n_inserted, BUDGET)
     for k in range(BUDGET):
         distances[k] = 0.0 if k < n else np.inf
     for j in range(m.n_features):

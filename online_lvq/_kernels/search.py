@@ -75,7 +75,10 @@ def least_distance(m: Model) -> float:
 @kernel
 def find_within(m: Model, reach: float) -> int:
     """Put into `m.found` the index of each prototype that may be within reach, and count them."""
-    rough, found, limit, count = m.rough_distances, m.found, np.float32(min(reach, ROUGH_FARTHEST)), 0
+    rough = m.rough_distances
+    found = m.found
+    limit = np.float32(min(reach, ROUGH_FARTHEST))
+    count = 0
     for start in range(0, m.n_prototypes, STRIDE):
         bits = 0
         for offset in range(0, STRIDE, WIDE):
@@ -97,7 +100,8 @@ def _reach_of_closest(m: Model) -> float:
     rough, minima, even = m.rough_distances, m.minima, filled_wide(math.inf)
     odd = even
     for k in range(0, m.n_prototypes, GROUPS):
-        even, odd = least(even, load_wide(rough, k)), least(odd, load_wide(rough, k + WIDE))
+        even = least(even, load_wide(rough, k))
+        odd = least(odd, load_wide(rough, k + WIDE))
     lanes.store(minima, 0, even)
     lanes.store(minima, WIDE, odd)
     even_ranks = odd_ranks = filled_wide(0.0)
@@ -111,7 +115,10 @@ def _reach_of_closest(m: Model) -> float:
 @kernel
 def find_closest(m: Model) -> None:
     """`m.closest`: the keys of the nearest prototypes, in order."""
-    count, found, closest, values = find_within(m, _reach_of_closest(m)), m.found, m.closest, m.minima
+    count = find_within(m, _reach_of_closest(m))
+    found = m.found
+    closest = m.closest
+    values = m.minima
     m.n_closest = min(count, CLOSEST)
     if count > GROUPS or not m.sketching:
         for i in range(count):
@@ -126,7 +133,9 @@ def find_closest(m: Model) -> None:
     lanes.store(values, WIDE, filled_wide(math.inf))
     for i in range(count):
         values[i] = m.rough_distances[found[i]]
-    first, second, earlier = load_wide(values, 0), load_wide(values, WIDE), 0
+    first = load_wide(values, 0)
+    second = load_wide(values, WIDE)
+    earlier = 0
     for i in range(count):
         own = filled_wide(values[i])
         no_further = at_most(first, own) | at_most(second, own) << WIDE
@@ -153,7 +162,9 @@ def _nearest_key(m: Model, label: int, own: bool) -> int:
         for k in range(m.n_prototypes):
             nearest = min(nearest, key_of(m.distances[k], k) if (labels[k] == label) == own else NO_KEY)
         return nearest
-    rough, classes, minima = m.rough_distances, m.sketched_labels, filled_wide(math.inf)
+    rough = m.rough_distances
+    classes = m.sketched_labels
+    minima = filled_wide(math.inf)
     for k in range(0, m.n_prototypes, WIDE):
         minima = least(minima, hiding(load_wide(rough, k), load_wide(classes, k), label, own))
     reach = min(lanes.lowest(minima), np.float32(ROUGH_FARTHEST))

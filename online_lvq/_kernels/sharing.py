@@ -84,7 +84,8 @@ def hold_shared_vote(m: Sharing) -> None:
     for view in range(m.n_views):
         measure_view(m, view)
     for label in range(m.n_classes):
-        everyone, n_labels = everyone + m.probabilities[label], n_labels + m.view_labels[RAW, label]
+        everyone = everyone + m.probabilities[label]
+        n_labels = n_labels + m.view_labels[RAW, label]
     m.variety = _variety(m) if m.view_sizes[RELATIVE] else 0.0
     strength, top, likeliest = n_labels / (n_labels + CAUTION), -math.inf, 0
     for label in range(m.n_classes):

@@ -38,7 +38,8 @@ def _warm_up(span: Any, value: float) -> None:
         if span.highest > ceiling:
             span.high = span.second_highest
     elif span.second_lowest == span.second_highest:
-        below, above = span.second_lowest - span.lowest, span.highest - span.second_highest
+        below = span.second_lowest - span.lowest
+        above = span.highest - span.second_highest
         if below > LOPSIDED * above > 0.0:
             span.low = span.second_lowest
         if above > LOPSIDED * below > 0.0:

@@ -48,7 +48,8 @@ def track_deviations(m: Standard) -> None:
         gap[j] = m.sample[j] - m.features[j].mean
     for j in range(n_padded(m)):
         unit = 1.0 / max(width[j], 1.0 / LARGEST)
-        old, new = min(deviation[j], width[j]) * unit, min(abs(gap[j]), width[j]) * unit
+        old = min(deviation[j], width[j]) * unit
+        new = min(abs(gap[j]), width[j]) * unit
         deviation[j] = width[j] * math.sqrt(old * old + share * trusted[j] * (new * new - old * old))
 
 

@@ -158,7 +158,8 @@ def _step_relevances(m: Watch, rate: float) -> None:
     relevance, proposal = m.relevance, m.relevance_gradient  # the proposal overwrites the gradient
     if m.bounded:
         _track_errors(m)
-        floor, inertia = _shared_relevance(m, rate) / m.n_awake, RELEVANCE_INERTIA / m.n_awake
+        floor = _shared_relevance(m, rate) / m.n_awake
+        inertia = RELEVANCE_INERTIA / m.n_awake
         for j in range(n_padded(m)):
             change = _clip(RELEVANCE_GAIN * rate * (relevance[j] + inertia) * proposal[j], LARGEST_CHANGE)
             factor = 1.0 - change + change * change / 2.0  # exp(-change), in a form that vectorises

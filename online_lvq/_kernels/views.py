@@ -80,7 +80,8 @@ def _usual_for_the_hour(m: Views, track: int) -> float:
     """NaN if that is unknown. It runs straight from the middle of one slot to the next."""
     slot = int(m.hour)
     offset = m.hour - slot - 0.5
-    own, next_door = m.slots[track, slot], m.slots[track, (slot + (1 if offset > 0 else -1)) % N_SLOTS]
+    own = m.slots[track, slot]
+    next_door = m.slots[track, (slot + (1 if offset > 0 else -1)) % N_SLOTS]
     if not own.n:
         return np.nan
     return own.mean + abs(offset) * (next_door.mean - own.mean) if next_door.n else own.mean
@@ -118,7 +119,9 @@ def wander(m: Views, track: int) -> float:
 def learn_habits(m: Views, track: int, value: float) -> None:
     """From a quiet reading that follows another."""
     trend, clock = m.trends[track], m.clocks[track]
-    share, before, now = 1.0 / min(clock.n, INERTIA_MEMORY), trend.latest - trend.mean, value - trend.mean
+    share = 1.0 / min(clock.n, INERTIA_MEMORY)
+    before = trend.latest - trend.mean
+    now = value - trend.mean
     trend.variance += share * (before * before - trend.variance)
     trend.covariance += share * (before * now - trend.covariance)
     trend.mean += share * now

@@ -74,7 +74,8 @@ def learn_wear(m: Wear, track: int, taught: bool) -> None:
     if m.clocks[track].n % LEAST_DELAY and m.wear_scores[track] <= 1.0:
         return
     wear, day = m.wears[track], m.clocks[track].days
-    level, slowest = m.means[track, place(LEVEL, SCALE)], m.means[track, place(LEVEL, SLOWEST)]
+    level = m.means[track, place(LEVEL, SCALE)]
+    slowest = m.means[track, place(LEVEL, SLOWEST)]
     days, wear.day = day - wear.day, day
     if not wear.is_anchored:  # not before it has seen a day's rise and fall
         has_record = m.records[track, cell_of(LEVEL, SCALE, HIGH)] > NONE

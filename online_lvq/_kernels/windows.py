@@ -140,7 +140,8 @@ def _extremes(values: np.ndarray, n: int) -> tuple[float, float]:
     lowest = highest = values[n - 1]
     for pair in range(n // 2):
         one, other = values[2 * pair], values[2 * pair + 1]
-        lowest, highest = min(lowest, min(one, other)), max(highest, max(one, other))
+        lowest = min(lowest, min(one, other))
+        highest = max(highest, max(one, other))
     return lowest, highest
 
 

@@ -41,7 +41,8 @@ def learn(state: State, rows: Rows, targets: Targets, weights: NDArray[Any], **o
 
 def learn_many(state: State, X: Any, y: Any, w: Any, *, predict: bool) -> Any:
     rows = frames.read_rows(X, state.reader())
-    targets, weights = frames.read_targets(y, rows.n, allow_missing=predict), frames.read_weights(w, rows.n)
+    targets = frames.read_targets(y, rows.n, allow_missing=predict)
+    weights = frames.read_weights(w, rows.n)
     results = learn(state, rows, targets, weights, predict=predict)
     return frames.labels_like(X, state.class_labels, results.predictions) if predict else None
 

@@ -108,7 +108,8 @@ def _against_runner_up(state: State, first: int, used: list[int]) -> dict[str, A
 def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any]:
     """The log-odds from each part of the model, and from each feature."""
     labels = state.labels[: state.n_prototypes]
-    own, rival = _nearest(state, labels == first), _nearest(state, labels == second)
+    own = _nearest(state, labels == first)
+    rival = _nearest(state, labels == second)
     if NOBODY in (own, rival):  # a declared class that has not come yet
         return {}, None
     evidence, strengths = {}, np.zeros(len(state.sample))
@@ -203,11 +204,13 @@ def _usual(state: State, label: int) -> dict[Any, Any]:
     """The median, or the commonest category, of the class's kept samples or else of its prototypes."""
     n = state.n_features
     rows, labels = typical_samples(state)
-    values, kept = rows[np.equal(labels, label)], state.shares["kept"][label]
+    values = rows[np.equal(labels, label)]
+    kept = state.shares["kept"][label]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for features never present
         middle = np.nanmedian(values, axis=0)
     # A kept sample has only been rounded, but a prototype may have been pushed beyond all that was seen.
-    ranges, slack = state.ranges[:n], state.width[:n] * 1e-5 if kept else np.inf
+    ranges = state.ranges[:n]
+    slack = state.width[:n] * 1e-5 if kept else np.inf
     inside = middle.clip(ranges["low"], ranges["high"])
     usual = np.where(abs(inside - middle) <= slack, inside, middle).tolist()
     for j in np.flatnonzero(state.nominal).tolist():

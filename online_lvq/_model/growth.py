@@ -23,7 +23,8 @@ def extend(state: State, names: Iterable[Any], labels: Iterable[Any], codes: dic
     labels = [label for label in labels if label not in state.class_indices]
     if arrival or labels or codes:
         state.check_growth(arrival, len(labels))
-        n_features, n_classes = state.n_features + len(arrival), state.n_classes + len(labels)
+        n_features = state.n_features + len(arrival)
+        n_classes = state.n_classes + len(labels)
         n_codes = len(state.categories) + len(codes)
         state.reserve(Sizes(n_features, n_classes, state.n_prototypes + INSERTIONS, n_codes))
         ordered = in_canonical_order(arrival)
@@ -69,7 +70,8 @@ def _add_categories(state: State, codes: dict[Category, int]) -> None:
 
 
 def _start_features(state: State, names: Names, nominal: set[Hashable]) -> None:
-    new, zero = slice(state.n_features, state.n_features + len(names)), state.absent_value == 0.0
+    new = slice(state.n_features, state.n_features + len(names))
+    zero = state.absent_value == 0.0
     state.recorded[:, new] = 0.0 if zero else UNRECORDED
     state.features[new] = state.ranges[new] = 0  # a call that was undone may have written here
     for column, name in enumerate(names if zero or state.settings["ranges"] else (), new.start):

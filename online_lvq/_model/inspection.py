@@ -36,7 +36,8 @@ def geometry(state: State) -> Geometry:
     numeric = np.flatnonzero(~state.nominal[:n])
     positions, ranges = state.positions[: state.n_prototypes, numeric], state.ranges[numeric]
     taught = state.classes["samples"][: state.n_classes].tolist()
-    names, stretch = [state.names[j] for j in numeric], (omega * state.scale[:n])[..., numeric]
+    names = [state.names[j] for j in numeric]
+    stretch = (omega * state.scale[:n])[..., numeric]
     return Geometry(names, positions, stretch, ranges["low"], ranges["high"], taught)
 
 

@@ -78,7 +78,8 @@ def answer_array(
 ) -> tuple[list[Any], list[list[float]]]:
     if not state.n_classes:
         return [None] * len(values), [[]] * len(values)
-    predictions, probabilities = np.empty(len(values), np.int64), np.empty((len(values), state.n_classes))
+    predictions = np.empty(len(values), np.int64)
+    probabilities = np.empty((len(values), state.n_classes))
     inputs = values, columns, *NO_TRAINING
     entries.run_rows.call(state.address, *inputs, predictions, probabilities, NO_TRAINING.weights)
     labels = [*state.class_labels, None]
@@ -91,7 +92,8 @@ def _run(state: State, rows: Rows, training: Training, results: Results, chunks:
     for chunk in chunks:
         values, done = take(slice(chunk.start, chunk.stop)), 0
         while done < len(chunk):
-            rest, rates = slice(chunk.start + done, chunk.stop), training.rates[state.clock - first_tick :]
+            rest = slice(chunk.start + done, chunk.stop)
+            rates = training.rates[state.clock - first_tick :]
             inputs = (values[done:], columns, training.classes[rest], training.weights[rest], rates)
             done += entries.run_rows.call(state.address, *inputs, *(result[rest] for result in results))
             if training is not NO_TRAINING:
@@ -109,7 +111,8 @@ def learn_rows(
 
 
 def predict_rows(state: State, rows: Rows, *, probabilities: bool) -> Results:
-    results, chunks = _blank_results(state, rows.n, True, probabilities, learn=False), _chunks(state, rows)
+    results = _blank_results(state, rows.n, True, probabilities, learn=False)
+    chunks = _chunks(state, rows)
     n_threads = min(thread_count(), len(chunks), int(rows.n * _work_for_a_row(state) / WORTH_A_THREAD))
     arguments = rows, NO_TRAINING, results, iter(chunks)
     if n_threads <= 1:

@@ -21,7 +21,8 @@ _AVERAGED = ("centre_slopes", "centre_offsets", "bin_scores", "category_scores",
 
 def rename_class(state: State, kind: type, old: Hashable, new: Hashable) -> State:
     check_label(new)
-    source, part = _index(state.class_indices, old, "class"), snapshot(state)
+    source = _index(state.class_indices, old, "class")
+    part = snapshot(state)
     target = state.class_indices.get(new, source)
     if target == source:
         part.values["labels"][source] = new
@@ -32,7 +33,8 @@ def rename_class(state: State, kind: type, old: Hashable, new: Hashable) -> Stat
 
 
 def drop_class(state: State, kind: type, label: Hashable) -> State:
-    index, part = _index(state.class_indices, label, "class"), snapshot(state)
+    index = _index(state.class_indices, label, "class")
+    part = snapshot(state)
     keep_prototypes(part, np.flatnonzero(state.labels[: state.n_prototypes] != index).tolist())
     keep_samples(part, np.flatnonzero(state.kept_labels[: state.n_kept] != index).tolist())
     _remove_class(state, part, index)
@@ -40,8 +42,10 @@ def drop_class(state: State, kind: type, label: Hashable) -> State:
 
 
 def drop_features(state: State, kind: type, names: list[Hashable]) -> State:
-    dropped, part = {_index(state.columns, name, "feature") for name in names}, snapshot(state)
-    columns, arrays = [j for j in range(state.n_features) if j not in dropped], part.arrays
+    dropped = {_index(state.columns, name, "feature") for name in names}
+    part = snapshot(state)
+    columns = [j for j in range(state.n_features) if j not in dropped]
+    arrays = part.arrays
     _recode(state, part, set(names))
     erase(part, Watch)
     take(part, "feature", columns)
@@ -141,7 +145,8 @@ def _relabelled(settings: Values, old: Hashable, new: Any) -> Values:
 def _recode(state: State, part: Part, names: set[Hashable]) -> None:
     """Take out these features' categories, and close the gaps among the codes."""
     stays = [True] * FIRST_CATEGORY + [name not in names for name, _ in state.categories]
-    new_code, nominal = np.cumsum(stays) - 1, state.nominal[: state.n_features]
+    new_code = np.cumsum(stays) - 1
+    nominal = state.nominal[: state.n_features]
     take(part, "category", np.flatnonzero(stays).tolist())
     part.values["categories"] = [category for category in state.categories if category[0] not in names]
     for name in {"positions", "kept", "last_sample"} & part.arrays.keys():

@@ -78,7 +78,8 @@ def learn_weighted(state: State, x: Any, y: Any, weight: float) -> None:
 
 
 def _extend_and_learn(state: State, x: Any, y: Any, weight: float) -> int:
-    compiled, label = entries.take_one.load(), state.class_indices.get(y, len(state.class_labels))
+    compiled = entries.take_one.load()
+    label = state.class_indices.get(y, len(state.class_labels))
     maintain(state)
     coded, codes = (x.copy(), {}) if state.is_plain(x) else _coded(state, x)
 

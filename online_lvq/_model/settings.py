@@ -151,7 +151,8 @@ def checked(cls: Any, values: Values) -> Settings:
     for name, each in declarations.items():
         for field, derive in each.kernel_fields.items():
             fields[field] = derive(values[name])
-    given, budget = len(values["initial_prototypes"] or ()), Settings(values, fields).largest_budget
+    given = len(values["initial_prototypes"] or ())
+    budget = Settings(values, fields).largest_budget
     if 0 < budget < given:
         raise ValueError(f"there are {given} initial_prototypes, but max_prototypes allows {budget}")
     if fields["balanced"] and not values["vote"]:

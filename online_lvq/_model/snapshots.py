@@ -92,7 +92,8 @@ def _check_shapes(state: State, part: Part, sizes: Sizes) -> None:
     require(part.values.get("n_pending", 0) < max(pending, 1), "too many of its samples are pending")
     require(sizes.kept <= state.reservoir_size, "it keeps more samples than its reservoir holds")
     require(sizes.recorded <= part.values.get("review_at", 0) <= LAST_REVIEW, "its trial is too long")
-    lengths, tables = axis_lengths(state.settings, sizes), State.stored_tables
+    lengths = axis_lengths(state.settings, sizes)
+    tables = State.stored_tables
     for name, array in part.arrays.items():
         require(name in tables, f"it holds an unknown table, {name}")
         table = tables[name]

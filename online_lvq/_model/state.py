@@ -128,7 +128,8 @@ class State(entries.Machine):
         """How many prototypes the kernels may come to hold, unless the budget grows."""
         if self.budget:
             return max(self.budget, self.n_prototypes, self.per_class * (self.n_classes + new_classes))
-        counts, fewest = self.classes["prototypes"][: self.n_classes].tolist(), self.per_class
+        counts = self.classes["prototypes"][: self.n_classes].tolist()
+        fewest = self.per_class
         return sum(max(count, fewest) for count in counts) + fewest * new_classes
 
     def reserve(self, needed: Sizes) -> None:

@@ -62,7 +62,8 @@ def _start(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @imputils.iternext_impl(imputils.RefType.UNTRACKED)
 def _advance(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
     place, stop, step = (builder.extract_value(values[0], i) for i in range(3))
-    value, rising = builder.load(place), builder.icmp_signed(">", step, _WORD(0))
+    value = builder.load(place)
+    rising = builder.icmp_signed(">", step, _WORD(0))
     result.set_valid(builder.select(rising, *(builder.icmp_signed(way, value, stop) for way in "<>")))
     result.yield_(value)
     builder.store(builder.add(value, step, flags=["nsw"]), place)

@@ -22,7 +22,8 @@ def declared_types(function: Any) -> list[Any]:
 
 def defer(function: F) -> F:
     """Callers find its address under a symbol, since code in the disk cache cannot hold one."""
-    symbol, (result, *numbers) = f"{function.__module__}.{function.__name__}", declared_types(function)
+    symbol = f"{function.__module__}.{function.__name__}"
+    (result, *numbers) = declared_types(function)
     _addresses[function] = ctypes.c_void_p()
     llvm.add_symbol(symbol, ctypes.addressof(_addresses[function]))
 

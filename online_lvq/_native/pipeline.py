@@ -72,7 +72,8 @@ class _OptimisedOnce(codegen.JITCodeLibrary):
 
     def finalize(self) -> None:
         self._exported = {function.name for function in self.get_defined_functions()}
-        reached, self._linking_libraries = [*dict.fromkeys(self._linking_libraries)], []
+        reached = [*dict.fromkeys(self._linking_libraries)]
+        self._linking_libraries = []
         for library in reached:
             if isinstance(library, _Unoptimised):
                 reached += [each for each in dict.fromkeys(library._linking_libraries) if each not in reached]
@@ -102,7 +103,9 @@ class _KernelCompiler(compiler.Compiler):
 @contextlib.contextmanager
 def memoised_typing() -> Iterator[None]:
     """Around a compilation, in which Numba would try every overload of an operator at each of its uses."""
-    resolve, signatures, collecting = types.BaseFunction.get_call_type, {}, gc.isenabled()
+    resolve = types.BaseFunction.get_call_type
+    signatures = {}
+    collecting = gc.isenabled()
 
     def remembering(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
         if keywords or not isinstance(function.typing_key, BuiltinFunctionType):

@@ -58,7 +58,8 @@ def events(
         else list(labels)
     )
     classes = list(dict.fromkeys(y for spans in bands.values() for _, _, y in spans if y is not None))
-    colours, ax = dict(zip([*classes, None], class_colours(len(classes)), strict=True)), axes(ax)
+    colours = dict(zip([*classes, None], class_colours(len(classes)), strict=True))
+    ax = axes(ax)
     ticks = [] if X is None else _draw_channels(ax, X, t)
     for row, (kind, spans) in enumerate(bands.items()):
         bottom = (row + 0.2) * _BAND

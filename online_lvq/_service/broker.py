@@ -134,8 +134,9 @@ class Broker:
             self.publish(self._topics.availability, "online", retain=True)
 
     def acknowledge(self, messages: list[Any]) -> None:
-        for message in messages if self._client.socket() is not None else ():
-            self._client.ack(message.mid, message.qos)
+        if self._client.socket() is not None:
+            for message in messages:
+                self._client.ack(message.mid, message.qos)
         self.flush()
 
     def flush(self) -> None:

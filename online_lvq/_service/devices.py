@@ -20,7 +20,9 @@ _UNDATED = "blocks without a time have waited at the broker, and are dated now"
 class Devices:
     def __init__(self, host: Host, keys: Keys, fields: Fields, readings: Readings, timer: Timer) -> None:
         self._host, self._keys, self._fields, self._readings = host, keys, fields, readings
-        self._timer, self._channels, self.standing = timer, Channels(timer), Standing(timer)
+        self._timer = timer
+        self._channels = Channels(timer)
+        self.standing = Standing(timer)
         self._stored: set[str] = set()  # the keys whose rounds the file holds
         for key, (x, roles, t) in host.notes(ROUND).items():
             self._stored.add(key)
@@ -60,8 +62,9 @@ class Devices:
         """Keys, each with the work that time has brought. None is silent while messages wait."""
         for measurements in self._channels.due(everything=everything):
             yield measurements.key, partial(self._finish, measurements)
-        for key in self.standing.due() if is_quiet else ():
-            yield key, partial(self._repeat, key)
+        if is_quiet:
+            for key in self.standing.due():
+                yield key, partial(self._repeat, key)
 
     def _join(self, part: Measurements, is_durable: bool) -> None:
         """A value that the broker will not send again must be in the file before it is acknowledged."""

@@ -13,7 +13,10 @@ MOST_WARNINGS = 10_000  # that are remembered
 
 class Keys:
     def __init__(self, fleet: Fleet, host: Host, most: int) -> None:
-        self._fleet, self._host, self._most, self.count = fleet, host, most, len(fleet)
+        self._fleet = fleet
+        self._host = host
+        self._most = most
+        self.count = len(fleet)
         self._warn = functools.lru_cache(MOST_WARNINGS)(log.warning)  # once for each
 
     @contextlib.contextmanager

@@ -50,7 +50,8 @@ class Runs:
     def parts(self, batch: Batch) -> Iterator[Batch]:
         """Within each, no label changes or falls due, and the signal does not break."""
         for rows in batch.unbroken():
-            changes, done = np.r_[np.flatnonzero(np.diff(rows.codes)) + 1, rows.n], 0
+            changes = np.r_[np.flatnonzero(np.diff(rows.codes)) + 1, rows.n]
+            done = 0
             while done < rows.n:
                 if rows.codes[done] != self.code:
                     self._end_run(int(rows.codes[done]))

@@ -22,7 +22,9 @@ class Origins:
 
     def key_of(self, route: Route, names: Collection[str], channels: Collection[str]) -> str:
         """`names` are the message's fields, and `channels` those that have lately come under its key."""
-        key, home, own = route.key, self._home(route.key), [route.before, route.after]
+        key = route.key
+        home = self._home(route.key)
+        own = [route.before, route.after]
         if home is None or home == own:
             return key
         other = "_".join([*(each for each in route.before.split("/") if each not in home[0].split("/")), key])

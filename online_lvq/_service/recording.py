@@ -49,7 +49,8 @@ class Recording:
         times = batch.timing.get(TIME, np.zeros(batch.n))
         if self.is_dated:
             times = (self.seconds(batch).clip(max=LAST_DATE) * MICROSECONDS).round()
-        when, breaks = np.empty(batch.n), batch.timing.get(BREAK, np.zeros(batch.n, bool))
+        when = np.empty(batch.n)
+        breaks = batch.timing.get(BREAK, np.zeros(batch.n, bool))
         for device, rows in by_device(batch.columns.get(self.key)).items():
             own = times[rows]
             latest, added = self._latest.get(device, (own[0] if self._clock else -1.0, 0.0))

@@ -34,7 +34,8 @@ class Replay:
         self._fleet, self._recording, self._fields, self._is_long = fleet, recording, fields, is_long
         self._now, self._keys = time.time(), set[str]()
         self._loop = Loop(fleet, fields or Fields([], [], []), len(fleet) + MOST_KEYS, self, self._note)
-        self.host, self.timetable = self._loop.host, Timetable(is_one_clock=recording.is_dated)
+        self.host = self._loop.host
+        self.timetable = Timetable(is_one_clock=recording.is_dated)
         self.host.listen_since(0.0)  # a gap may be the export's, so no machine is called silent
         self.lone_key, self.place = LONE_KEY, 0  # the latter: of the row in hand, in its batch
         self.on_outcome: Callable[[Outcome], None] = _ignore
@@ -55,7 +56,8 @@ class Replay:
 
     def play(self, batch: Batch) -> None:
         """One that the recording has timed."""
-        column, when = batch.columns.get(self._recording.key), batch.timing[WHEN].tolist()
+        column = batch.columns.get(self._recording.key)
+        when = batch.timing[WHEN].tolist()
         keys = [self.lone_key] * batch.n if column is None else column.tolist()
         self._keys.update(keys)
         if len(self._keys) > MOST_KEYS:

@@ -44,10 +44,8 @@ class Service:
         loop = Loop(fleet, fields, max_keys, time, self._note, self._send)
         self._host, self._keys, self._due, self._fields = loop.host, loop.keys, loop.due, fields
         self._readings, self._devices, self._labels = loop.readings, loop.devices, loop.labels
-        self._origins, self._conditions = (
-            Origins(loop.host, topics),
-            Conditions(fleet, loop.host, topics, broker),
-        )
+        self._origins = Origins(loop.host, topics)
+        self._conditions = Conditions(fleet, loop.host, topics, broker)
         self._takes_retained = self._has_news = False  # the latter: an event awaits its commit
         self._committed_at, self._swept_at = time.monotonic(), 0.0
         self._notifiers, self._looked_at = notifiers, (0.0, 0.0)  # by the steady clock, and by the wall's

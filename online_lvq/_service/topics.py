@@ -51,12 +51,13 @@ class Topics:
             return Route("birth")
         elif _OWN.fullmatch(topic):
             return None
-        for pattern in self._patterns if route.kind != "label" else ():
-            if _matches(pattern, levels):
-                key, group, channel = map(dict(zip(pattern, levels, strict=False)).get, _PLACES)
-                if not route.is_ours or (key == route.key and channel is None):
-                    origin = _origin(pattern, levels)
-                    return Route("reading", key or "", True, route.is_ours, group, channel, *origin)
+        if route.kind != "label":
+            for pattern in self._patterns:
+                if _matches(pattern, levels):
+                    key, group, channel = map(dict(zip(pattern, levels, strict=False)).get, _PLACES)
+                    if not route.is_ours or (key == route.key and channel is None):
+                        origin = _origin(pattern, levels)
+                        return Route("reading", key or "", True, route.is_ours, group, channel, *origin)
         return route
 
 

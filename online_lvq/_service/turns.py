@@ -16,7 +16,8 @@ class Turns:
         self.taken: list[Any] = []
         self.deferred: list[Any] = []  # these go first in the next batch
         self.surplus: list[Any] = []  # of keys that have had their turn
-        self._counts, self._spent = Counter[str](), defaultdict[str, float](float)
+        self._counts = Counter[str]()
+        self._spent = defaultdict[str, float](float)
         self._began = self._asked_at = time.monotonic()
         self._key: str | None = None  # of the message in hand
 

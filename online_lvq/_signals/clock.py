@@ -86,7 +86,8 @@ def mend(ring: Ring, t: Any, n: int, now: float, *, broken: bool = False) -> Men
         elif last - first > known * max(JITTER, n / (ring.sampling_rate or np.inf) / 2):
             old, new = (times.as_time(kind, number) for number in (last, first))
             remark = f"its clock has gone back from {old} to {new}, so the signal starts again"
-    last, step = None if remark else last, unit / (ring.sampling_rate or np.inf)
+    last = None if remark else last
+    step = unit / (ring.sampling_rate or np.inf)
     if is_single:
         return Mended(_spread(kind, first, n, step, unit, last), bool(remark), remark)
     ordered = np.maximum.accumulate(stamps if last is None else np.maximum(stamps, last))

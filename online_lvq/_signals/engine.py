@@ -144,7 +144,8 @@ class SignalEngine(Engine):
                 observe_one.call(ring.address, {}, when.at(i) if len(when.wholes) else None, LOCKED)
                 windows += self._enqueue()
             return windows
-        place, values = {name: j for j, name in enumerate(rows.names)}, rows.take(slice(None))
+        place = {name: j for j, name in enumerate(rows.names)}
+        values = rows.take(slice(None))
         columns = np.array([place.get(name, NOBODY) for name in ring.channels], np.int64)
         while done < rows.n:
             rest = Times(when.kind, when.wholes[done:], when.fractions[done:])
@@ -219,11 +220,13 @@ class SignalEngine(Engine):
     def test_then_train(self, rows: Rows, targets: Targets) -> Answers:
         """Only a row that completes a window gets an answer."""
         answers = Answers(np.full(rows.n, NOBODY), np.zeros(rows.n))
-        changes, done = np.r_[np.flatnonzero(np.diff(targets.codes)) + 1, rows.n], 0
+        changes = np.r_[np.flatnonzero(np.diff(targets.codes)) + 1, rows.n]
+        done = 0
         while done < rows.n:
             ring, code = self.state, targets.codes[done]
             due = ring.countdown if ring.n_unbroken else ring.window
-            stop, first = min(done + due, changes[changes.searchsorted(done, "right")]), ring.n_readings
+            stop = min(done + due, changes[changes.searchsorted(done, "right")])
+            first = ring.n_readings
             windows = self.observe_block(rows.reordered(np.arange(done, stop)), NO_TIMES)
             if windows and windows[0].prediction is not None:
                 answers.predictions[stop - 1] = self.model.state.class_indices[windows[0].prediction]
@@ -304,13 +307,13 @@ class SignalEngine(Engine):
         ring = self.state
         if not ring.n_described:
             return []
-        lone, classes = self.model.state.n_taught_classes < 2, self.model.state.class_labels
+        lone = self.model.state.n_taught_classes < 2
+        classes = self.model.state.class_labels
         if self.passing:
-            shares, time = self.model.run(samples.predict_probabilities, self._reading), ring.last_time()
-            label, told = (
-                max(shares, key=shares.__getitem__, default=None),
-                (lone, list(shares), list(shares.values())),
-            )
+            shares = self.model.run(samples.predict_probabilities, self._reading)
+            time = ring.last_time()
+            label = max(shares, key=shares.__getitem__, default=None)
+            told = (lone, list(shares), list(shares.values()))
             return [Window(time, time, label, shares.get(label, 0.0), (), self._reading, *told)]
         (features, ends), names = ring.finish_windows(), ring.names
         rows = zip(

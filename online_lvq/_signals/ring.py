@@ -86,7 +86,8 @@ class Ring(_Fields):
         self.names: list[str] = []  # of a window's features
         self.use_columns({})
         self._resize(1)
-        taper, ramp = np.hanning(window + 2)[1:-1], np.arange(window) - (window - 1) / 2
+        taper = np.hanning(window + 2)[1:-1]
+        ramp = np.arange(window) - (window - 1) / 2
         # Scaled so that the bands' powers add up to the window's variance, and a slope is for a whole window.
         self.taper[:] = taper * math.sqrt(2 / (window * (taper**2).sum()))
         self.ramp[:] = ramp * window / max((ramp**2).sum(), 0.5)
@@ -163,7 +164,8 @@ class Ring(_Fields):
         return dict(zip(ring.names, ring.finish_windows()[0][0].tolist(), strict=True))
 
     def last_time(self) -> float:
-        whole, fraction = self.wholes[self.head - 1].item(), self.fractions[self.head - 1].item()
+        whole = self.wholes[self.head - 1].item()
+        fraction = self.fractions[self.head - 1].item()
         return whole + fraction if fraction else whole
 
     def to_part(self) -> Part:

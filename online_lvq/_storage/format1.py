@@ -20,7 +20,9 @@ def read(manifest: dict[str, Any], data: bytes, objects: list[Any] | None) -> Pa
     settings = {name: decode(value, objects) for name, value in manifest["settings"].items()}
     values: dict[str, Any] = {n: [decode(v, objects) for v in manifest[n]] for n in ("features", "labels")}
     values |= {name: manifest["counts"][name] for name in ("clock", "n_prototypes", "n_remembered")}
-    prototypes, features, classes = values["n_prototypes"], len(values["features"]), len(values["labels"])
+    prototypes = values["n_prototypes"]
+    features = len(values["features"])
+    classes = len(values["labels"])
     matrices = {"matrix": 1, "local-matrix": classes}.get(settings["relevance"])
     rank = 0 if matrices is None else settings["rank"] or features
     tables: list[tuple[str, Any, list[int]]] = [

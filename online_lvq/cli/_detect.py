@@ -45,7 +45,8 @@ def detect(options: Namespace) -> None:
         columns = Columns.chosen(
             table, options, options.target and find_column(table, options.target, "--target")
         )
-        log, kept = Log(columns, windows=bool(options.window), events=True), list[Batch]()
+        log = Log(columns, windows=bool(options.window), events=True)
+        kept = list[Batch]()
         fleet = stack.enter_context(_fleet(options, columns.codes, log.sampling_rate))
         recording = Recording(None if options.window else log.clock, None, log.step)
         first = next(batches := iter(log) if options.window else log.as_written())
@@ -70,12 +71,16 @@ def detect(options: Namespace) -> None:
     report = {"learned": options.learn, "scored": watch.n - options.learn, "features": features}
     report |= {"time": log.clock.names if log.clock else []}
     report |= {"anomalies": [anomaly.described(log.clock) for anomaly in watch.anomalies]} | concerns
-    report |= _judge(watch, columns.labels, options.normal) if options.target else {}
+    if options.target:
+        report |= _judge(watch, columns.labels, options.normal)
     for silence in report["silent"]:
         notice(f"at row {silence['row']:,}, {silence['sentence'].removesuffix('.')}")
     if options.plot:
         _draw(watch, report["anomalies"], kept, options)
-    print(to_json(report)) if options.json else _show(report, unit)
+    if options.json:
+        print(to_json(report))
+    else:
+        _show(report, unit)
 
 
 def _measured(batch: Batch) -> Iterator[str]:

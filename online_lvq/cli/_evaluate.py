@@ -39,7 +39,8 @@ def evaluate(options: Namespace) -> None:
             raise ValueError("--key and --target must be different columns")
         columns = Columns.chosen(table, options, target, key)
         log, codes = Log(columns, windows=bool(options.window)), columns.codes
-        model, rivals = _build_model(options, codes, sparse=table.absent == 0), _rivals(options, codes)
+        model = _build_model(options, codes, sparse=table.absent == 0)
+        rivals = _rivals(options, codes)
         if (width := len(columns.features)) > model.max_features:
             raise ValueError(f"the file has {width:,} features; to allow them, --set max_features={width}")
         signal = {"window": options.window, "hop": options.hop, "sampling_rate": log.sampling_rate}
@@ -59,7 +60,8 @@ def evaluate(options: Namespace) -> None:
                     f"{table.unit} {beyond[0]}: too many classes; check --target, or --set max_classes"
                 )
             trial.feed(batch)
-            labelled, rows = labelled + int((batch.codes >= 0).sum()), rows + batch.n
+            labelled = labelled + int((batch.codes >= 0).sum())
+            rows = rows + batch.n
         if not labelled:
             raise ValueError(f"the column {target!r} has no labels; check --target")
         if not trial.scores.true:
@@ -70,9 +72,8 @@ def evaluate(options: Namespace) -> None:
     if options.save:
         save_with_layout(trial.model, options.save, table, target)
     report = {"samples": labelled, "unlabelled": rows - labelled, "delay": options.delay}
-    report |= (
-        {"windows": trial.scores.true.total(), "sampling_rate": log.sampling_rate} if options.window else {}
-    )
+    if options.window:
+        report |= {"windows": trial.scores.true.total(), "sampling_rate": log.sampling_rate}
     report |= {
         "target": target,
         "time": log.clock.names if log.clock else [],
@@ -90,7 +91,8 @@ def evaluate(options: Namespace) -> None:
         for y, code in columns.labels.items()
     ]
     report["others"] = {name: rival.summary() for name, rival in (trial.rivals if key else rivals).items()}
-    report |= trial.summary() if key else {}
+    if key:
+        report |= trial.summary()
     if options.plot:
         _draw(trial, options.plot)
     _show(report, type(model).__name__, as_json=options.json)

@@ -38,7 +38,8 @@ class FleetTrial:
             replay.teach_own_labels(labels, delay)
         self._whole.on_answer, self._whole.on_lesson = self._note_answer, self._note_lesson
         self._turns = defaultdict[str, list[tuple[int, int, int]]](list)  # asked, answered and taught
-        self.scores, self.rivals = Scores(), {"last_label": Scores(), "majority": Scores()}
+        self.scores = Scores()
+        self.rivals = {"last_label": Scores(), "majority": Scores()}
         self._by_key: dict[str, _KeyScores] = {}
 
     @property
@@ -69,7 +70,8 @@ class FleetTrial:
         for name, total in self.rivals.items():
             for scores in self._by_key.values():
                 total.merge(getattr(scores, name))
-        newcomers, size = [Replay(fleet, self._recording) for fleet in self._fleets[1:]], self._spool.tell()
+        newcomers = [Replay(fleet, self._recording) for fleet in self._fleets[1:]]
+        size = self._spool.tell()
         for replay in newcomers:
             replay.on_answer = self._note_answer
         self._spool.seek(0)

@@ -22,7 +22,10 @@ def inspect(options: Namespace) -> None:
     elif isinstance(model := load(options.model), LVQDetector):
         figures = {"detector": type(model).__name__, "ready": model.ready} | model._get_params()
         figures["features"] = engine_of(model).features
-        print(to_json(figures)) if options.json else print_table(list(figures.items()))
+        if options.json:
+            print(to_json(figures))
+        else:
+            print_table(list(figures.items()))
     else:
         _show_model(model, options.json)
 
@@ -65,12 +68,15 @@ def _minute(moment: datetime | None) -> str:
 
 def _show_model(stored: Any, in_json: bool) -> None:
     model = stored.model if isinstance(stored, SignalClassifier) else stored
-    space, prototypes, relevances = engine_of(model).run(geometry), model.prototypes, model.relevances
+    space = engine_of(model).run(geometry)
+    prototypes = model.prototypes
+    relevances = model.relevances
     settings = {name: getattr(each, name) for each in (stored, model) for name in each._get_params()}
     settings = {
         name: value for name, value in settings.items() if name not in ("model", "initial_prototypes")
     }
-    counts, samples = Counter(prototype.label for prototype in prototypes), engine_of(model).summary().samples
+    counts = Counter(prototype.label for prototype in prototypes)
+    samples = engine_of(model).summary().samples
     classes = [(y, space.class_samples[i], counts[y]) for i, y in enumerate(model.labels)]
     if in_json:
         description = {

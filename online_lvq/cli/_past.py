@@ -32,7 +32,8 @@ class Past:
         self._replay, self._host, self._recording = replay, replay.host, recording
         known, normal = classes
         self._spellings = {spelling(y): y for y in (*known, *normal)}
-        self._normal, self._taught_at = set(normal), dict.fromkeys(known, -np.inf)
+        self._normal = set(normal)
+        self._taught_at = dict.fromkeys(known, -np.inf)
         self._unclaimed = defaultdict[Any, list[Entry]](list)  # by how their keys are spelled
         for entry in entries:
             y = self._spellings.get(spelling(entry.label), entry.label)
@@ -53,7 +54,8 @@ class Past:
     def admit(self, spans: dict[str, tuple[float, float]]) -> None:
         """All the file's keys, each with its first and last time. Nothing changes if one is refused."""
         for key, span in spans.items():
-            traits, (latest, is_dated) = self._host.traits(key), self._host.latest(key)
+            traits = self._host.traits(key)
+            (latest, is_dated) = self._host.latest(key)
             if traits.window is not None or (latest is not None and is_dated != self._recording.is_dated):
                 kind = (
                     "a raw signal" if traits.window else "dated readings" if is_dated else "counted readings"

@@ -46,7 +46,9 @@ class Plant:
     """Each `step` plays one second."""
 
     def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._rng, self._began = fleet, np.random.default_rng(0), int(time.time()) - PAST
+        self._fleet = fleet
+        self._rng = np.random.default_rng(0)
+        self._began = int(time.time()) - PAST
         self._offsets = {
             key: self._rng.normal(scale=1.5, size=len(KINDS[kind])) for key, kind in MACHINES.items()
         }
@@ -102,13 +104,16 @@ class Plant:
         return next((name for start, end, name in LABELLED.get(key, ()) if start <= now < end), "running")
 
     def _reading(self, key: str) -> dict[Any, float]:
-        channels, offset, state = KINDS[MACHINES[key]], self._offsets[key], self._state(key)
+        channels = KINDS[MACHINES[key]]
+        offset = self._offsets[key]
+        state = self._state(key)
         jitter = self._rng.normal(size=len(channels)) * (1.6 if state in FAULTS else 1)
         gaps = offset + np.sin(self._second / 13 + 3 * offset) + jitter + FAULTS.get(state, 0)
         return _in_units(channels, gaps)
 
     def _play_worn(self, second: int) -> None:
-        channels, n_worn = KINDS["fans"], np.clip(second // WORN_STEP - WEAR_ONSET, 0, WORN_PAST)
+        channels = KINDS["fans"]
+        n_worn = np.clip(second // WORN_STEP - WEAR_ONSET, 0, WORN_PAST)
         self._send(
             WORN,
             _in_units(channels, self._rng.normal(size=len(channels)) + np.multiply(WEAR, n_worn)),

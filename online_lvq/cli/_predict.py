@@ -35,7 +35,8 @@ def predict(options: Namespace) -> None:
     if isinstance(model, LVQDetector):
         raise ValueError(f"{options.model} is a detector, and predict needs a classifier")
     engine = engine_of(model)
-    features, nominal = {str(name): name for name in engine.summary().features}, engine.nominal_names()
+    features = {str(name): name for name in engine.summary().features}
+    nominal = engine.nominal_names()
     # A feature named "column=value" is a one-hot column.
     one_hot = {name: name.partition("=")[0] for name in features if "=" in name}
     with open_table(options, {*features, *one_hot.values()}) as table:
@@ -111,7 +112,8 @@ def _window_answers(model: Any, batches: Iterable[Batch]) -> Iterator[tuple[Any,
 def _events(model: Any, batches: Iterable[Batch], clock: Clock | None) -> Iterator[tuple[Any, ...]]:
     """Plain rows are windows of one reading."""
     signal = model if isinstance(model, SignalClassifier) else SignalClassifier(model, window=1)
-    engine, stretches = _at_rest(signal), Stretches(clock, signal.window, signal.hop)
+    engine = _at_rest(signal)
+    stretches = Stretches(clock, signal.window, signal.hop)
 
     def ended() -> Iterator[Found | None]:
         for part in (part for batch in batches for part in batch.unbroken()):

@@ -37,12 +37,14 @@ def replay(options: Namespace) -> None:
     template = GLVQClassifier() if options.template is None else load(options.template)
     if not hasattr(template, "prototypes"):
         raise ValueError("--template must be a plain classifier; for a raw signal, use detect --window")
-    console, logbook = console_of(options), options.labels and Logbook(options)
+    console = console_of(options)
+    logbook = options.labels and Logbook(options)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         file = ReplayFile(options, stack.enter_context(tempfile.TemporaryFile()))
         entries = file.entries_of(logbook) if logbook else []
-        path, codes = options.database or folder / "fleet.db", file.columns.codes
+        path = options.database or folder / "fleet.db"
+        codes = file.columns.codes
         template = with_nominal(template, codes) if codes else template
         fleet = stack.enter_context(
             Fleet(template, path=path, shared=not path.exists(), history=True, history_mb=options.history_mb)
@@ -55,7 +57,10 @@ def replay(options: Namespace) -> None:
         fleet.commit()
         if options.plot:
             draw(past.tracks, file.recording, report, options.plot)
-        print(to_json(report), flush=True) if options.json else show(report, options)
+        if options.json:
+            print(to_json(report), flush=True)
+        else:
+            show(report, options)
         if console:
             _browse(console, fleet, options, path.parent)
 

@@ -31,7 +31,8 @@ class ReplayFile:
             key, self.is_long = _key_column(table, options), table.is_long
             self.columns = Columns.chosen(table, options, None, key)
             log = Log(self.columns, windows=False, as_they_came=True)
-            self.clock, self.recording = log.clock, Recording(log.clock, key, log.step)
+            self.clock = log.clock
+            self.recording = Recording(log.clock, key, log.step)
             if (options.labels or options.database) and (doubt := self._doubt()):
                 raise ValueError(doubt)
             if log.clock and not log.clock.unit:
@@ -87,7 +88,8 @@ class ReplayFile:
         if not self.n and self.clock and self.recording.key is None and not self.is_long:
             _check_one_machine(batch)
         for key, rows in by_device(batch.columns.get(self.recording.key)).items():
-            key, own = self._options.machine if key is None else key, batch.timing[WHEN][rows]
+            key = self._options.machine if key is None else key
+            own = batch.timing[WHEN][rows]
             self.spans[key] = self.spans.get(key, [own.item(0)])[0], own.item(-1)
         if len(self.spans) > MOST_KEYS:
             raise ValueError(f"--key has more than {MOST_KEYS:,} values; is it a measurement or a row's id?")
@@ -108,9 +110,12 @@ def _key_column(table: Table, options: Namespace) -> str | None:
 def _check_one_machine(batch: Batch) -> None:
     """Or several machines' readings would be watched as one's."""
     times = batch.timing[WHEN].tolist()
-    for name, column in batch.columns.items() if len(set(times)) < 0.6 * batch.n else ():
-        pairs = set(zip(times, column.tolist(), strict=True))
-        if len(pairs) == batch.n and (column.dtype == object or len(set(column.tolist())) < 0.1 * batch.n):
-            raise ValueError(
-                f"{name!r} tells apart rows of one time; pass {flag('key', name)}, or --ignore it"
-            )
+    if len(set(times)) < 0.6 * batch.n:
+        for name, column in batch.columns.items():
+            pairs = set(zip(times, column.tolist(), strict=True))
+            if len(pairs) == batch.n and (
+                column.dtype == object or len(set(column.tolist())) < 0.1 * batch.n
+            ):
+                raise ValueError(
+                    f"{name!r} tells apart rows of one time; pass {flag('key', name)}, or --ignore it"
+                )

@@ -59,7 +59,8 @@ def _draw_trials(figure: Any, report: dict[str, Any]) -> None:
     trials = report["sensitivities"]
     rate = "false_alarms" if report["false_alarms_per_month"] is None else "false_alarms_per_month"
     panels = {rate: ("False alarms" + " for each machine-month" * (rate != "false_alarms"), "tab:red")}
-    panels |= {"caught": (f"Faults caught, of {report['faults']:,}", "tab:green")} if report["faults"] else {}
+    if report["faults"]:
+        panels |= {"caught": (f"Faults caught, of {report['faults']:,}", "tab:green")}
     for ax, (name, (title, colour)) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):

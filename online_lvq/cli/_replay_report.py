@@ -20,7 +20,8 @@ NAMING = ("known", "named_right", "named_wrong")
 def report_of(
     tracks: dict[str, Track], recording: Recording, sensitivity: float, others: Sequence[float]
 ) -> dict[str, Any]:
-    counts, unit = {key: track.counts() for key, track in tracks.items()}, recording.per_second
+    counts = {key: track.counts() for key, track in tracks.items()}
+    unit = recording.per_second
     machines = [_machine(key, tracks[key], counts[key], recording) for key in sorted(tracks, key=_naturally)]
     summed = {name: sum(each[name] for each in machines) for name in ("readings", *NAMING, "drift", "silent")}
     trials = {sensitivity: total([*counts.values()])}
@@ -76,7 +77,8 @@ def _machine(key: str, track: Track, counts: Counts, recording: Recording) -> di
 
 def _fault(fault: Fault, track: Track, recording: Recording) -> dict[str, Any]:
     """Its name is that of the alarm that shares the most time with it."""
-    alarms, unit = track.during(fault, track.alarms()), recording.per_second or 1.0
+    alarms = track.during(fault, track.alarms())
+    unit = recording.per_second or 1.0
     main = max(alarms, key=lambda each: min(each.end, fault.end) - max(each.start, fault.start), default=None)
     wear = track.during(fault, track.events["drift"])
     return {
@@ -143,10 +145,8 @@ def _show_faults(report: dict[str, Any]) -> None:
     rows, is_timed = [], report["months"] is not None
     for machine in report["machines"]:
         for fault in machine["log"]:
-            start, outcome = (
-                fault["start"],
-                _lateness(fault["delay"], is_timed) if fault["caught"] else "missed",
-            )
+            start = fault["start"]
+            outcome = _lateness(fault["delay"], is_timed) if fault["caught"] else "missed"
             if fault["drift_delay"] is not None:
                 outcome += f"; wear {_lateness(fault['drift_delay'], is_timed)}"
             start = f"{start:%Y-%m-%d %H:%M %Z}".strip() if isinstance(start, datetime) else start

@@ -119,7 +119,8 @@ class Curve:
             for array in (self._sums, self._counts):
                 array[:] = np.r_[array[::2] + array[1::2], np.zeros(MOST_POINTS // 2)]
             self.stretch *= 2
-        points, finite = (self._length + np.arange(len(values))) // self.stretch, np.isfinite(values)
+        points = (self._length + np.arange(len(values))) // self.stretch
+        finite = np.isfinite(values)
         self._sums += np.bincount(points[finite], values[finite], MOST_POINTS)
         self._counts += np.bincount(points[finite], minlength=MOST_POINTS)
         self._length += len(values)

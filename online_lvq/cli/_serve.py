@@ -27,7 +27,8 @@ def serve(options: Namespace) -> None:
     for name in ("online_lvq", log.name):
         logging.getLogger(name).addFilter(logs.Throttle())
     template = GLVQClassifier() if options.template is None else load(options.template)
-    password, tls = os.environ.get("ONLINE_LVQ_MQTT_PASSWORD"), _tls_context(options)
+    password = os.environ.get("ONLINE_LVQ_MQTT_PASSWORD")
+    tls = _tls_context(options)
     if password and not options.username:
         raise ValueError("ONLINE_LVQ_MQTT_PASSWORD is set, so pass --username too")
     port = options.port or (1883 if tls is None else 8883)
@@ -38,7 +39,8 @@ def serve(options: Namespace) -> None:
     if (options.time or options.keep) and not options.readings:
         raise ValueError("--time and --keep need --readings")
     told = receivers(options.notify)
-    settings, console = _fleet_settings(options, bool(told)), console_of(options)
+    settings = _fleet_settings(options, bool(told))
+    console = console_of(options)
     logging.captureWarnings(True)  # such as what carried over when the fleet began to share
     with contextlib.ExitStack() as running:
         fleet = running.enter_context(Fleet(template, path=options.database, **settings))

@@ -30,10 +30,12 @@ class RowTrial:
     def feed(self, batch: Batch) -> None:
         if not self._delay:
             return self._play(batch, batch.codes, batch.codes)
-        rows, fresh = joined(self._waiting, batch), np.arange(self._waiting.n, self._waiting.n + batch.n)
+        rows = joined(self._waiting, batch)
+        fresh = np.arange(self._waiting.n, self._waiting.n + batch.n)
         order = np.column_stack([fresh, fresh - self._delay]).ravel()
         asking = (np.arange(len(order)) % 2 == 0)[order >= 0]
-        turns, self._waiting = rows.take(order[order >= 0]), rows.take(slice(-self._delay, None))
+        turns = rows.take(order[order >= 0])
+        self._waiting = rows.take(slice(-self._delay, None))
         self._play(turns, np.where(asking, turns.codes, NOBODY), np.where(asking, NOBODY, turns.codes))
 
     def finish(self) -> Scores:
@@ -73,10 +75,8 @@ class RowTrial:
         return {label: place for place, label in enumerate(self.classifier.labels)}
 
     def _answer(self, turns: Batch, taught: Codes) -> tuple[Codes, Any]:
-        names, present = (
-            list(self._labels),
-            [code for code in dict.fromkeys(taught.tolist()) if code != NOBODY],
-        )
+        names = list(self._labels)
+        present = [code for code in dict.fromkeys(taught.tolist()) if code != NOBODY]
         places = np.full(len(names) + 1, NOBODY)
         places[present] = range(len(present))
         targets = Targets([names[code] for code in present], places[taught])
@@ -92,7 +92,8 @@ class SignalTrial(RowTrial):
 
     def __init__(self, model: Any, *arguments: Any) -> None:
         super().__init__(model, *arguments)
-        self.classifier, self._runs = model.model, Runs(self._teach, self._delay)
+        self.classifier = model.model
+        self._runs = Runs(self._teach, self._delay)
         self._windows: dict[int, deque[Any]] = {}  # of each run that is not yet taught, by its first row
 
     def feed(self, batch: Batch) -> None:
@@ -108,7 +109,8 @@ class SignalTrial(RowTrial):
     def _teach(self, first: int, last: int, code: int) -> None:
         windows = list(self._windows.pop(first, ()))
         if windows and (learned := self.model.label_between(first, last, list(self._labels)[code])):
-            turns, nobody = _as_batch(windows[-learned:], code), np.full(learned, NOBODY)
+            turns = _as_batch(windows[-learned:], code)
+            nobody = np.full(learned, NOBODY)
             self._record(turns, nobody, turns.codes, nobody, None)
 
     def _teach_the_rest(self) -> None:

@@ -18,7 +18,9 @@ REACH = 10_000  # rows, within which a reading's channels have all come
 class _Anomaly:
     def __init__(self, first: Batch) -> None:
         self.first = self.last = first
-        self.score, self._tally, self._worst = 0.0, Counter[Any](), dict[Any, Any]()
+        self.score = 0.0
+        self._tally = Counter[Any]()
+        self._worst = dict[Any, Any]()
 
     def see(self, seen: Seen, last: Batch) -> None:
         self.last, self.score = last, max(self.score, seen.score or 0.0)
@@ -54,7 +56,8 @@ class Watch:
             self._study.seconds_at = lambda when: self._recent.timing[TIME].item(self._place(when)) / unit
         replay.host.study(self._study)
         self.anomalies: list[_Anomaly] = []
-        self.learned_labels, self.outcomes = Counter[int](), Counter[tuple[int, bool]]()
+        self.learned_labels = Counter[int]()
+        self.outcomes = Counter[tuple[int, bool]]()
         self.rows, self.scores = array("q"), array("d")
         self.spans: list[list[int]] = []  # of the anomalies, among the rows as they were played
         self._concerns = {kind: dict[Any, Any]() for kind in CONCERNS}

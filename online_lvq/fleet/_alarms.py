@@ -28,7 +28,9 @@ MOST_VERDICTS = 256  # of one key, that bear on its score
 
 class Alarms:
     def __init__(self, store: Store, cases: Cases, template: DetectorEngine | None, max_loaded: int) -> None:
-        self._store, self._cases, self.detectors = store, cases, Models(store, None, max_loaded)
+        self._store = store
+        self._cases = cases
+        self.detectors = Models(store, None, max_loaded)
         self._has_verdicts = bool(store.setting("history_mb"))
         self.study: Study | None = None
         self.use(template)
@@ -41,7 +43,8 @@ class Alarms:
     def observe(self, machine: Machine, x: Features, reading: Reading, t: float | None) -> Review | None:
         """None while the detector is young."""
         detector = self._detector(machine)
-        is_ready, x = detector.ready, detector.fitted(_watched(machine, x, reading))
+        is_ready = detector.ready
+        x = detector.fitted(_watched(machine, x, reading))
         kind = "detect" if reading.roles is None else "message"
         if self.study is not None and self.study.is_normal:
             kind, is_ready = "normal", False
@@ -55,7 +58,8 @@ class Alarms:
             if sample.score is not None:
                 has_any = self._cases.normal or self._cases.names(machine.model_name)
                 verdicts = self._held_verdicts(machine, detector) if has_any else None
-                score, others = detector.alarm_score, study.other_scores(machine, verdicts)
+                score = detector.alarm_score
+                others = study.other_scores(machine, verdicts)
             place = reading.key, sample.start, sample.end
             study.on_sample(Seen(*place, score, others, reading.is_repeat, machine, detector, x))
 
@@ -124,7 +128,8 @@ class Alarms:
                 normal += [(footprint, n)] * is_own
             elif is_own or name not in labelled:
                 faults[event] = footprint, is_own
-            labelled |= {name} if is_own else set()
+            if is_own:
+                labelled |= {name}
         return detector.verdicts(normal, faults, unnamed, self._cases.names(machine.model_name).directions)
 
     def _detector(self, machine: Machine) -> DetectorEngine:

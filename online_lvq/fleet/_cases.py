@@ -50,7 +50,8 @@ class Cases:
 
     def note_alarm(self, machine: Machine, event: int, span: Span, footprint: bytes) -> Case:
         """One that has ended, or that a label has reached while it goes on."""
-        before, case = self._table.of_event(event), self._put_alarm(machine, event, span, footprint)
+        before = self._table.of_event(event)
+        case = self._put_alarm(machine, event, span, footprint)
         if case.y is not None or (before is not None and before.y is not None):
             self.rename_alarms([machine.model_name])
         return case
@@ -63,7 +64,8 @@ class Cases:
 
     def review_sample(self, machine: Machine, sample: Sample, y: Any) -> None:
         """One sample's label is no stretch. It only adds to the verdict on an alarm."""
-        span, anomaly = Span(sample.era, sample.start, sample.end), machine.timeline.anomaly
+        span = Span(sample.era, sample.start, sample.end)
+        anomaly = machine.timeline.anomaly
         if anomaly is not None and anomaly.id is not None and sample.start >= anomaly.start:
             case = self._table.of_event(anomaly.id)
             # Each look reads the whole alarm, so while the verdict stands they grow rarer.

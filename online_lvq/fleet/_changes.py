@@ -75,7 +75,8 @@ def to_entry(change: Change, id: int, model: str, packer: Packer) -> Entry:
     names, data = packer.pack(x)
     usual_names, usual = None, None
     if baseline:
-        usual_names, usual = packer.pack_names(baseline.names), baseline.table.tobytes()
+        usual_names = packer.pack_names(baseline.names)
+        usual = baseline.table.tobytes()
     # A label's values are held twice: here, and with its samples.
     size = ROW_BYTES * (n + 1) + 2 * len(data) + len(usual or b"") if kind == "teach" else 0
     return Entry(

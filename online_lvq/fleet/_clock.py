@@ -89,7 +89,8 @@ class Clock:
         given = [times.as_number(t) for t in (start, end) if t is not None]
         eras = [*range(self.n_starts, max(self.n_starts - MOST_ERAS, 0), -1)]
         if self.date_form and not (eras and all(date_unit(*each) is None for each in given)):
-            numbers, eras = [in_form(*each, *self.date_form) for each in given], [DATES]
+            numbers = [in_form(*each, *self.date_form) for each in given]
+            eras = [DATES]
         elif eras and any(kind != NUMBER for kind, _ in given):
             raise TypeError("this time is a datetime, but the key's times are counts")
         else:
@@ -97,7 +98,8 @@ class Clock:
             if not eras:  # the key has sent nothing, so only their order matters
                 numbers, eras = [in_microseconds(*each) for each in given], [DATES]
         numbers = [max(min(number, 2.0**63), -(2.0**63)) for number in numbers]
-        first, last = -math.inf if start is None else numbers[0], math.inf if end is None else numbers[-1]
+        first = -math.inf if start is None else numbers[0]
+        last = math.inf if end is None else numbers[-1]
         if last < first:
             raise ValueError(f"the stretch ends at {end}, before it starts at {start}")
         return [Span(era, first, last) for era in eras]

@@ -36,7 +36,9 @@ class Cutters:
 
     def cut(self, machine: Machine, reading: Reading, x: Any, classifier: PrototypeEngine) -> Cut:
         """`x` is a checked reading, or a block as it came."""
-        name, cutter, restart = CUTTER + machine.name, self.engine(machine), reading.restart
+        name = CUTTER + machine.name
+        cutter = self.engine(machine)
+        restart = reading.restart
         kind, time = times.NUMBER, None
         if reading.form in ("block", "mended block"):
             rows = _rows(x, classifier if cutter.passing else cutter)
@@ -62,7 +64,8 @@ class Cutters:
         if restart or (machine.clock.late and time is not None and time >= machine.clock.latest):
             is_mended = reading.form == "mended block" and time is not None
             self.models.change(name, Change("restart", {}, kind if is_mended else None))
-        was_broken, result = self.engine(machine).is_broken, self.models.change(name, change)
+        was_broken = self.engine(machine).is_broken
+        result = self.models.change(name, change)
         cutter, is_labelled = self.engine(machine), False
         if change.kind == "labelled":
             result, is_labelled = result
@@ -76,7 +79,8 @@ class Cutters:
 
     def limit_waiting(self, machine: Machine, n_new: int) -> None:
         """Without history only the latest windows wait. A hundredth more may, to spare most calls a query."""
-        most, n_seen = self.engine(machine).settings["max_waiting"], machine.stats.n_seen
+        most = self.engine(machine).settings["max_waiting"]
+        n_seen = machine.stats.n_seen
         slack = max(most // 100, 1)
         if n_seen // slack != (n_seen - n_new) // slack:
             self._store.samples.keep_latest_windows(machine.name, most)

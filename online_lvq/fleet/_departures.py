@@ -34,7 +34,8 @@ class Departure(NamedTuple):
 
 def departure_of(store: Store, key: str, span: Span, *, only_alarms: bool) -> Departure | None:
     """None if the history holds too little of it, or of what came before."""
-    own, usual = store.samples.latest_within(key, span, N_LATEST, only_alarms), _usual(store, key, span)
+    own = store.samples.latest_within(key, span, N_LATEST, only_alarms)
+    usual = _usual(store, key, span)
     if not own or len(usual) < FEWEST_USUAL:
         return None
     columns, table = _table(store, usual, own)
@@ -57,10 +58,8 @@ def _usual(store: Store, key: str, span: Span) -> list[Measured]:
 def _table(store: Store, usual: list[Measured], own: list[Measured]) -> tuple[list[Hashable], NDArray[Any]]:
     lists, packed, _ = zip(*usual, *own, strict=True)
     if lists[0] is not None and len(set(lists)) == 1:
-        columns, table = (
-            store.packer.names(lists[0]),
-            np.frombuffer(b"".join(packed)).reshape(len(packed), -1),
-        )
+        columns = store.packer.names(lists[0])
+        table = np.frombuffer(b"".join(packed)).reshape(len(packed), -1)
     else:
         rows = [*map(store.packer.unpack, lists, packed)]
         columns, values = [], []
@@ -78,14 +77,19 @@ def _table(store: Store, usual: list[Measured], own: list[Measured]) -> tuple[li
 
 def _without_glitches(usual: NDArray[Any]) -> NDArray[Any]:
     ordered, n = np.sort(usual, axis=0), np.isfinite(usual).sum(axis=0)  # gaps go last
-    n_strays, columns = (STRAY_SHARE * n).astype(int), np.arange(usual.shape[1])
-    low, high = ordered[n_strays, columns], ordered[n - 1 - n_strays, columns]
+    n_strays = (STRAY_SHARE * n).astype(int)
+    columns = np.arange(usual.shape[1])
+    low = ordered[n_strays, columns]
+    high = ordered[n - 1 - n_strays, columns]
     return usual.clip(low - (high - low), high + (high - low))
 
 
 def _measure(usual: NDArray[Any], own: NDArray[Any]) -> tuple[NDArray[Any], float]:
-    (usual_mean, deviation, usual_step), (mean, spread, step) = _moments(usual), _moments(own)
-    half, shift, chance = len(usual) // 2, mean - usual_mean, len(own) ** -0.5
+    (usual_mean, deviation, usual_step) = _moments(usual)
+    (mean, spread, step) = _moments(own)
+    half = len(usual) // 2
+    shift = mean - usual_mean
+    chance = len(own) ** -0.5
     drift = np.nan_to_num(abs(_mean(usual[half:]) - _mean(usual[:half])))
     is_constant = np.fmax.reduce(usual) == np.fmin.reduce(usual)
     deviation = np.where(is_constant, (abs(shift) + spread) / CONSTANT_SHIFT, deviation)

@@ -87,7 +87,8 @@ class EarlyLabels:
     def _give_stretch(
         self, machine: Machine, where: Stretch, y: Any, replace: bool, now: float
     ) -> tuple[str, Receipt]:
-        id, span = json.dumps([*map(times.as_json, where)]), machine.clock.spans(*where)[0]
+        id = json.dumps([*map(times.as_json, where)])
+        span = machine.clock.spans(*where)[0]
         others = self._table.early_stretches(machine.name)
         waits = y is not None and not machine.clock.has_reached(span.era, span.last)
         if waits and sum(other.id != id for other in others) >= MOST_STRETCHES:

@@ -37,7 +37,8 @@ def copy_of(pipeline: Pipeline, key: Any) -> Part:
 
 def assign(pipeline: Pipeline, name: str, engine: Engine, now: float) -> None:
     """The key's statistics start afresh. Its old model is never opened, so it may be a damaged one."""
-    machine, (cutter, classifier) = pipeline.machines.edit(name), split(engine)
+    machine = pipeline.machines.edit(name)
+    (cutter, classifier) = split(engine)
     pipeline.events.break_off(machine)
     if pipeline.groups.are_shared:
         classifier = classifier.shared()
@@ -69,8 +70,9 @@ def delete(pipeline: Pipeline, key: Any) -> None:
     pipeline.cases.rename_alarms([])
     pipeline.machines.forget(name)
     pipeline.watch.forget_key(name)
-    for kind in KEY_NOTES if isinstance(key, str) else ():
-        pipeline.store.drop_setting(f"{kind} {key}")
+    if isinstance(key, str):
+        for kind in KEY_NOTES:
+            pipeline.store.drop_setting(f"{kind} {key}")
 
 
 def set_group(pipeline: Pipeline, key: Any, group: Any) -> int:

@@ -45,9 +45,12 @@ class Events:
         longest_pause: float | None,
     ) -> list[EventRow]:
         """The key's classifier and detector have just answered `x`. Returns the events that start or end."""
-        timeline, clock, found = machine.timeline, machine.clock, list[EventRow]()
+        timeline = machine.timeline
+        clock = machine.clock
+        found = list[EventRow]()
         self._store.protect(timeline)
-        is_dated, until = longest_pause is None and clock.era == DATES, -math.inf
+        is_dated = longest_pause is None and clock.era == DATES
+        until = -math.inf
         if (latest := timeline.latest) is not None:
             pause = span[0] - latest[1]
             if is_dated and timeline.era == DATES:
@@ -269,7 +272,8 @@ def _acknowledged_as(stored: EventRow, row: EventRow) -> EventRow:
 
 def _described(findings: dict[Any, Finding], n_sentences: int) -> str:
     first = list(findings.items())[:N_FEATURES]
-    values, usual = {name: each.value for name, each in first}, {name: each.expected for name, each in first}
+    values = {name: each.value for name, each in first}
+    usual = {name: each.expected for name, each in first}
     sentences = [each.sentence for _, each in first[:n_sentences]]
     ranges = {name: each.bounds for name, each in first if each.bounds}
     return to_text((values, usual, *sentences, ranges), "a feature name")

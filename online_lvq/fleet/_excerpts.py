@@ -22,14 +22,13 @@ class Excerpt:
 
     def __init__(self, pipeline: Pipeline, key: Any, start: Any, end: Any) -> None:
         pipeline.history.require("samples are kept")
-        self._store, self._samples, self._name = (
-            pipeline.store,
-            pipeline.store.samples,
-            identifier(key, "a key"),
-        )
+        self._store = pipeline.store
+        self._samples = pipeline.store.samples
+        self._name = identifier(key, "a key")
         machine = pipeline.machines.get(self._name)
         if start is None and end is None:
-            self._spans, self._present = [*map(Span, machine.clock.eras())], Span(machine.clock.era)
+            self._spans = [*map(Span, machine.clock.eras())]
+            self._present = Span(machine.clock.era)
         else:
             self._present = pipeline.labels.choose(machine, machine.clock.spans(start, end))
             self._spans = [self._present]
@@ -74,7 +73,8 @@ class Excerpt:
     def _thinned(self, latest: list[tuple[int, Any]], most: int) -> list[int]:
         """The ids of the last, the first, the anomalies' peaks, runs spread over the time, and the latest."""
         span = self._present
-        ((oldest, first),), (newest, last) = self._samples.starts(self._name, span, 1), latest[0]
+        ((oldest, first),) = self._samples.starts(self._name, span, 1)
+        (newest, last) = latest[0]
         peaks = self._peaks(most // (2 * RUN))
         edges = np.linspace(first, last, max(most - len(peaks) - 2, 0) // RUN + 1).tolist()
         slices = (Span(span.era, max(edge, first), span.last) for edge in edges[:-1])

@@ -111,7 +111,8 @@ class Fleet:
         )
         max_loaded = checks.whole_number()("max_loaded", max_loaded)
         max_waiting = checks.whole_number()("max_waiting", max_waiting)
-        shared, history = checks.flag("shared", shared), checks.flag("history", history)
+        shared = checks.flag("shared", shared)
+        history = checks.flag("history", history)
         if (megabytes := checks.optional(checks.positive)("history_mb", history_mb)) and not history:
             raise ValueError("history_mb needs history=True")
         self._lvq_core = core = Core(path, templates, max_loaded, max_waiting, shared, megabytes, history)

@@ -19,7 +19,9 @@ STEP = 0.2  # seconds, for which learning again may keep other calls waiting
 
 class Groups:
     def __init__(self, store: Store, templates: Templates, max_loaded: int, checkpoint_gap: float) -> None:
-        self._store, self.templates, self.are_shared = store, templates, bool(store.setting("shared"))
+        self._store = store
+        self.templates = templates
+        self.are_shared = bool(store.setting("shared"))
         self.classifiers = Models(store, None, max_loaded, checkpoint_gap)
         self.renew_template()
         store.on_rollback.append(self.renew_template)

@@ -17,7 +17,8 @@ FEWEST_STRETCHES = 10_000  # dismissed ones that are kept, however small the bou
 
 class History:
     def __init__(self, store: Store) -> None:
-        self._store, self._bound = store, 1e6 * (store.setting("history_mb") or 0)
+        self._store = store
+        self._bound = 1e6 * (store.setting("history_mb") or 0)
         self.is_on = self._bound > 0
         self.checkpoint_gap = min(CHECKPOINT_GAP, CHECKPOINT_SHARE * self._bound)
         self.most_events = int(EVENT_SHARE * self._bound / EVENT_BYTES)

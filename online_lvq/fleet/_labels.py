@@ -177,7 +177,9 @@ class Labels:
             raise ValueError(
                 f"some of these labels of {machine.name} have left the history, and are learned for good"
             )
-        classifiers, log, ids = self._groups.classifiers, self._store.log, {sample.id for sample in wrong}
+        classifiers = self._groups.classifiers
+        log = self._store.log
+        ids = {sample.id for sample in wrong}
         if y is not None:
             self._groups.classifier(machine).check_label(y)
         classifiers.write_all()
@@ -201,7 +203,8 @@ class Labels:
     def _split(self, machine: Machine, entry: Any, ids: set[int | None], y: Any) -> None:
         """Into the samples that keep their label, and in the same place those that get the new one."""
         log, packer = self._store.log, self._store.packer
-        samples, change = self._samples.of_entry(entry.id), _changes.from_entry(entry, packer)
+        samples = self._samples.of_entry(entry.id)
+        change = _changes.from_entry(entry, packer)
         kept, moved = ([sample for sample in samples if (sample.id in ids) == side] for side in (False, True))
         log.drop(entry.id)
         new_id = None if y is None else log.new_id() if kept else entry.id

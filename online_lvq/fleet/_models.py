@@ -185,8 +185,9 @@ class Models:
             model.engine = engine_of(
                 from_bytes(checkpoint.data or self._log.template(checkpoint.template) or b"")
             )
-        for old, new in checkpoint.renames if checkpoint else ():
-            model.engine.rename_class(old, new)
+        if checkpoint:
+            for old, new in checkpoint.renames:
+                model.engine.rename_class(old, new)
 
     def _write(self, model: Model, longest_tail: int) -> None:
         """Where no correction will need them, changes that a checkpoint makes needless are never written."""

@@ -55,7 +55,8 @@ class Names:
         """Its chance halves towards the radius, is less on a few samples, and is shared with rival names."""
         if not nearness.any():
             return Name()
-        winner, supports = self._owners[nearness.argmax()], np.zeros(len(self._labels))
+        winner = self._owners[nearness.argmax()]
+        supports = np.zeros(len(self._labels))
         np.maximum.at(supports, self._owners, nearness)
         fit = 1 - in_radii[self._owners == winner].min() ** 2 / 2
         evidence = departure.n / (departure.n + 0.5)
@@ -91,7 +92,8 @@ class Space:
             if each.columns not in places:
                 places[each.columns] = np.array([self._places.get(name, -1) for name in each.columns], int)
             row[:, places[each.columns]] = each.parts
-        sizes, lengths = np.array([*map(_size, departures)]), np.array([each.n for each in departures])
+        sizes = np.array([*map(_size, departures)])
+        lengths = np.array([each.n for each in departures])
         return parts[:, :, :-1].reshape(len(departures), 3 * len(self._places)), sizes, lengths
 
 
@@ -111,7 +113,8 @@ def _size(departure: Departure) -> float:
 
 
 def _ways(departure: Departure) -> list[Direction]:
-    parts, least = departure.parts, LEADING * abs(departure.parts).max(initial=0.0)
+    parts = departure.parts
+    least = LEADING * abs(departure.parts).max(initial=0.0)
     return [
         Direction(departure.columns[j], bool(aspect >= ROUGHNESS), bool(parts[aspect, j] > 0))
         for aspect, j in np.argwhere(abs(parts) > least)

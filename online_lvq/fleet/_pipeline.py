@@ -63,7 +63,9 @@ class Pipeline:
             self.cases.make_from_history(self.machines)
 
     def observe(self, reading: Reading) -> Outcome:
-        machine, x, form = self.machines.edit(identifier(reading.key, "a key")), reading.x, reading.form
+        machine = self.machines.edit(identifier(reading.key, "a key"))
+        x = reading.x
+        form = reading.form
         if reading.t is not None and form is None and (machine.is_signal or not self.history.is_on):
             raise ValueError("t is for plain readings, in a fleet that was opened with history=True")
         if form is not None and not machine.is_signal:
@@ -93,7 +95,8 @@ class Pipeline:
         if self.store.samples.next_id > self.history.overdue_at:
             self.trim()
         is_taken = not machine.is_signal or form is not None or reading.y is not None
-        is_heard, before = is_taken and self.history.is_on, machine.clock.seconds
+        is_heard = is_taken and self.history.is_on
+        before = machine.clock.seconds
         if is_heard:
             outcome.events += self.watch.welcome(machine, reading.now)
         if not machine.is_signal:
@@ -116,8 +119,10 @@ class Pipeline:
 
     def repeat(self, key: Any, now: float) -> Outcome | None:
         """The device has said nothing until `now`. None if its latest reading no longer stands."""
-        machine, outcome = self.machines.edit(identifier(key, "a key")), Outcome([], [], [])
-        clock, silence = machine.clock, (now - machine.clock.heard) * times.MICROSECONDS
+        machine = self.machines.edit(identifier(key, "a key"))
+        outcome = Outcome([], [], [])
+        clock = machine.clock
+        silence = (now - machine.clock.heard) * times.MICROSECONDS
         if not clock.is_on_change or silence > LONGEST_STANDING or machine.timeline.is_silent:
             return None
         self._repeat_until(machine, clock.latest + silence, outcome)
@@ -174,13 +179,15 @@ class Pipeline:
         if machine.is_signal or latest is None or not clock.era == machine.timeline.era == DATES:
             return
         due = range(latest[1] + REPEAT_GAP, round(min(until, clock.latest + LONGEST_STANDING)), REPEAT_GAP)
-        for last in self.store.samples.before(machine.name, DATES, until, 1) if due else ():
-            x, unsent = self.store.samples.features(last), Outcome([], outcome.events, [])
-            key = label_from(machine.name)
-            for t in due:
-                sample = Sample(machine.name, x, None, start=t, end=t, names=last.names, x=last.x)
-                reading = Reading(key, x, machine.stats.seen_at, t=t, roles={}, is_repeat=True)
-                self._take(machine, reading, sample, x, None, True, unsent)
+        if due:
+            for last in self.store.samples.before(machine.name, DATES, until, 1):
+                x = self.store.samples.features(last)
+                unsent = Outcome([], outcome.events, [])
+                key = label_from(machine.name)
+                for t in due:
+                    sample = Sample(machine.name, x, None, start=t, end=t, names=last.names, x=last.x)
+                    reading = Reading(key, x, machine.stats.seen_at, t=t, roles={}, is_repeat=True)
+                    self._take(machine, reading, sample, x, None, True, unsent)
 
     def _checked(self, machine: Machine, x: Any, is_message: bool) -> Features:
         """A flat copy in plain types. It raises if the reading could not be learned, or stored."""
@@ -269,7 +276,8 @@ class Pipeline:
         is_muted = machine.muted_until is not None and self.watch.is_muted(machine, sample.end, reading.now)
         is_followed = is_current and not is_muted
         if self.alarms.are_on and is_followed:
-            seconds, study = clock.in_seconds(sample.end, reading), self.alarms.study
+            seconds = clock.in_seconds(sample.end, reading)
+            study = self.alarms.study
             if seconds is None and study is not None and study.seconds_at is not None:
                 seconds = study.seconds_at(sample.end)
             review = self.alarms.observe(machine, x, reading, seconds)

@@ -60,7 +60,9 @@ def _stored_state(text: str | None, normal: frozenset[Any], has_detector: bool) 
 
 
 def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
-    store, normal, found = pipeline.store, frozenset(pipeline.cases.normal), []
+    store = pipeline.store
+    normal = frozenset(pipeline.cases.normal)
+    found = []
     pipeline.sweep()
     pipeline.machines.write_all()
     unnamed = store.events.count_unnamed(name)

@@ -83,8 +83,10 @@ class Stats:
 
     def record(self, n_waiting: int, group: Any, fields: dict[str, str]) -> KeyStats:
         outcomes = array("H", self.settle())
-        codes, tally = [outcome // 2 for outcome in outcomes if outcome > 1], Counter(outcomes)
-        counts, repeats = Counter(codes), sum(a == b for a, b in pairwise(codes))
+        codes = [outcome // 2 for outcome in outcomes if outcome > 1]
+        tally = Counter(outcomes)
+        counts = Counter(codes)
+        repeats = sum(a == b for a, b in pairwise(codes))
         return KeyStats(
             samples=self.samples,
             accuracy=sum(outcome % 2 for outcome in outcomes) / len(outcomes) if outcomes else None,

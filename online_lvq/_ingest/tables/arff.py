@@ -21,7 +21,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 def read_arff(lines: Lines) -> Table:
     top = itertools.takewhile(lambda numbered: not numbered[1].strip().lower().startswith("@data"), lines)
     found = [match for _, line in top if (match := _ATTRIBUTE.match(line))]
-    names, types = [_value(match[1]) for match in found], [match[2].strip() for match in found]
+    names = [_value(match[1]) for match in found]
+    types = [match[2].strip() for match in found]
     if not names or len(set(names)) < len(names) or any(t.lower().startswith("relational") for t in types):
         raise ValueError("an ARFF file needs @attribute lines with distinct names, and no relational one")
     once = functools.cache(notice)

@@ -99,10 +99,8 @@ def spelling(value: Any) -> str:
 def plain_numbers(column: Sequence[Any], decimal: str) -> Any:
     """The quick way to convert a column, or None if some cell needs a closer look."""
     with contextlib.suppress(ValueError, TypeError, OverflowError):
-        text, numbers = (
-            "".join(column) if type(column[0]) is str else "",
-            np.fromiter(map(float, column), float, len(column)),
-        )
+        text = "".join(column) if type(column[0]) is str else ""
+        numbers = np.fromiter(map(float, column), float, len(column))
         if "_" not in text and (decimal == "." or "." not in text):
             return numbers
     return None

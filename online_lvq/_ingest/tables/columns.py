@@ -54,10 +54,13 @@ class Columns:
         ignored = (name for each in options.ignore for name in _columns_like(table, each))
         self.kinds = kinds | {name: Kind.IGNORED for name in ignored if kinds.get(name) is not Kind.KEY}
         self._patterns = [each for each in options.ignore if each not in table.names and not each.isdecimal()]
-        self._decimal, self._marks = options.decimal or ".", {"", "?", *options.missing}
-        self._is_decimal_known, self._units = options.decimal is not None, dict[str, str]()
+        self._decimal = options.decimal or "."
+        self._marks = {"", "?", *options.missing}
+        self._is_decimal_known = options.decimal is not None
+        self._units = dict[str, str]()
         self.labels: dict[Any, int] = {}  # their codes, in order of first appearance
-        self.notice, self._spellings = functools.cache(notice), dict[str, dict[str, Any]]()
+        self.notice = functools.cache(notice)
+        self._spellings = dict[str, dict[str, Any]]()
         self.key = next((name for name, kind in kinds.items() if kind is Kind.KEY), None)
         self._time_names = [find_column(table, name, "--time") for name in options.time]
         if {target, self.key} & {*self._time_names}:
@@ -96,7 +99,8 @@ class Columns:
                 if self._target is not None:
                     codes = self._each(self._target, chunk[self._target], self._label, NOBODY)
                 timing = {ROW: np.arange(done, done := done + len(numbers)) + 1}
-                timing |= self._times(self.clock, chunk, stamped) if self.clock else {}
+                if self.clock:
+                    timing |= self._times(self.clock, chunk, stamped)
                 columns = {name: column for name, column in read.items() if column is not None}
                 yield Batch(_integers(numbers), _integers(codes), columns, timing)
                 bar.update(len(numbers))
@@ -215,10 +219,8 @@ class Columns:
             f"pass {flag('missing', str(cell)[:60])}, {flag('categorical', name)} or {flag('ignore', name)}"
         )
         if cells.looks_numeric(cell):
-            cure, other = (
-                "write numbers without thousands marks",
-                "," if self._decimal == "." else ".",
-            )
+            cure = "write numbers without thousands marks"
+            other = "," if self._decimal == "." else "."
             if other in str(cell):
                 cure += f", or if {other!r} is the decimal mark pass --decimal {other}"
         raise ValueError(f"{cell!r:.60} is not a number; {cure}")
@@ -229,7 +231,8 @@ class Columns:
         return None if str(cell).lower() == "nan" else self._distinct(name, cell, "categories")
 
     def _distinct(self, name: str, cell: Any, what: str) -> Any:
-        value, seen = cells.to_category(cell, self._decimal), self._spellings.setdefault(name, {})
+        value = cells.to_category(cell, self._decimal)
+        seen = self._spellings.setdefault(name, {})
         if len(seen) < MOST_CATEGORIES and (twin := seen.setdefault(cells.spelling(value), value)) != value:
             self.notice(f"in {name!r}, {twin!r:.60} and {value!r:.60} look alike, yet are separate {what}")
         return value

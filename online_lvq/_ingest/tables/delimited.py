@@ -98,7 +98,8 @@ def split(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[R
     ending = " \r\n" if delimiter == ";" else " ;\r\n"  # or a space after the last quote would be an error
     lines = (line.expandtabs(1) for line in lines) if delimiter == " " else lines
     trimmed_lines = (line.rstrip(ending) + "\n" for line in lines)
-    reader, line = csv.reader(trimmed_lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    reader = csv.reader(trimmed_lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
     try:
         for cells in reader:
             yield lines_before + line, cells
@@ -140,10 +141,8 @@ def _find_header(
         worded = (
             [] if any(any(map(str.__eq__, rows[wide[0]], row)) for row in rows[wide[0] + 1 :]) else wide[:1]
         )
-    named, whole = (
-        [i for i in wide if is_named(rows[i])],
-        [i for i in worded if 0 <= filled - _width(rows[i]) <= 1],
-    )
+    named = [i for i in wide if is_named(rows[i])]
+    whole = [i for i in worded if 0 <= filled - _width(rows[i]) <= 1]
     candidates = [i for i in named if i in whole] or named or whole or worded or (wide if stated else [])
     if stated is False or not candidates:
         return None, next((i for i in wide if len(rows[i]) == length), 0)

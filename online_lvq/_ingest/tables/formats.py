@@ -41,7 +41,8 @@ def open_table(options: Namespace, expected: Collection[str] = ()) -> Iterator[T
     if suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".mat", ".npy", ".h5", ".tdms"):
         raise ValueError(f"{suffix} files are not read; save the table as CSV")
     named = [name for name in (options.target, options.key, *options.time) if name]
-    expected, encoding = {*expected, *(name for name in named if not name.lstrip("-").isdecimal())}, None
+    expected = {*expected, *(name for name in named if not name.lstrip("-").isdecimal())}
+    encoding = None
     with contextlib.ExitStack() as stack:
         gc.freeze()  # or the rows would set off collections that walk through all of Numba's objects
         stack.callback(gc.unfreeze)

@@ -108,7 +108,8 @@ def _spool(table: Table, shape: Shape, path: Path) -> list[str]:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for numbers, chunk in table.chunks():
-            tags, values = [*zip(*map(chunk.__getitem__, shape.tags), strict=True)], chunk[shape.value]
+            tags = [*zip(*map(chunk.__getitem__, shape.tags), strict=True)]
+            values = chunk[shape.value]
             for parts in dict.fromkeys(tags).keys() - names.keys():
                 if not (name := _channel(parts)) or name in shape.shared:
                     place = f"{table.unit} {numbers[tags.index(parts)]}"

@@ -61,7 +61,9 @@ class Clock:
         self, names: list[str], chunk: dict[str, Column], decimal: str, formats: Sequence[str]
     ) -> None:
         """It uses those of the `formats` that fit."""
-        self.names, self._decimal, self._latest = names, decimal, dict[str, Any]()
+        self.names = names
+        self._decimal = decimal
+        self._latest = dict[str, Any]()
         head = [cell for cell in self._joined(chunk) if not cells.is_blank(cell.strip())][:200]
         fitting = [each for each in formats if "%" in each and head and _fits(each, head)]
         has_stamps = fitting or 2 * sum(map(is_stamp, head)) > len(head) or len(names) > 1

@@ -81,7 +81,8 @@ class Log:
     def _announce(self, number: int, step: float) -> None:
         """The first gap, and the first step back."""
         clock: Any = self.clock
-        place, seconds = f"{self._columns.table.unit} {number}", abs(step) / (clock.unit or np.nan)
+        place = f"{self._columns.table.unit} {number}"
+        seconds = abs(step) / (clock.unit or np.nan)
         length = f"{abs(step):g}" if not seconds < 1e13 else f"{seconds:g} s"
         length = str(timedelta(seconds=round(seconds))) if 100 < seconds < 1e13 else length
         if step > 0:

@@ -69,13 +69,16 @@ def _with_eras(batches: Iterable[Batch], direction: int, key: str | None) -> Ite
         itertools.chain(split, [(NO_ROWS, {})])
     ):
         begins = np.zeros(batch.n, bool)
-        for device, rows in devices.items() if direction else ():
-            times = direction * batch.timing[TIME][rows]
-            later = direction * following.timing[TIME][next_devices[device]] if device in next_devices else ()
-            before = earlier.get(device, np.full(NEIGHBOURS, times[0]))
-            restarts = _restarts(np.r_[before, times], later[:NEIGHBOURS])
-            restarts[0] |= device not in earlier
-            begins[rows], earlier[device] = restarts, np.r_[before, times][-NEIGHBOURS:]
+        if direction:
+            for device, rows in devices.items():
+                times = direction * batch.timing[TIME][rows]
+                later = (
+                    direction * following.timing[TIME][next_devices[device]] if device in next_devices else ()
+                )
+                before = earlier.get(device, np.full(NEIGHBOURS, times[0]))
+                restarts = _restarts(np.r_[before, times], later[:NEIGHBOURS])
+                restarts[0] |= device not in earlier
+                begins[rows], earlier[device] = restarts, np.r_[before, times][-NEIGHBOURS:]
         eras = era + direction * begins.cumsum()
         yield batch._replace(timing=batch.timing | {ERA: eras})
         era = eras[-1]
@@ -121,4 +124,6 @@ def _merged(pieces: list[_Piece], spool: IO[bytes], direction: int) -> Iterator[
                 )
                 n_ready -= n_ready % length
             yield from (rows.take(slice(i, min(i + length, n_ready))) for i in range(0, n_ready, length))
-            held, n_left, n_new = [rows.take(slice(n_ready, None))], rows.n - n_ready, 0
+            held = [rows.take(slice(n_ready, None))]
+            n_left = rows.n - n_ready
+            n_new = 0

@@ -46,19 +46,18 @@ def with_slow_channels_held(batches: Iterable[Batch], key: str | None, *, window
                     )
         slow = [name for name in batch.columns if limits.get(name)]
         columns = batch.columns | {name: batch.columns[name].copy() for name in slow}
-        for device, rows in by_device(keys).items() if slow else ():
-            for name in slow:
-                own, breaks = (
-                    columns[name][rows],
-                    batch.timing[BREAK][rows] if BREAK in batch.timing else False,
-                )
-                value, place = latest.get((device, name), (np.nan, -1))
-                places = np.arange(len(own))
-                # A break stands as a value would, so nothing is held across it.
-                sources = np.maximum.accumulate(np.where(present(own) | breaks, places, place))
-                held = np.where(sources < 0, np.array(value, own.dtype), own[sources.clip(0)])
-                columns[name][rows] = np.where(places - sources <= limits[name], held, own)
-                latest[device, name] = held[-1], sources[-1] - len(own)
+        if slow:
+            for device, rows in by_device(keys).items():
+                for name in slow:
+                    own = columns[name][rows]
+                    breaks = batch.timing[BREAK][rows] if BREAK in batch.timing else False
+                    value, place = latest.get((device, name), (np.nan, -1))
+                    places = np.arange(len(own))
+                    # A break stands as a value would, so nothing is held across it.
+                    sources = np.maximum.accumulate(np.where(present(own) | breaks, places, place))
+                    held = np.where(sources < 0, np.array(value, own.dtype), own[sources.clip(0)])
+                    columns[name][rows] = np.where(places - sources <= limits[name], held, own)
+                    latest[device, name] = held[-1], sources[-1] - len(own)
         yield batch._replace(columns=columns)
 
 

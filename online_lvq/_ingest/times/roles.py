@@ -78,14 +78,14 @@ def _role_in_time(name: str, column: Column, decimal: str, keys: Any) -> Role | 
         return None
     values, sizes = values[np.isfinite(values)], abs(steps[steps != 0])
     strays = min(int(np.sum(steps > 0)), int(np.sum(steps < 0)))  # steps against the trend
-    is_orderly, is_named = 10 * strays < len(sizes), bool(_TIME.search(name))
+    is_orderly = 10 * strays < len(sizes)
+    is_named = bool(_TIME.search(name))
     if (is_named or is_orderly) and all(cells.COMPACT_DATE.fullmatch(str(cell)) for cell in head):
         return Role.DATES
-    is_unix, is_measured = date_unit(NUMBER, np.median(values)) is not None, bool(_MEASURED.search(name))
-    restarts_often, stands = (
-        len(sizes) >= max(4 * strays, LONG_RISE),
-        names_only_time(name) and not len(sizes),
-    )
+    is_unix = date_unit(NUMBER, np.median(values)) is not None
+    is_measured = bool(_MEASURED.search(name))
+    restarts_often = len(sizes) >= max(4 * strays, LONG_RISE)
+    stands = names_only_time(name) and not len(sizes)
     if sum([is_named, is_orderly, is_unix]) >= 2 or (is_named and restarts_often) or stands:
         return Role.CLOCK
     if is_orderly and _COUNT.search(name) and not is_measured:
@@ -95,7 +95,8 @@ def _role_in_time(name: str, column: Column, decimal: str, keys: Any) -> Role | 
     if is_measured or strays:
         return Role.RAMP
     usual = np.median(sizes)
-    is_even, from_zero = np.ptp(abs(steps)) <= usual / 1000, 0 <= values.min() <= 2 * usual
+    is_even = np.ptp(abs(steps)) <= usual / 1000
+    from_zero = 0 <= values.min() <= 2 * usual
     if is_even and (usual == 1 if from_zero else re.fullmatch(r"column\d+", name)):
         return Role.COUNTER
     return Role.CLOCK if from_zero and np.median(abs(abs(steps) - usual)) < usual / 5 else Role.RAMP

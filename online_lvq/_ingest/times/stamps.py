@@ -61,11 +61,13 @@ class Stamps:
 
     def __init__(self, formats: Sequence[str] = ()) -> None:
         """With `formats`, as `strptime` takes them, nothing is guessed."""
-        self._formats, self._database = list(formats), require("duckdb", "cli").connect(config={"threads": 1})
+        self._formats = list(formats)
+        self._database = require("duckdb", "cli").connect(config={"threads": 1})
         self.have_dates = any("%y" in each.lower() for each in formats)
         self.have_zones = any("%z" in each for each in formats)
         self._has_days = self.have_dates or any("%d" in each for each in formats)
-        self._misfits, self._movements = dict.fromkeys(ORDERS, 0), dict.fromkeys(ORDERS, 0.0)
+        self._misfits = dict.fromkeys(ORDERS, 0)
+        self._movements = dict.fromkeys(ORDERS, 0.0)
         self._latest: dict[str, float] = {}  # in each order
         self._n, self._shift, self._order, self._do_orders_differ = 0, 0.0, ORDERS[0], False
 
@@ -107,7 +109,8 @@ class Stamps:
         parts = self._ask(_PARTED, stamps)
         texts = parts["frame"].tolist()
         places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
-        rows, readings = np.fromiter(map(places.__getitem__, texts), int, len(texts)), {}
+        rows = np.fromiter(map(places.__getitem__, texts), int, len(texts))
+        readings = {}
         for order in ORDERS:
             frames = [_frame(text, order) for text in places]
             midnights, hours = np.array([frame[:2] for frame in frames])[rows].T
@@ -176,7 +179,8 @@ def _frame(text: str, order: str) -> _Frame:
         ahead = moment.utcoffset()
     except (ValueError, OverflowError):
         return _Frame()
-    has_date, has_clock = not re.match(r"01:00:00", text), "01:00:00" in text
+    has_date = not re.match(r"01:00:00", text)
+    has_clock = "01:00:00" in text
     since = moment.replace(tzinfo=None) - (datetime(1970, 1, 1) if has_date else NO_YEAR)
     seconds = (since - timedelta(hours=has_clock) - (ahead or timedelta())).total_seconds()
     hours = 12 if re.search(r"00 ?[ap]m", text, re.I) else 24

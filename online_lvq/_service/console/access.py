@@ -37,7 +37,8 @@ def log_in(given: object, token: str) -> Response:
     """The cookie is signed with the token, so a new token logs everyone out."""
     if not (token and isinstance(given, str) and _is_same(given.strip(), token)):
         raise Forbidden("That is not the token.")
-    response, is_secure = jsonify(), (request.origin or "").startswith("https:")
+    response = jsonify()
+    is_secure = (request.origin or "").startswith("https:")
     signed = TimestampSigner(token).sign("viewer").decode()
     # Without a path, it holds for the folder under which a proxy shows the console.
     response.set_cookie(

@@ -63,8 +63,9 @@ def overhaul(fleet: Fleet, body: Body) -> str:
     ask(body, f"Was {name} overhauled? {effect}")
     fleet.relearn(key)
     for trouble in Host(fleet).troubles(key):
-        for id in trouble.ids if not trouble.is_ongoing else ():
-            fleet.acknowledge(id, "The machine was overhauled.")
+        if not trouble.is_ongoing:
+            for id in trouble.ids:
+                fleet.acknowledge(id, "The machine was overhauled.")
     return f"{name} learns its normal afresh."
 
 

@@ -20,7 +20,8 @@ def label(fleet: Fleet, body: Body) -> str:
 
     A class that `isChosen` from the page's buttons must still exist.
     """
-    (key, stretch), y = _stretch(fleet, body), wire.new_name(body, "label", optional=True)
+    (key, stretch) = _stretch(fleet, body)
+    y = wire.new_name(body, "label", optional=True)
     if not (samples := fleet.history(key, **stretch, thin_to=1)):
         raise ValueError("no whole reading or window lies in this stretch; select a longer one")
     noun = "reading" if samples[0].start == samples[0].end else "window"
@@ -87,14 +88,16 @@ def normal(fleet: Fleet, body: Body) -> str:
 
 
 def move(fleet: Fleet, body: Body) -> str:
-    key, group = wire.named(body, "key"), wire.new_name(body, "group", optional=True)
+    key = wire.named(body, "key")
+    group = wire.new_name(body, "group", optional=True)
     check_known(fleet, key)
     groups = {each.group for each in fleet.conditions()}
     if group not in groups and _spelling(group) == DEFAULT_GROUP:
         group = None
     if warnings := _lookalikes(group, groups):
         ask(body, f"Start the group {quoted(group)}? {warnings[0]}")
-    n, name = Host(fleet).set_group(key, group), f"the {DEFAULT_GROUP}" if group is None else quoted(group)
+    n = Host(fleet).set_group(key, group)
+    name = f"the {DEFAULT_GROUP}" if group is None else quoted(group)
     return f"Moved {wire.shown(key)} to {name}, with {count(n, 'labelled sample')}."
 
 

@@ -12,7 +12,8 @@ from online_lvq.fleet._host import Host
 
 
 def groups(desk: Desk, _: Mapping[str, str]) -> dict[str, Any]:
-    sizes, stats = Counter(row.condition.group for row in desk.lately(rows)), desk.lately(Fleet.class_stats)
+    sizes = Counter(row.condition.group for row in desk.lately(rows))
+    stats = desk.lately(Fleet.class_stats)
     with desk.reading() as fleet:
         shared, normal = fleet.shared, fleet.normal_classes
     found: dict[Any, Any] = {

@@ -28,7 +28,9 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         page = {"condition": described(fleet, condition), "now": time.time()}
         if not ends:
             return page
-        axis, first, last = wire.Axis(ends[-1].end), wire.position(ends[0].start), wire.position(ends[-1].end)
+        axis = wire.Axis(ends[-1].end)
+        first = wire.position(ends[0].start)
+        last = wire.position(ends[-1].end)
         window, step = last - wire.position(ends[-1].start), _step(ends, axis)
         for silence in (
             fleet.events(key, kind="silent", limit=1, newest_first=True) if condition.silent else ()
@@ -41,13 +43,15 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         else:
             end = last
             start = end - wire.number(query, "length", max(min(FIRST_VIEW * step, last - first), 10 * step))
-        view, padded = axis.interval(start, end), axis.interval(start - window - step, end + window + step)
+        view = axis.interval(start, end)
+        padded = axis.interval(start - window - step, end + window + step)
         records = fleet.history(key, **padded, thin_to=MOST_SAMPLES)
         lanes = {
             kind: fleet.events(key, kind=kind, **view, limit=MOST_MARKS, newest_first=True)  # type: ignore[arg-type]
             for kind in ("class", "anomaly", "drift", "silent")
         }
-        labels, normal = fleet.labelled_stretches(key, **padded, limit=MOST_MARKS), fleet.normal_classes
+        labels = fleet.labelled_stretches(key, **padded, limit=MOST_MARKS)
+        normal = fleet.normal_classes
     return page | {
         "axis": axis.description | {"first": first, "last": last, "step": step, "window": window},
         "view": {"start": start, "end": end},
@@ -77,7 +81,9 @@ def fields(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
 
 def neighbour(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     """The event that is next to the time `at`, or to the event `id` that starts then."""
-    key, at, is_back = wire.named(query, "key"), wire.number(query, "at"), query.get("direction") == "back"
+    key = wire.named(query, "key")
+    at = wire.number(query, "at")
+    is_back = query.get("direction") == "back"
     with desk.reading() as fleet:
         moment = axis_of(fleet, key).interval(at, at)
         own = [event for event in fleet.events(key, **moment) if str(event.id) == query.get("id")]

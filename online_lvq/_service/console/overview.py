@@ -102,7 +102,8 @@ def _padded(number: re.Match[str]) -> str:
 
 def _state(fleet: Fleet, key: Condition) -> tuple[Any, float | None]:
     """A classifier gives some class whatever it is shown, so in an alarm that is not the state."""
-    for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True) if key.alarm else ():
-        if alarm.label is not None or alarm.name is None:
-            return alarm.label, None
+    if key.alarm:
+        for alarm in fleet.events(key.key, kind="anomaly", limit=1, newest_first=True):
+            if alarm.label is not None or alarm.name is None:
+                return alarm.label, None
     return key.state, key.confidence

@@ -45,7 +45,8 @@ class Kind:
 class Digest:
     def __init__(self, stored: dict[str, Any], find: Callable[[int], Event | None]) -> None:
         """`find` gives an event as it stands, or None if nobody is to hear of it."""
-        self._kinds, self._find = {name: Kind(**fields) for name, fields in stored.items()}, find
+        self._kinds = {name: Kind(**fields) for name, fields in stored.items()}
+        self._find = find
         self._open = {kind.latest: kind for kind in self._kinds.values() if kind.is_open}
 
     def stored(self) -> dict[str, Any]:

@@ -26,7 +26,8 @@ class Notifier:
 
     def __init__(self, fleet: Fleet, receiver: Receiver, console: str | None, cursor: int) -> None:
         self._fleet, self._host, self._receiver = fleet, Host(fleet), receiver
-        self._wording, self.name = Wording(receiver.as_text, console), receiver.name
+        self._wording = Wording(receiver.as_text, console)
+        self.name = receiver.name
         stored: Any = self._host.note(NOTE, self.name) or (cursor, {})
         self.cursor, self._kinds = stored
         self._host.put_note(NOTE, self.name, [self.cursor, self._kinds])
@@ -75,8 +76,10 @@ class Notifier:
         return now >= min(self._last_at + quiet, self._first_at + LONGEST_GATHERING)
 
     def _start(self) -> None:
-        notices, digest = self._host.notices(self.cursor, MOST_NOTICES), Digest(self._kinds, self._find)
-        items, cursor = digest.take(notices, time.time()), notices[-1].id if notices else self.cursor
+        notices = self._host.notices(self.cursor, MOST_NOTICES)
+        digest = Digest(self._kinds, self._find)
+        items = digest.take(notices, time.time())
+        cursor = notices[-1].id if notices else self.cursor
         if not items:
             self._advance(cursor, digest)
             return

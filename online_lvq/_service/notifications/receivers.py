@@ -30,10 +30,8 @@ class Receiver:
 
     def send(self, title: str, body: str, is_trouble: bool) -> bool:
         """Says whether it was taken."""
-        sender, kind = (
-            require("apprise", "notify").Apprise(self._service),
-            "warning" if is_trouble else "info",
-        )
+        sender = require("apprise", "notify").Apprise(self._service)
+        kind = "warning" if is_trouble else "info"
         return bool(sender.notify(body, title, kind, body_format="text"))
 
 

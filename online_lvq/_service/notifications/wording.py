@@ -35,7 +35,8 @@ class Wording:
 
     def message(self, items: list[Item]) -> Message:
         items = sorted(items, key=lambda item: (item.news == "end", item.event.kind != "anomaly"))
-        keys, is_trouble = dict.fromkeys(item.event.key for item in items), items[0].news != "end"
+        keys = dict.fromkeys(item.event.key for item in items)
+        is_trouble = items[0].news != "end"
         parts = [self._line(item) for item in items[:MOST_LINES]]
         if len(keys) == 1:
             return Message(_title(items[0]), "\n\n".join(parts), is_trouble)

@@ -27,7 +27,8 @@ class _Choice:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._store, self._groups = pipeline, pipeline.store, pipeline.groups
         self._machine_of = functools.cache(pipeline.machines.get)
-        self._probes, self._asked = Probes(pipeline.store, self._machine_of), list[Candidate]()
+        self._probes = Probes(pipeline.store, self._machine_of)
+        self._asked = list[Candidate]()
 
     def choose(self, n: int) -> list[Question]:
         """Anomalies come first, and then doubted labels, but neither may crowd out the rest."""
@@ -36,7 +37,8 @@ class _Choice:
         for probe in self._probes.unlabelled(most_keys) + self._probes.labelled(most_keys):
             by_model.setdefault(probe.machine.model_name, []).append(probe)
         pools = [Pool(self._groups, self._probes, probes) for probes in by_model.values()]
-        anomalies, doubted = self._anomalies(), itertools.chain(*(pool.contradicted() for pool in pools))
+        anomalies = self._anomalies()
+        doubted = itertools.chain(*(pool.contradicted() for pool in pools))
         ranked = heapq.merge(*(pool.ranked() for pool in pools), key=lambda pair: -pair[0])
         stretches = (describe() for _, describe in ranked)
         for source, most in (
@@ -60,7 +62,8 @@ class _Choice:
     def _question(self, candidate: Candidate) -> Question:
         kind = self._machine_of(candidate.key).clock.kind
         start, end = (times.as_time(kind, number) for number in (candidate.start, candidate.end))
-        key, keys = from_text(candidate.key), tuple(map(from_text, candidate.keys))
+        key = from_text(candidate.key)
+        keys = tuple(map(from_text, candidate.keys))
         return Question(
             key=key, start=start, end=end, reason=candidate.reason, count=candidate.n_alarms, keys=keys
         )

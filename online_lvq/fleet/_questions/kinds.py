@@ -13,10 +13,12 @@ N_ANOMALIES = 500  # the latest, that are looked at
 
 def unnamed_kinds(pipeline: Pipeline) -> list[list[EventRow]]:
     """The strongest first. The first alarm of each is the one to ask about."""
-    cases, machine_of = pipeline.cases, functools.cache(pipeline.machines.get)
+    cases = pipeline.cases
+    machine_of = functools.cache(pipeline.machines.get)
     by_model: dict[str, list[tuple[EventRow, Departure]]] = {}
     for row in pipeline.store.events.unanswered(N_ANOMALIES):
-        machine, case = machine_of(row.key), pipeline.store.cases.of_event(row.id)
+        machine = machine_of(row.key)
+        case = pipeline.store.cases.of_event(row.id)
         row = up_to_date(row, machine)
         departure = cases.departure(case) if case else cases.measure_alarm(row.key, row.span)
         # One that goes on hears of a new name only with its next sample.

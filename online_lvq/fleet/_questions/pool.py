@@ -55,17 +55,16 @@ class Pool:
 
     def contradicted(self) -> Iterator[Candidate]:
         labelled = np.flatnonzero(self._labelled)
-        for i in labelled if len(labelled) > N_WITNESSES else ():
-            probe, answer = self._probes[i], self._answers[i]
-            witnesses = [j for j in labelled[self._space.distances[i, labelled].argsort()] if j != i][
-                :N_WITNESSES
-            ]
-            agreed = {self._probes[j].y for j in witnesses} == {answer.prediction}
-            if agreed and answer.prediction not in {probe.y} and answer.probability > CONTRADICTED:
-                reason = (
-                    f"It is labelled {probe.y!r}, but the stretches most like it are {answer.prediction!r}."
-                )
-                yield Candidate(probe.machine.name, probe.windows[0].start, probe.windows[-1].end, reason)
+        if len(labelled) > N_WITNESSES:
+            for i in labelled:
+                probe, answer = self._probes[i], self._answers[i]
+                witnesses = [j for j in labelled[self._space.distances[i, labelled].argsort()] if j != i][
+                    :N_WITNESSES
+                ]
+                agreed = {self._probes[j].y for j in witnesses} == {answer.prediction}
+                if agreed and answer.prediction not in {probe.y} and answer.probability > CONTRADICTED:
+                    reason = f"It is labelled {probe.y!r}, but the stretches most like it are {answer.prediction!r}."
+                    yield Candidate(probe.machine.name, probe.windows[0].start, probe.windows[-1].end, reason)
 
     def _answer(self, probe: Probe) -> Assessment:
         classifier = self._groups.classifier(probe.machine)
@@ -77,14 +76,13 @@ class Pool:
         windows = self._source.free_run(
             probe.machine, probe.windows[0].start, FURTHEST, len(probe.windows) + FURTHEST
         )
-        rows, first = (
-            space.standard(self._source.matrix(windows, self._columns)),
-            [window.id for window in windows].index(probe.windows[0].id),
-        )
+        rows = space.standard(self._source.matrix(windows, self._columns))
+        first = [window.id for window in windows].index(probe.windows[0].id)
         last = first + len(probe.windows) - 1
         gaps = ((rows - rows[first : last + 1].mean(axis=0)) ** 2).sum(axis=1)
         alike = (gaps <= ALIKE * max(space.scatter[i], np.median(space.scatter))).tolist()
-        first, last = first - _reach(alike[:first][::-1]), last + _reach(alike[last + 1 :])
+        first = first - _reach(alike[:first][::-1])
+        last = last + _reach(alike[last + 1 :])
         return Candidate(probe.machine.name, windows[first].start, windows[last].end, self._reason(i))
 
     def _reason(self, i: int) -> str:

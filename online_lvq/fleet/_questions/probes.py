@@ -34,7 +34,8 @@ class Probes:
         low, high = self._samples.unlabelled_ids()
         ids = [low + int((high - low) * (i * _GOLDEN % 1)) for i in range(N_PROBES)] if low and high else []
         places = dict.fromkeys(filter(None, map(self._samples.next_unlabelled, ids)))
-        keys, found = set(list(dict.fromkeys(key for key, _, _ in places))[:most_keys]), []
+        keys = set(list(dict.fromkeys(key for key, _, _ in places))[:most_keys])
+        found = []
         for key, era, start in places:
             if key in keys and era == (machine := self._machine_of(key)).clock.era:
                 found.append(Probe(machine, self.free_run(machine, start, 0, PROBE_LENGTH)))
@@ -43,7 +44,8 @@ class Probes:
     def labelled(self, most_keys: int) -> list[Probe]:
         """The latest labels, each by its first and last windows and some between."""
         latest = self._store.log.latest_labels(N_LABELS)
-        keys, found = set(list(dict.fromkeys(key for _, key in latest))[:most_keys]), []
+        keys = set(list(dict.fromkeys(key for _, key in latest))[:most_keys])
+        found = []
         for entry, key in latest:
             if key in keys and (ids := self._samples.ids_of_entry(entry)):
                 chosen = [ids[i * (len(ids) - 1) // (PROBE_LENGTH - 1)] for i in range(PROBE_LENGTH)]

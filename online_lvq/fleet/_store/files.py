@@ -161,7 +161,8 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, isolation_level=None)
             opened.callback(connection.close)
             if (version := format_of(connection, path)) != VERSION:
-                original, connection = connection, sqlite3.connect("", isolation_level=None)
+                original = connection
+                connection = sqlite3.connect("", isolation_level=None)
                 opened.callback(connection.close)
                 original.backup(connection)
                 upgrade(connection, version)

@@ -67,7 +67,8 @@ def convert(connection: sqlite3.Connection) -> None:
 class Converter:
     def __init__(self, database: Database) -> None:
         self._database, self._packer = database, Packer(database)
-        self._log, self._samples = Log(database), Samples(database, self._packer)
+        self._log = Log(database)
+        self._samples = Samples(database, self._packer)
         self._samples.next_id += database.value("SELECT max(id) FROM history") or 0
         latest = database.row("SELECT (SELECT max(id) FROM labels), (SELECT max(place) FROM snapshots)")
         self._log.last_id = max(0, *(each or 0 for each in latest))
@@ -141,7 +142,8 @@ class Converter:
 
     def _convert_key(self, key: str, signal: SignalEngine | None) -> None:
         database, write = self._database, self._database.write
-        text, timeline = database.value("SELECT timeline FROM stats WHERE key = ?", key), None
+        text = database.value("SELECT timeline FROM stats WHERE key = ?", key)
+        timeline = None
         with contextlib.suppress(CheckpointError):
             timeline = from_text(text) if text else None
         old_era, _, span = timeline[:3] if timeline else (0, 0, None)
@@ -184,9 +186,10 @@ class Converter:
         for id, prediction, x in self._database.rows(f"{query} ORDER BY place", key).fetchall():
             self._database.write(statement, self._samples.next_id, x, prediction, key, id)
             self._samples.next_id += ROW_BYTES + len(x)
-        for start, end, values, prediction in signal.waiting if signal else ():
-            packed = self._packer.pack_window(signal.feature_names if signal else (), values)
-            self._samples.add(Sample(key, None, prediction, None, None, era, kind, start, end, *packed))
+        if signal:
+            for start, end, values, prediction in signal.waiting:
+                packed = self._packer.pack_window(signal.feature_names if signal else (), values)
+                self._samples.add(Sample(key, None, prediction, None, None, era, kind, start, end, *packed))
 
 
 def _replay(engine: Any, rows: list[list[Any]]) -> None:
@@ -197,7 +200,10 @@ def _replay(engine: Any, rows: list[list[Any]]) -> None:
             case ["numbers" | "detect numbers" as call, new_names, values, *label]:
                 names = new_names or names
                 x = dict(zip(names, np.frombuffer(bytes.fromhex(values)).tolist(), strict=True))
-                engine.learn_one(x, *label) if call == "numbers" else engine.observe_one(x)
+                if call == "numbers":
+                    engine.learn_one(x, *label)
+                else:
+                    engine.observe_one(x)
             case ["learn" | "accept", *arguments]:
                 engine.learn_one(*arguments)
             case ["observe" | "detect", x, *t]:
