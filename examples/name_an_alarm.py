@@ -25,7 +25,7 @@ def pump(flow, hum, faults, seconds=300):
 
 def report(event):
     if event.kind == "anomaly" and event.ongoing:
-        name = event.prediction or "an unknown anomaly"
+        name = event.prediction or "an unnamed alarm"
         print(f"{event.key} at {event.start:.0f} s: {name}, seen in {next(iter(event.features))!r}")
 
 

@@ -1,5 +1,6 @@
 """Users' names and values, as text that is safe to show."""
 
+import re
 from typing import Any
 
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
@@ -27,6 +28,15 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 def shown(value: Any, digits: int = 6) -> str:
     return f"{value:.{digits}g}" if isinstance(value, float) else "-" if value is None else printable(value)
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def natural_order(name: object) -> str:
+    """A key by which line-2 sorts before line-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(name))
 
 
 def duration(seconds: float) -> str:

@@ -7,6 +7,7 @@ from river import base
 from online_lvq._detector.engine import KIND, DetectorEngine, in_seconds
 from online_lvq._detector.explaining import AnomalyExplanation
 from online_lvq._detector.profile import LEARN, OBSERVE, SCORE, detect
+from online_lvq._inputs.dicts import UNLOCKED
 from online_lvq._model.storable import Storable
 from online_lvq._storage.part import Part
 
@@ -44,7 +45,7 @@ class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
         Fifth Berkeley Symposium on Mathematical Statistics and Probability, 281-297.
     [^2]: Roberts, S. W. (1959). Control chart tests based on geometric moving averages. Technometrics 1(3),
         239-250.
-    [^3]: docs/anomalies.md describes the method and its limits.
+    [^3]: docs/how-it-works.md describes the method, and docs/anomalies.md its limits.
     """
 
     _kind = KIND
@@ -55,13 +56,13 @@ class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
     def learn_one(self, x: dict[Any, Any], t: Any = None) -> None:
         """Take `x` as the next reading, and as normal whatever its score."""
         engine, time = self._lvq_engine, in_seconds(t)
-        if detect.call(engine.state.address, x, time, LEARN, 0) < 0:
+        if detect.call(engine.state.address, x, time, LEARN, UNLOCKED) < 0:
             engine.run(x, time, LEARN)
 
     def score_one(self, x: dict[Any, Any], t: Any = None) -> float:
         """The score that `x` would get as the next reading. Nothing changes, and it is 0 until `ready`."""
         engine, time = self._lvq_engine, in_seconds(t)
-        score: float = detect.call(engine.state.address, x, time, SCORE, 0)
+        score: float = detect.call(engine.state.address, x, time, SCORE, UNLOCKED)
         return score if score >= 0 else engine.run(x, time, SCORE)
 
     def observe_one(self, x: dict[Any, Any], t: Any = None) -> float:
@@ -70,7 +71,7 @@ class LVQDetector(Storable[DetectorEngine], base.AnomalyDetector):
         `t` is a datetime, or seconds. Without it, a thousand readings count as a day.
         """
         engine, time = self._lvq_engine, in_seconds(t)
-        score: float = detect.call(engine.state.address, x, time, OBSERVE, 0)
+        score: float = detect.call(engine.state.address, x, time, OBSERVE, UNLOCKED)
         return score if score >= 0 else engine.run(x, time, OBSERVE)
 
     def explain_one(self, x: dict[Any, Any], t: Any = None) -> AnomalyExplanation:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from river import base
 
 from online_lvq._inputs import checks
+from online_lvq._inputs.dicts import UNLOCKED
 from online_lvq._model.classifier import LVQClassifier
 from online_lvq._model.records import Explanation
 from online_lvq._model.storable import Storable, engine_of, from_part
@@ -94,7 +95,7 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
 
         `t` is a number or a datetime. By default it is a count of the readings, from 0.
         """
-        if observe_one.call(self._lvq_engine.state.address, x, t, 0):
+        if observe_one.call(self._lvq_engine.state.address, x, t, UNLOCKED):
             return self._lvq_engine.observe_one(x, t)
         return None
 
@@ -191,4 +192,5 @@ class SignalClassifier(Storable[SignalEngine], base.Wrapper, base.Classifier):
 
     def _own_attributes(self) -> set[str]:
         is_ours = "_kind" in vars(type(self.model))  # a user's subclass is pickled as the user's
-        return {"_lvq_engine", *_SETTINGS, *["model"] * is_ours}
+        own = {"_lvq_engine", *_SETTINGS}
+        return own | {"model"} if is_ours else own

@@ -129,9 +129,9 @@ def test_the_asyncio_example(tmp_path):
 def test_the_story_of_an_alarm(tmp_path):
     lines = run_python(ROOT / "examples/name_an_alarm.py", cwd=tmp_path).stdout.splitlines()
     assert [line.split(",")[0] for line in lines if " at " in line] == [
-        "pump-1 at 180 s: an unknown anomaly",
+        "pump-1 at 180 s: an unnamed alarm",
         "pump-2 at 150 s: cavitation",
-        "pump-2 at 234 s: an unknown anomaly",
+        "pump-2 at 234 s: an unnamed alarm",
     ]
     assert (tmp_path / "name_an_alarm.png").read_bytes().startswith(b"\x89PNG")
 

@@ -128,7 +128,8 @@ def _as_given(state: Profile, j: int, values: Any) -> Any:
 def normal_values(state: Profile) -> Any:
     """The mean of the nearest prototypes, or for a category the code of the very nearest."""
     n = state.n_neighbours
-    positions, votes = state.positions[:, state.neighbours[:n]], state.votes[:n]
+    positions = state.positions[:, state.neighbours[:n]]
+    votes = state.votes[:n]
     with np.errstate(invalid="ignore"):
         means = np.nan_to_num(positions) @ votes / (np.isfinite(positions) @ votes)
     means = np.where(np.isnan(means), state.spreads["mean"], means)

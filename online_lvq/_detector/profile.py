@@ -96,10 +96,8 @@ class Profile(_Fields):
             twin.vocabularies.setdefault(name, {})[value] = code
         columns = [twin.columns[name] for name in twin.vocabularies]
         twin.n_nominal = len(twin.vocabularies)
-        twin.vocabulary_address[columns], twin.is_nominal[columns] = (
-            [*map(id, twin.vocabularies.values())],
-            True,
-        )
+        twin.vocabulary_address[columns] = [*map(id, twin.vocabularies.values())]
+        twin.is_nominal[columns] = True
         twin.is_direction[:] = [names_a_direction(str(name)) for name in twin.names]
         twin.is_direction[columns] = False
         return twin

@@ -74,7 +74,9 @@ def beside_the_others(state: Profile, j: int, given: Any, usual: Any) -> Finding
     if value == usual:  # the readings before this one raised the alarm
         return Finding("unusual", given, usual, f"{name} and the other features have been {lately}.")
     if state.is_nominal[j]:
-        reason, now, expected = "unusual", shown(given), shown(usual)
+        reason = "unusual"
+        now = shown(given)
+        expected = shown(usual)
     else:
         reason = "high" if value > usual else "low"
         (now, expected) = _apart(value, usual)

@@ -46,7 +46,9 @@ class Fields:
 
     def split(self, key: str, fields: Body) -> tuple[Body, dict[str, Role], Any]:
         """The fields that may be measurements, the roles that are settled, and the device's time or None."""
-        x, roles, t = {}, {}, None
+        x = {}
+        roles = {}
+        t = None
         for name, value in fields.items():
             role, is_the_time = self._role(name)
             if is_the_time:

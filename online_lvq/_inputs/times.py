@@ -77,7 +77,7 @@ def interval(start: Any, end: Any, known_kind: int) -> tuple[float, float]:
     check_kind(kind, other_kind)
     check_kind(known_kind, kind)
     if last < first:
-        raise ValueError(f"the interval ends at {end}, before it starts at {start}")
+        raise ValueError(f"the stretch ends at {end}, before it starts at {start}")
     return first, last
 
 

@@ -132,11 +132,8 @@ def insert(m: Payoff, label: int, k: int) -> None:
         m.positions[k, j] = value
     sketch_prototype(m, k)
     history = m.histories[k]
-    history.created, history.last_used, history.last_rehearsed = (
-        m.taken_at if m.rehearsing else m.clock + 1,
-        0,
-        0,
-    )
+    history.created = m.taken_at if m.rehearsing else m.clock + 1
+    history.last_used = history.last_rehearsed = 0
     _mark_used(m, k)
     history.wins, history.error = 1.0, 0.0
     _appraise(m, k)
@@ -151,7 +148,9 @@ def shrink(m: Payoff) -> None:
         for j in range(m.n_features):
             m.positions[k, j] = m.positions[last, j]
         m.labels[k], m.histories[k] = m.labels[last], m.histories[last]
-        m.worth[k], m.isolation[k], m.n_prototypes = m.worth[last], m.isolation[last], last
+        m.worth[k] = m.worth[last]
+        m.isolation[k] = m.isolation[last]
+        m.n_prototypes = last
         sketch_prototype(m, k)
 
 

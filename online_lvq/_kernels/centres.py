@@ -100,7 +100,9 @@ def _add_pending(m: Centres) -> None:
 def learn_centres(m: Centres) -> None:
     if not m.using_centres or m.rehearsing:
         return
-    label, residual, diagonal = m.sample_label, m.pending[m.n_pending], m.scatter_diagonal
+    label = m.sample_label
+    residual = m.pending[m.n_pending]
+    diagonal = m.scatter_diagonal
     centre = m.centres[label]
     counts = m.centre_counts[label]
     most = MEMORY / m.n_taught_classes
@@ -153,10 +155,14 @@ def reframe_scatter(m: Centres) -> None:
 @summing
 def _shrinkage(m: Centres) -> float:
     """The share of each correlation to take for chance: OAS (Chen, Wiesel, Eldar and Hero, 2010)."""
-    inverse, n, p, squares = m.feature_factors, _n_linked(m), 0, 0.0
+    inverse = m.feature_factors
+    n = _n_linked(m)
+    p = 0
+    squares = 0.0
     for j in range(n):
         varies = m.frame_scale[j] > 0.0 and m.scatter_diagonal[j] > LEAST_SCATTER
-        inverse[j], p = 1.0 / m.scatter_diagonal[j] if varies else 0.0, p + varies
+        inverse[j] = 1.0 / m.scatter_diagonal[j] if varies else 0.0
+        p += varies
     for i in range(n):
         row = np.float32(0.0)
         for j in range(i + 1, n):

@@ -87,7 +87,9 @@ def record_grain(m: Channels, j: int) -> float:
 def measure_channels(m: Channels) -> None:
     """From `incoming`, fill `reading`, `grain`, `unit` and `oddity`."""
     for j in range(m.n_features):
-        spread, value, oddity = m.spreads[j], m.incoming[j], 0.0
+        spread = m.spreads[j]
+        value = m.incoming[j]
+        oddity = 0.0
         if m.is_direction[j] and spread.n_seen and abs(value) <= TURN:
             value += TURN * math.floor((spread.mean - value) / TURN + 0.5)  # so after 359, 1 is 361
         m.reading[j] = value = clipped(value, GREATEST) if math.isfinite(value) else np.nan
@@ -144,7 +146,9 @@ def _move_run(run: Any, goes_on: bool, is_vouched: bool) -> None:
 
 @inlined
 def move_runs(m: Channels, j: int, is_vouched: bool) -> None:
-    value, absence, n_seen = m.reading[j], m.absences[j], m.spreads[j].n_seen
+    value = m.reading[j]
+    absence = m.absences[j]
+    n_seen = m.spreads[j].n_seen
     _move_run(absence, value != value and n_seen > 0, is_vouched)
     m.silent[j] = n_seen > LIVELY and absence.length > OVERDUE * (absence.longest + 2)
     if value == value:

@@ -40,9 +40,7 @@ class Discriminants(Model):
     # What `solve_view` works out from those.
     view_origin = Table("<f8", LEARNED, "view", "feature")
     view_deviation = Table("<f8", LEARNED, "view", "feature")  # 0 if the feature has not varied
-    separation = Table(
-        "<f8", LEARNED, "view", "feature"
-    )  # the share of its variance that lies between classes
+    separation = Table("<f8", LEARNED, "view", "feature")  # the share of its variance between classes
     view_precision = Table("<f8", LEARNED, "view", "feature")  # the diagonal of the whitening matrix
     whitening = Table("<f8", LEARNED, "view", "pooled", "pooled")  # and what lies below it
     standard_centres = Table("<f8", LEARNED, "view", "class", "feature")
@@ -101,8 +99,14 @@ def measure_view(m: Discriminants, view: int) -> None:
 
     So is a far value, once such values have been taught. It then counts against the classes that had none.
     """
-    standard, white, gap, n = m.view_sample[view], m.white_sample[view], m.white_gap[view], m.n_features
-    near, far, n_seen, n_left_out = m.view_near[view], m.view_far[view], 0, 0
+    standard = m.view_sample[view]
+    white = m.white_sample[view]
+    gap = m.white_gap[view]
+    n = m.n_features
+    near = m.view_near[view]
+    far = m.view_far[view]
+    n_seen = 0
+    n_left_out = 0
     for j in range(n):
         seen = _is_seen(m, view, j)
         useful = m.view_deviation[view, j] > 0.0
@@ -110,8 +114,8 @@ def measure_view(m: Discriminants, view: int) -> None:
         is_far = useful and (_is_far(m, view, j, value) or is_stuck(m, j)) and _has_strayed(m, j)
         near[j], far[j] = seen and not is_far, seen and is_far
         standard[j] = _standardised(m, view, j, value) if near[j] else 0.0
-        n_seen = n_seen + (useful and seen)
-        n_left_out = n_left_out + (useful and near[j] == 0.0)
+        n_seen += useful and seen
+        n_left_out += useful and near[j] == 0.0
     _whiten(m, view, standard, white)
     for label in range(m.n_classes):
         n_strange = 0
@@ -160,7 +164,9 @@ def _follow_range(m: Discriminants, view: int, j: int) -> None:
 @kernel
 def learn_view(m: Discriminants, view: int, label: int) -> bool:
     """Welford's update of the class's centre and of the scatter. False if the view shows nothing."""
-    residual, centre, counts = m.white_gap[view], m.view_centres[view, label], m.view_counts[view, label]
+    residual = m.white_gap[view]
+    centre = m.view_centres[view, label]
+    counts = m.view_counts[view, label]
     any_seen = False
     for j in range(m.n_features):
         residual[j], width = 0.0, m.width[j]
@@ -190,7 +196,10 @@ def learn_view(m: Discriminants, view: int, label: int) -> bool:
 def _describe_feature(m: Discriminants, view: int, j: int) -> float:
     """Its mean and its deviation over all classes. Returns what turns its scatter into a share of that."""
     count, unit = max(_count(m, view, j), 1.0), m.view_unit[view, j]
-    counts, centres, origin, between = m.view_counts[view], m.view_centres[view], 0.0, 0.0
+    counts = m.view_counts[view]
+    centres = m.view_centres[view]
+    origin = 0.0
+    between = 0.0
     for label in range(m.n_classes):
         origin += _near_count(m, view, label, j) / count * centres[label, j]
     for label in range(m.n_classes if unit else 0):
@@ -225,13 +234,15 @@ def _invert_root(lower: np.ndarray, diagonal: np.ndarray, n: int, row: np.ndarra
 
 @kernel
 def solve_view(m: Discriminants, view: int) -> None:
-    factors, variances, n = m.white_gap[view], m.view_precision[view], m.n_features
+    factors = m.white_gap[view]
+    variances = m.view_precision[view]
+    n = m.n_features
     within = n_varying = most = 0.0
     for j in range(n):
         factors[j] = _describe_feature(m, view, j)
         variances[j] = m.view_squares[view, j] * factors[j] * factors[j]
-        within = within + variances[j]
-        n_varying = n_varying + (factors[j] > 0.0)
+        within += variances[j]
+        n_varying += factors[j] > 0.0
         most = max(most, _count(m, view, j))
     ridge = LEVELLING * within / max(n_varying, 1.0) + 1.0 / (most + 1.0)  # a few samples show no spread
     for i in range(n):

@@ -1,4 +1,4 @@
-"""How a detector's records get used to normal life, and forget it again (docs/anomalies.md)."""
+"""How a detector's records get used to normal life, and forget it again (docs/how-it-works.md)."""
 
 import math
 
@@ -111,7 +111,9 @@ def _note_outliers(m: Habits, track: int, alarmed: int) -> int:
 @inlined
 def _note_peaks(m: Habits, track: int, left_out: int) -> None:
     for each in range(N_MEANS):
-        mean, high, low = m.next_means[track, each], 2 * each, 2 * each + 1
+        mean = m.next_means[track, each]
+        high = 2 * each
+        low = 2 * each + 1
         m.fresh[track, high] = max(m.fresh[track, high], NONE if left_out & 1 << high else mean)
         m.fresh[track, low] = max(m.fresh[track, low], NONE if left_out & 1 << low else -mean)
 
@@ -127,13 +129,16 @@ def _ripen(m: Habits, track: int) -> None:
             for cell in range(CELLS_PER_SCALE * scale, CELLS_PER_SCALE * (scale + 1)):
                 m.era_peaks[track, cell] = max(m.era_peaks[track, cell], m.ripe[track, cell])
                 m.records[track, cell] = max(m.records[track, cell], m.ripe[track, cell])
-                m.ripe[track, cell], m.fresh[track, cell] = m.fresh[track, cell] if is_full else NONE, NONE
+                m.ripe[track, cell] = m.fresh[track, cell] if is_full else NONE
+                m.fresh[track, cell] = NONE
 
 
 @kernel
 def _end_alarm(m: Habits, track: int, is_accepted: bool) -> None:
     """What has come twice is excused, as far as it went both times."""
-    standing, day, has_alarmed = m.standings[track], m.clocks[track].days, False
+    standing = m.standings[track]
+    day = m.clocks[track].days
+    has_alarmed = False
     for cell in range(N_CELLS):
         past = m.pasts[track, cell]
         has_alarmed = has_alarmed or past.alarm_peak > NONE
@@ -217,7 +222,9 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
     """Move past the value that was just judged. Returns whether it is taken as normal."""
     if _opens(m, track, value):
         return True
-    finding, standing, clock = m.findings[track], m.standings[track], m.clocks[track]
+    finding = m.findings[track]
+    standing = m.standings[track]
+    clock = m.clocks[track]
     days = advance_clock(m, track)
     is_judged = not taught and clock.n > WARM_UP
     alarmed = finding.broken & ~standing.vouched if is_judged else 0
@@ -246,7 +253,8 @@ def learn_track(m: Habits, track: int, value: float, taught: bool) -> bool:
     is_calm = not (alarmed or finding.wild)
     if is_calm and standing.n_calm:
         learn_habits(m, track, value)
-    m.trends[track].latest, standing.n_calm = value, standing.n_calm + 1 if is_calm else 0
+    m.trends[track].latest = value
+    standing.n_calm = standing.n_calm + 1 if is_calm else 0
     if standing.n_calm == QUIET:
         _end_alarm(m, track, False)
     if clock.n % LEAST_DELAY == 0:

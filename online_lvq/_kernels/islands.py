@@ -90,7 +90,7 @@ def contest(m: Islands, j: int, low: float, high: float, inside: bool, since: in
         if (low <= position <= high) == inside and position != previous and m.histories[k].last_used >= since:
             counts[label] += 1
             previous = position
-            everyone = everyone + 1
+            everyone += 1
             commonest = max(commonest, counts[label])
     return everyone - commonest
 

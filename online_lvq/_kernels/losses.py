@@ -56,7 +56,9 @@ def _glvq(m: Model) -> None:
     if m.custom_discriminant:
         m.exchange[0], m.exchange[1] = d_plus, d_minus
         _ask_user(m, ASK_DISCRIMINANT)
-        mu, by_plus, by_minus = m.exchange[0], m.exchange[1], m.exchange[2]
+        mu = m.exchange[0]
+        by_plus = m.exchange[1]
+        by_minus = m.exchange[2]
     else:
         mu, by_plus, by_minus = relative_distance(d_plus, d_minus)
     if m.activation == CUSTOM:

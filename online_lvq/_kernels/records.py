@@ -1,4 +1,4 @@
-"""An alarm is a record broken by a margin (docs/anomalies.md).
+"""An alarm is a record broken by a margin (docs/how-it-works.md).
 
 Each view of a track, at each scale, remembers its highest and its lowest quiet value. Lows are kept negated,
 so that one rule serves both sides. A *cell* is one side of one mean, and a set of cells is a number with a

@@ -89,7 +89,8 @@ def _find_neighbours(m: Prototypes) -> None:
     while held < QUORUM and m.n_neighbours < min(m.n_inserted, BUDGET):
         nearest, distance = _take_nearest(m)
         m.nearest_distance = m.nearest_distance if m.n_neighbours else distance
-        m.neighbours[m.n_neighbours], m.votes[m.n_neighbours] = nearest, min(m.wins[nearest], QUORUM - held)
+        m.neighbours[m.n_neighbours] = nearest
+        m.votes[m.n_neighbours] = min(m.wins[nearest], QUORUM - held)
         held += m.votes[m.n_neighbours]
         m.n_neighbours += 1
     for i in range(m.n_neighbours):
@@ -115,7 +116,8 @@ def measure_remoteness(m: Prototypes) -> None:
             m.n_compared += 1
     # Channels that rarely change must not make their least change remote.
     m.usual_distance = max(usual_distance, 1.0 if usual_distance < SHORTEST_USUAL else 0.0)
-    m.remoteness, m.mismatch = distance / m.usual_distance, mismatch / max(m.n_compared, 1)
+    m.remoteness = distance / m.usual_distance
+    m.mismatch = mismatch / max(m.n_compared, 1)
 
 
 @inlined
@@ -124,9 +126,8 @@ def learn_gap(m: Prototypes, j: int) -> None:
     if spread.n_steps >= OPENING_STEPS or m.is_nominal[j]:
         usual.n += 1
         widest = GAP_REACH * max(math.sqrt(usual.square), m.grain[j]) if usual.n > MATURE else np.inf
-        usual.square += (min(m.gaps[j], min(spread.reach, widest)) ** 2 - usual.square) / min(
-            usual.n, RATCHET
-        )
+        gap = min(m.gaps[j], min(spread.reach, widest))
+        usual.square += (gap**2 - usual.square) / min(usual.n, RATCHET)
         if usual.n % RATCHET == 0:
             usual.least_square = max(usual.least_square, RATCHET_SHARE * usual.square)
 
@@ -134,7 +135,9 @@ def learn_gap(m: Prototypes, j: int) -> None:
 @kernel
 def _retire_prototype(m: Prototypes) -> int:
     """The one with the fewest wins and the closest neighbour, to which it leaves them."""
-    widest, cheapest, heir = WIDEST_SPACING * m.usual_distance, 0, 0
+    widest = WIDEST_SPACING * m.usual_distance
+    cheapest = 0
+    heir = 0
     for _ in range(N_TRIES):
         least = np.inf
         for k in range(BUDGET):
@@ -157,10 +160,13 @@ def _retire_prototype(m: Prototypes) -> int:
 def learn_prototypes(m: Prototypes, values: np.ndarray, whole: bool) -> None:
     """`values` is NaN where nothing is to be learned. Only a `whole` reading counts as a win."""
     has_room = m.n_inserted < BUDGET
-    if whole and (not m.n_inserted or m.nearest_distance > (not has_room) * INSERTION * m.usual_distance):
+    least_distance = 0.0 if has_room else INSERTION * m.usual_distance
+    if whole and (not m.n_inserted or m.nearest_distance > least_distance):
         k = m.n_inserted if has_room else _retire_prototype(m)
         m.n_inserted += 1
-        m.wins[k], m.spacing[k], m.born[k] = 1.0, m.nearest_distance, m.n_inserted
+        m.wins[k] = 1.0
+        m.spacing[k] = m.nearest_distance
+        m.born[k] = m.n_inserted
         for j in range(m.n_features):
             m.positions[j, k] = values[j]
     elif m.n_inserted:

@@ -38,8 +38,12 @@ YOUNG_CLASS = 32  # its 1st, 2nd, 4th... sample up to this brings a look too, si
 def _move(m: Islands, j: int, low: float, high: float) -> None:
     """Give the feature a range that has little to do with its last one."""
     span = m.ranges[j]
-    span.low, span.high, span.suspicion = low, high, 0.0
-    m.moved[j], m.n_moved, m.calm_turns[j] = True, m.n_moved + 1, 0
+    span.low = low
+    span.high = high
+    span.suspicion = 0.0
+    m.moved[j] = True
+    m.n_moved = m.n_moved + 1
+    m.calm_turns[j] = 0
     m.features[j].mean, m.width[j] = low + (high - low) / 2.0, 0.0  # so that even an equal width is set anew
     _rescale(m, j)
     level_relevance(m, j)
@@ -48,7 +52,9 @@ def _move(m: Islands, j: int, low: float, high: float) -> None:
 @rare
 def _review(m: Islands, j: int) -> None:
     """Adopt the range of the recent values if it is much narrower or lies elsewhere, and start a new one."""
-    span, recent, former = m.ranges[j], m.recent_ranges[j], m.former_ranges[j]
+    span = m.ranges[j]
+    recent = m.recent_ranges[j]
+    former = m.former_ranges[j]
     width, recent_width = span.high - span.low, recent.high - recent.low
     narrower = 0.0 < recent_width < width * (NARROWER if recent.count >= REVIEW else EARLY_NARROWER)
     elsewhere = recent_width > 0.0 and (recent.low > span.high or recent.high < span.low)
@@ -64,7 +70,9 @@ def _review(m: Islands, j: int) -> None:
 
 @kernel
 def _track_robustly(m: Islands, j: int, value: float) -> None:
-    span, recent, former = m.ranges[j], m.recent_ranges[j], m.former_ranges[j]
+    span = m.ranges[j]
+    recent = m.recent_ranges[j]
+    former = m.former_ranges[j]
     returning = former.low < value < former.high and value != m.last_sample[j]
     if returning and span.suspicion > LASTING and span.last_suspect == span.count - 1:
         _move(m, j, former.low, former.high)
@@ -95,7 +103,9 @@ def _rescale(m: Model, j: int) -> None:
         if scale > 0.0:
             m.sketch_is_current[j] = False
     if abs(width - m.width[j]) > slack * width or abs(scale - m.scale[j]) > slack * scale:
-        m.scale[j], m.anchor[j], m.width[j] = scale, span.low + width / 2.0, width
+        m.scale[j] = scale
+        m.anchor[j] = span.low + width / 2.0
+        m.width[j] = width
         m.searched = m.sketch_is_current[j] = False
     if varies and not feature.awake:
         wake_feature(m, j)
@@ -126,7 +136,8 @@ def _track_closely(m: Islands, j: int, value: float) -> None:
         span.lowest = span.highest = value
     width = span.high - span.low
     if feature.declared:
-        span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
+        span.lowest = min(span.lowest, value)
+        span.highest = max(span.highest, value)
         floor, ceiling = fences(span.low, span.high)
         m.trusted[j] = m.scaling != ROBUST or floor <= value <= ceiling
     elif m.scaling == ROBUST:
@@ -154,7 +165,8 @@ def _track_category(m: Model, j: int) -> None:
 @inlined
 def _note_calm(m: Islands, j: int) -> None:
     span, recent = m.ranges[j], m.recent_ranges[j]
-    m.calm_low[j], m.calm_high[j] = max(span.low, recent.low), min(span.high, recent.high)
+    m.calm_low[j] = max(span.low, recent.low)
+    m.calm_high[j] = min(span.high, recent.high)
     turns = min(REVIEW - recent.count, span.count - 2 * recent.count) - 1
     m.calm_turns[j] = turns if recent.count >= WARM_UP else 0
 
@@ -176,7 +188,9 @@ def _track_mean(m: Islands, j: int) -> None:
 @kernel
 def _track_feature(m: Islands, j: int) -> None:
     """For a present value that is not known to be calm."""
-    value, span, feature = m.sample[j], m.ranges[j], m.features[j]
+    value = m.sample[j]
+    span = m.ranges[j]
+    feature = m.features[j]
     robust = m.scaling == ROBUST and not (feature.declared or m.is_nominal[j])
     if robust:
         _note_calm(m, j)

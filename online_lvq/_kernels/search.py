@@ -97,7 +97,9 @@ def find_within(m: Model, reach: float) -> int:
 @kernel
 def _reach_of_closest(m: Model) -> float:
     """If n groups each have a prototype within some reach, so have the n nearest."""
-    rough, minima, even = m.rough_distances, m.minima, filled_wide(math.inf)
+    rough = m.rough_distances
+    minima = m.minima
+    even = filled_wide(math.inf)
     odd = even
     for k in range(0, m.n_prototypes, GROUPS):
         even = least(even, load_wide(rough, k))

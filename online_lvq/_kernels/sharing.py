@@ -57,9 +57,8 @@ def _variety(m: Sharing) -> float:
     shown = possible = 0.0
     for j in range(m.n_features):
         if m.separation[RAW, j]:
-            shown += min(
-                min(m.baseline[SPREAD, j] / m.view_deviation[RAW, j], 1.0) ** 2, m.separation[RAW, j]
-            )
+            spread = min(m.baseline[SPREAD, j] / m.view_deviation[RAW, j], 1.0)
+            shown += min(spread**2, m.separation[RAW, j])
             possible += m.separation[RAW, j]
     return shown / possible if possible else 0.0
 
@@ -84,10 +83,12 @@ def hold_shared_vote(m: Sharing) -> None:
     for view in range(m.n_views):
         measure_view(m, view)
     for label in range(m.n_classes):
-        everyone = everyone + m.probabilities[label]
-        n_labels = n_labels + m.view_labels[RAW, label]
+        everyone += m.probabilities[label]
+        n_labels += m.view_labels[RAW, label]
     m.variety = _variety(m) if m.view_sizes[RELATIVE] else 0.0
-    strength, top, likeliest = n_labels / (n_labels + CAUTION), -math.inf, 0
+    strength = n_labels / (n_labels + CAUTION)
+    top = -math.inf
+    likeliest = 0
     for label in range(m.n_classes):
         figures[RAW, label] = strength * VIEW_GAIN * _view_figure(m, RAW, label)
         figures[RELATIVE, label] = strength * VIEW_GAIN * _view_figure(m, RELATIVE, label) * m.variety

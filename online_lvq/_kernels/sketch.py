@@ -75,7 +75,8 @@ def search_sketch(m: Model) -> None:
     x, weight, sample, anchor, scale = m.sketched_sample, m.sketched_weight, m.sample, m.anchor, m.scale
     is_current, n_current = m.sketch_is_current, 0
     for j in range(n_padded(m)):
-        x[j], weight[j] = _sketched(sample[j], anchor[j], scale[j]), m.metric_weight[j]
+        x[j] = _sketched(sample[j], anchor[j], scale[j])
+        weight[j] = m.metric_weight[j]
         n_current += is_current[j]
     if n_current < m.n_features:
         _refresh_sketch(m)

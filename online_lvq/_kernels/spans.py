@@ -29,7 +29,8 @@ def _warm_up(span: Any, value: float) -> None:
     else:
         span.second_lowest = min(span.second_lowest, max(span.lowest, value))
         span.second_highest = max(span.second_highest, min(span.highest, value))
-        span.lowest, span.highest = min(span.lowest, value), max(span.highest, value)
+        span.lowest = min(span.lowest, value)
+        span.highest = max(span.highest, value)
     span.low, span.high = span.lowest, span.highest
     if span.second_lowest < span.second_highest:
         floor, ceiling = fences(span.second_lowest, span.second_highest)

@@ -54,10 +54,15 @@ def _descend(m: Model, k: int, rate: float) -> None:
 @kernel
 def _close_gap(m: Model, k: int, share: float) -> None:
     """Move by a share of the way to the sample. A push goes only so far."""
-    position, sample, trusted, anchor, width = m.positions[k], m.sample, m.trusted, m.anchor, m.width
+    position = m.positions[k]
+    sample = m.sample
+    trusted = m.trusted
+    anchor = m.anchor
+    width = m.width
     widths = BUDGET_PUSH_REACH if m.budget else PUSH_REACH
     for j in range(n_padded(m)):
-        old, reach = position[j], widths * width[j] if share < 0.0 else math.inf
+        old = position[j]
+        reach = widths * width[j] if share < 0.0 else math.inf
         floor = min(old, max(anchor[j] - reach, -LARGEST))
         ceiling = max(old, min(anchor[j] + reach, LARGEST))
         position[j] = min(max(old + share * trusted[j] * (sample[j] - old), floor), ceiling)

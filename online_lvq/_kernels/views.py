@@ -91,18 +91,23 @@ def _usual_for_the_hour(m: Views, track: int) -> float:
 def take_views(m: Views, track: int, value: float) -> None:
     """Fill `values`, `lengths` and `shares`."""
     clock = m.clocks[track]
-    age, ratio, weight = clock.n + 1.0, RATIO, 1.0
+    age = clock.n + 1.0
+    ratio = RATIO
+    weight = 1.0
     if clock.pace:
         slowest = min(SLOWEST_SECONDS / clock.pace, SLOWEST_SHARE * age)
         weight = _pause(m, track) / clock.pace
         if slowest > RATIO**SLOWEST:
             ratio = math.sqrt(math.sqrt(slowest))
-    length, m.held = 1.0, 1.0 - 1.0 / weight if weight > 1.0 else 0.0
+    length = 1.0
+    m.held = 1.0 - 1.0 / weight if weight > 1.0 else 0.0
     for scale in range(N_SCALES):
-        m.lengths[track, scale], m.shares[scale] = length, weight / (weight + min(length, age) - 1.0)
+        m.lengths[track, scale] = length
+        m.shares[scale] = weight / (weight + min(length, age) - 1.0)
         length *= ratio
     gap = value - _usual_for_the_hour(m, track) if m.time == m.time and clock.timed_days >= 1 else 0.0
-    m.values[LEVEL], m.values[DAILY] = value, gap if gap == gap else 0.0
+    m.values[LEVEL] = value
+    m.values[DAILY] = gap if gap == gap else 0.0
     m.values[ROUGHNESS] = abs(value - m.trends[track].latest)
     m.values[SWING] = abs(value - m.means[track, place(LEVEL, SLOWEST)])
 

@@ -54,9 +54,10 @@ class Vote(*(expert.fields for expert in EXPERTS), Sharing, Priors, Runs):  # ty
 @summing
 def _abruptness(m: Vote) -> float:
     """From -1 to 1: how far the sample lies from the last one learned, and 0 at the typical distance."""
-    sample, last, scale, trusted, squares = m.sample, m.last_sample, m.scale, m.present, 0.0
+    sample, last, scale, present = m.sample, m.last_sample, m.scale, m.present
+    squares = 0.0
     for j in range(n_padded(m)):
-        gap = min(abs(sample[j] - last[j]), 1.0 if m.is_nominal[j] else math.inf) * scale[j] * trusted[j]
+        gap = min(abs(sample[j] - last[j]), 1.0 if m.is_nominal[j] else math.inf) * scale[j] * present[j]
         squares += min(gap * gap, 1.0)
     m.stride = math.sqrt(squares) + TINY
     return (m.stride - m.typical_stride) / (m.stride + m.typical_stride)
@@ -118,7 +119,9 @@ def _refresh_frame(m: Vote) -> None:
 @rare
 def restart_experts(m: Vote, j: int) -> None:
     """After the feature's range has moved. Only the centres still say something, until the next samples."""
-    m.deviation[j], m.frame_scale[j], m.next_refresh = FRESH_DEVIATION * m.width[j], 0.0, 0
+    m.deviation[j] = FRESH_DEVIATION * m.width[j]
+    m.frame_scale[j] = 0.0
+    m.next_refresh = 0
     additive.restart_bins(m, j)
     for label in range(m.n_classes):
         m.centre_counts[label, j] = min(m.centre_counts[label, j], 1.0)

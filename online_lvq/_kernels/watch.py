@@ -63,7 +63,9 @@ def watch_errors(m: Watch, label: int, weight: float, wrong: bool) -> None:
         i = m.n_recorded
         for j in range(m.n_features):
             m.recorded[i, j] = m.sample[j] if m.present[j] else UNRECORDED
-        m.recorded_labels[i], m.recorded_weights[i], m.recorded_errors[i] = label, weight, wrong
+        m.recorded_labels[i] = label
+        m.recorded_weights[i] = weight
+        m.recorded_errors[i] = wrong
         m.n_recorded += 1
         if m.n_recorded == m.review_at and not _is_lasting(m):
             m.review_at = m.n_recorded = 0

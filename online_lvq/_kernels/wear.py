@@ -65,7 +65,8 @@ def _set_anchor(m: Wear, track: int) -> None:
     wear.direction, wear.origin = 0, m.means[track, place(LEVEL, SLOWEST)]
     wear.n_left, wear.left_at = m.clocks[track].n, m.time
     for side in range(2):
-        m.anchors[track, side], m.reported[track, side] = m.records[track, cell_of(LEVEL, SCALE, side)], NONE
+        m.anchors[track, side] = m.records[track, cell_of(LEVEL, SCALE, side)]
+        m.reported[track, side] = NONE
 
 
 @inlined
@@ -94,7 +95,9 @@ def learn_wear(m: Wear, track: int, taught: bool) -> None:
         side = HIGH if level > wear.origin else LOW
         m.reported[track, side] = max(signed(level, side), m.records[track, cell_of(LEVEL, SCALE, side)])
         if wear.direction != 1 - 2 * side:
-            wear.direction, wear.onset, wear.furthest = 1 - 2 * side, abs(level - wear.origin), NONE
+            wear.direction = 1 - 2 * side
+            wear.onset = abs(level - wear.origin)
+            wear.furthest = NONE
     if wear.direction and not m.standings[track].broken:
         vouch(m, track, EVERY_CELL, FIRST_SLOW)  # its slow means would only say the same again
         distance = wear.direction * (slowest - wear.origin)

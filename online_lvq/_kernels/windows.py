@@ -108,7 +108,10 @@ def _bridge_gaps(values: np.ndarray, n: int) -> int:
 
 @kernel
 def _describe_channel(m: Windows, j: int, first: int) -> None:
-    n, values, ring, row = m.window, m.centred[j], m.readings[j], m.described[m.n_described]
+    n = m.window
+    values = m.centred[j]
+    ring = m.readings[j]
+    row = m.described[m.n_described]
     older, head = n - m.head, m.head
     for i in range(older):
         values[i] = ring[np.uint64(head + i)]
@@ -128,7 +131,9 @@ def _describe_channel(m: Windows, j: int, first: int) -> None:
     # A channel that has never varied gives no floor, and so no spread and no bands.
     floor = FLOOR * FLOOR * math.exp(m.usual_log_power[j]) if usable and m.n_lively[j] else np.nan
     m.floors[m.n_described, j] = floor
-    row[first + LEVEL], row[first + LOWEST], row[first + HIGHEST] = level, lowest, highest
+    row[first + LEVEL] = level
+    row[first + LOWEST] = lowest
+    row[first + HIGHEST] = highest
     row[first + SPREAD], row[first + SLOPE] = DECIBELS * math.log(power + floor), dot(values, m.ramp, n)
     for statistic in range(0 if usable else FIRST_BAND):
         row[first + statistic] = np.nan
@@ -161,7 +166,8 @@ def describe(m: Windows) -> None:
             size = math.sqrt(m.powers[j]) * math.sqrt(m.powers[other]) * m.window
             m.described[i, column] = dot(m.centred[j], m.centred[other], m.window) / size if size else np.nan
             column += 1
-    m.end_wholes[i, 0], m.end_fractions[i, 0] = m.wholes[m.head], m.fractions[m.head]
+    m.end_wholes[i, 0] = m.wholes[m.head]
+    m.end_fractions[i, 0] = m.fractions[m.head]
     m.end_wholes[i, 1], m.end_fractions[i, 1] = m.wholes[_newest(m)], m.fractions[_newest(m)]
     m.n_described += 1
 

@@ -59,7 +59,8 @@ def learn_interval(state: State, rows: Rows, label: Hashable) -> None:
     """Rows of one class that are near copies. The vote is judged on them all before any is learned."""
     training = _prepare(state, rows, Targets([label], np.zeros(rows.n, np.int64)), np.ones(rows.n))
     state.interval_length = rows.n
-    for state.stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
+    for stage in (JUDGING, JUDGED) if rows.n > 1 else (WHOLE,):
+        state.stage = stage
         learn_rows(state, rows, training)
     state.stage, state.interval_length = WHOLE, 0
 

@@ -44,14 +44,18 @@ def _review(state: State) -> None:
             challenger.watching, challenger.lr, challenger.n_watched = True, state.lr, 0
             state.become(challenger)
             return
-    going_on = n < LAST_REVIEW
-    state.review_at, state.n_recorded = 2 * n * going_on, n * going_on
+    if n < LAST_REVIEW:
+        state.review_at = 2 * n
+    else:
+        state.review_at = state.n_recorded = 0
 
 
 def _has_won(errors: NDArray[Any], rivals_errors: NDArray[Any], labels: NDArray[Any]) -> bool:
     """Judged from where it lay furthest behind. It has to beat guessing too, or noise could wipe a model."""
     start = np.cumsum(np.r_[0.0, rivals_errors - errors - HANDICAP]).argmin()
-    errors, rivals_errors, labels = errors[start:], rivals_errors[start:], labels[start:]
+    errors = errors[start:]
+    rivals_errors = rivals_errors[start:]
+    labels = labels[start:]
     guessing = labels != np.bincount(labels, minlength=1).argmax()
     return _lead(errors, rivals_errors) > LEAD and _lead(errors, guessing) > LEAD_OVER_GUESSING
 
@@ -69,7 +73,8 @@ def _relearn(challenger: State, state: State) -> np.ndarray:
     challenger.make_room()
     recorded = zip(samples, state.recorded_labels.tolist(), state.recorded_weights.tolist(), strict=False)
     incoming = challenger.incoming[: state.n_features]
-    for incoming[:], label, weight in recorded:
+    for sample, label, weight in recorded:
+        incoming[:] = sample
         errors.append(take(challenger.address, None, None, None, FILLED) != label)
         if take(challenger.address, None, label, weight, FILLED) == entries.MAINTENANCE_DUE:
             challenger.make_room()

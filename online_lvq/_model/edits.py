@@ -100,7 +100,8 @@ def _start_experts(state: State, old: State) -> None:
     """An expert that is switched on gets its first weight. Its scores are level until it learns."""
     first = 0
     for expert in vote.EXPERTS:
-        own = slice(first, first := first + len(expert.first_weights))
+        own = slice(first, first + len(expert.first_weights))
+        first = own.stop
         if state.settings.get(expert.name) and not old.settings[expert.name]:
             state.vote_weights[:, own] = state.vote_squares[:, own] = 0.0
             state.vote_weights[vote.USUAL, own] = expert.first_weights

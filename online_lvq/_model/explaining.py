@@ -49,7 +49,8 @@ def explain(state: State, x: Any) -> Explanation:
 def features_behind(state: State, x: Any, label: Any, most: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """The values that speak most for the class, and those of the nearest prototype of its likeliest rival."""
     _answer(state, x)
-    second = _runner_up(state, first := state.class_indices[label])
+    first = state.class_indices[label]
+    second = _runner_up(state, first)
     if second == NOBODY or not (state.informative and state.probabilities[first]):
         return {}, {}
     if (strengths := _weigh(state, first, second)[1]) is None:
@@ -117,7 +118,8 @@ def _weigh(state: State, first: int, second: int) -> tuple[dict[str, float], Any
         weights, row = state.gates @ state.vote_weights, 0
         by_figure = weights * (state.figures[:, first] - state.figures[:, second])
         for expert in vote.EXPERTS:
-            rows = slice(row, row := row + len(expert.first_weights))
+            rows = slice(row, row + len(expert.first_weights))
+            row = rows.stop
             if state.settings.get(expert.name, True):
                 evidence[expert.name] = float(by_figure[rows].sum())
             if state.settings.get(expert.name):
@@ -156,7 +158,9 @@ def _weigh_shared(
 def _view_terms(state: State, view: int, label: int) -> Floats:
     """Each feature's part of the squared distance to the class's centre."""
     gap = (state.view_sample[view] - state.standard_centres[view, label]) * state.view_near[view]
-    below, diagonal, n = state.whitening[view], state.view_precision[view], state.whitening.shape[1]
+    below = state.whitening[view]
+    diagonal = state.view_precision[view]
+    n = state.whitening.shape[1]
     white = diagonal * gap
     white[:n] += below @ gap[:n]
     pull = diagonal * white

@@ -35,7 +35,8 @@ def memory(engine: PrototypeEngine) -> Any:
 def from_frame(frame: bytes) -> PrototypeEngine:
     """An empty engine, for `refill`."""
     kind, settings, room, axes, names, categories, vocabularies = pickle.loads(frame)
-    engine = PrototypeEngine(kind, state := State(settings))
+    state = State(settings)
+    engine = PrototypeEngine(kind, state)
     state.allocate(dict(axes))
     state.room, state.names, state.categories, state.vocabularies = room, names, categories, vocabularies
     state.use_columns({name: column for column, name in enumerate(names)})
@@ -48,7 +49,8 @@ def refill(engine: PrototypeEngine, image: Image) -> None:
     state, labels = engine.state, image.labels
     state.header.data.cast("B")[: len(image.numbers)] = image.numbers
     state.class_labels, state.class_indices = labels, {label: i for i, label in enumerate(labels)}
-    state.block.bytes[len(state.block.lasting) :] = state.searched = False
+    state.block.bytes[len(state.block.lasting) :] = 0  # the working space
+    state.searched = False
     state.locked, state.given_baseline = NO_GIL, None
     state.link_names()
 

@@ -34,7 +34,8 @@ def geometry(state: State) -> Geometry:
     else:
         omega = state.omega[:, :, :n].reshape(-1, n) if n else np.empty((0, 0))
     numeric = np.flatnonzero(~state.nominal[:n])
-    positions, ranges = state.positions[: state.n_prototypes, numeric], state.ranges[numeric]
+    positions = state.positions[: state.n_prototypes, numeric]
+    ranges = state.ranges[numeric]
     taught = state.classes["samples"][: state.n_classes].tolist()
     names = [state.names[j] for j in numeric]
     stretch = (omega * state.scale[:n])[..., numeric]

@@ -37,9 +37,9 @@ NO_TRAINING = Training(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 def _blank_results(state: State, n_rows: int, predict: bool, probabilities: bool, learn: bool) -> Results:
     return Results(
-        np.empty(n_rows * predict, np.int64),
-        np.empty((n_rows * probabilities, state.n_classes)),
-        np.full(n_rows * learn, np.nan),
+        np.empty(n_rows if predict else 0, np.int64),
+        np.empty((n_rows if probabilities else 0, state.n_classes)),
+        np.full(n_rows if learn else 0, np.nan),
     )
 
 

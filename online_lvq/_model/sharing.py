@@ -53,7 +53,8 @@ def solve(state: State) -> None:
 
 def typical_samples(state: State) -> tuple[NDArray[np.float64], list[int]]:
     """The kept samples, and the prototypes of each class that has none, with their classes."""
-    kept, kept_labels = state.kept[: state.n_kept], state.kept_labels[: state.n_kept]
+    kept = state.kept[: state.n_kept]
+    kept_labels = state.kept_labels[: state.n_kept]
     values = np.where((kept == GAP) | (state.kept_unit == 0), np.nan, kept)
     others = np.flatnonzero(~np.isin(state.labels[: state.n_prototypes], kept_labels))
     rows = np.vstack([state.kept_origin + values * state.kept_unit, state.positions[others]])

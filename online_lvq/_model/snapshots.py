@@ -42,9 +42,8 @@ def snapshot(state: State) -> Part:
 
 def restored(settings: Settings, part: Part, *, trusted: bool = False) -> State:
     """A number, table or field that the part lacks is 0, and so is the rest of a table that has grown."""
-    part = dataclasses.replace(
-        part, arrays={name: a for name, a in part.arrays.items() if name not in _RETIRED}
-    )
+    current = {name: array for name, array in part.arrays.items() if name not in _RETIRED}
+    part = dataclasses.replace(part, arrays=current)
     names, labels = part.values["features"], part.values["labels"]
     codes = dict(zip(part.values.get("categories", []), itertools.count(FIRST_CATEGORY)))
     counts = [part.values.get(name, 0) for name in ("n_prototypes", "n_kept", "n_recorded", "n_views")]
@@ -117,7 +116,8 @@ def _check_contents(state: State) -> None:
     distinct = (len(state.columns), len(state.class_indices)) == (state.n_features, state.n_classes)
     require(distinct, "a name or label repeats")
     require(state.is_declared.sum() == state.n_declared_classes, "a declared class is lacking")
-    classes, histories = state.classes[: state.n_classes], state.histories[: state.n_prototypes]
+    classes = state.classes[: state.n_classes]
+    histories = state.histories[: state.n_prototypes]
     labels = state.labels[: state.n_prototypes]
     require((labels < state.n_classes).all(), "a prototype has an unknown class")
     counts = np.bincount(labels, minlength=state.n_classes)

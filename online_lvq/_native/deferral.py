@@ -23,7 +23,7 @@ def declared_types(function: Any) -> list[Any]:
 def defer(function: F) -> F:
     """Callers find its address under a symbol, since code in the disk cache cannot hold one."""
     symbol = f"{function.__module__}.{function.__name__}"
-    (result, *numbers) = declared_types(function)
+    result, *numbers = declared_types(function)
     _addresses[function] = ctypes.c_void_p()
     llvm.add_symbol(symbol, ctypes.addressof(_addresses[function]))
 

@@ -78,13 +78,15 @@ class Broker:
     def describe(self) -> dict[str, Any]:
         """For the console."""
         host, port, _, username, _, tls = self._address
-        login = ["-u", username, "-P", "PASSWORD"] * bool(username) + ["--cafile", "CA.pem"] * bool(tls)
+        login = ["-u", username, "-P", "PASSWORD"] if username else []
+        if tls:
+            login += ["--cafile", "CA.pem"]
         first = ["-t", "sensors/pump-1/reading", "-m", '{"x": {"flow": 31.5, "celsius": 48.2}}']
         return {
             "broker": f"{host}:{port}",
             "connected": self.is_connected,
             "topics": self._topics.filters,
-            "example": shlex.join(["mosquitto_pub", "-h", host, "-p", str(port), *map(str, login), *first]),
+            "example": shlex.join(["mosquitto_pub", "-h", host, "-p", str(port), *login, *first]),
         }
 
     def receive(self) -> None:
@@ -241,7 +243,8 @@ class Broker:
 def _retains(address: Address) -> bool | None:
     """None if the broker does not say. In MQTT 3.1.1 it can only hang up, so this asks in MQTT 5."""
     answers: list[bool] = []
-    version, client_id = _mqtt.CallbackAPIVersion.VERSION2, f"{address.client_id}-probe"
+    version = _mqtt.CallbackAPIVersion.VERSION2
+    client_id = f"{address.client_id}-probe"
     client = _mqtt.Client(version, client_id, protocol=_mqtt.MQTTv5, reconnect_on_failure=False)
     client.username_pw_set(address.username, address.password)
     if address.tls is not None:

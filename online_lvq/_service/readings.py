@@ -95,5 +95,5 @@ class Readings:
 
     def warn_if_queued(self, message: str) -> None:
         if self._is_queued and not self._has_warned:
-            log.warning("%s; only a device's own time would be exact", message)
+            log.warning("%s; only a machine's own time would be exact", message)
             self._has_warned = True

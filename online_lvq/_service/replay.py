@@ -24,6 +24,11 @@ def _ignore(*_: Any) -> None:
     """Nobody listens."""
 
 
+def check_key_count(n_keys: int) -> None:
+    if n_keys > MOST_KEYS:
+        raise ValueError(f"--key has more than {MOST_KEYS:,} values; is it a measurement or a row's id?")
+
+
 class Replay:
     """A row comes as a device's message, whose `fields` are judged, or else in the service's form."""
 
@@ -60,8 +65,7 @@ class Replay:
         when = batch.timing[WHEN].tolist()
         keys = [self.lone_key] * batch.n if column is None else column.tolist()
         self._keys.update(keys)
-        if len(self._keys) > MOST_KEYS:
-            raise ValueError(f"--key has more than {MOST_KEYS:,} values; is it a measurement or a row's id?")
+        check_key_count(len(self._keys))
         batch = batch._replace(columns={n: c for n, c in batch.columns.items() if c is not column})
         if self.host.traits(keys[0]).window is not None:
             for key, rows in _by_key(keys, batch):

@@ -131,7 +131,9 @@ class Service:
         return before or []
 
     def _take_batch(self) -> None:
-        broker, turns, durable = self._broker, Turns(), False
+        broker = self._broker
+        turns = Turns()
+        durable = False
         for message in broker.inbox:
             route = self._route(message)
             if turns.admits(message, route.key if route else "", held_up=broker.is_behind) and route:

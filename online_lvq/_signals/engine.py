@@ -137,7 +137,9 @@ class SignalEngine(Engine):
             return []
         first = when.at(0) if len(when.wholes) else self.state.n_readings
         self._admit(() if self.passing else rows.names, when.kind, first)
-        ring, done, windows = self.state, 0, []
+        ring = self.state
+        done = 0
+        windows = []
         if self.passing:
             for i in range(rows.n):
                 self._reading = rows.as_dict(i)

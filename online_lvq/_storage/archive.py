@@ -39,9 +39,8 @@ def unpack(file: IO[bytes], objects: list[Any] | None = None) -> Part:
         require(members.pop(_SUMS) == _checksums(members), "its checksum does not match")
         if manifest["version"] == 1:
             return format1.read(manifest, members[_TABLES], objects)
-        require(
-            manifest["version"] in (2, VERSION), "its version is unknown"
-        )  # only a detector's tables differ
+        # Between these two versions, only a detector's tables differ.
+        require(manifest["version"] in (2, VERSION), "its version is unknown")
         return format2.read(manifest["model"], members[_TABLES], objects)
 
 

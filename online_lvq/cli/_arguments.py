@@ -104,8 +104,8 @@ def _add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
         help="the labels: a name, or a position (1 is first, -1 last)",
     )
     _add_feature_flags(parser)
-    add("--key", metavar="COLUMN", help="the device of each row, in a file of many")
-    add("--shared", action="store_true", help="let those devices share one model")
+    add("--key", metavar="COLUMN", help="the machine of each row, in a file of many")
+    add("--shared", action="store_true", help="let those machines share one model")
     add("--delay", type=_count, default=0, metavar="ROWS", help="reveal each label only this many rows later")
     add("--classifier", choices=["glvq", "lmlvq"], default="glvq", help="(default: glvq)")
     add("--textbook", action="store_true", help="start from the published algorithm's settings")
@@ -135,7 +135,7 @@ def _add_detection_flags(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--sensitivity",
-        type=float,
+        type=_factor,
         default=1.0,
         metavar="FACTOR",
         help="higher gives more alarms (default: 1)",
@@ -157,7 +157,7 @@ def _add_export_flags(parser: argparse.ArgumentParser) -> None:
         type=_positive,
         default=USUAL_PROTOTYPES,
         metavar="N",
-        help=f"the budget on the device (default: {USUAL_PROTOTYPES})",
+        help=f"the budget on the chip (default: {USUAL_PROTOTYPES})",
     )
 
 
@@ -186,13 +186,13 @@ def _add_feature_flags(parser: argparse.ArgumentParser) -> None:
 def _add_service_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--database", type=Path, default="fleet.db", metavar="FILE", help="(default: fleet.db)")
-    add("--template", type=Path, metavar="MODEL", help="a saved model from which each new key starts")
+    add("--template", type=Path, metavar="MODEL", help="a saved model from which each new machine starts")
     add("--shared", action="store_true", help="let like machines share a model, and keep their history")
     add("--history-mb", type=_positive, metavar="N", help="keep this much history (with --shared: 1000)")
     add(
         "--detect",
         action=argparse.BooleanOptionalAction,
-        help="give each sensor a detector, and keep its history (default: only after a replay)",
+        help="give each machine a detector, and keep its history (default: only after a replay)",
     )
     add("--sensitivity", type=_factor, metavar="FACTOR", help="of the detectors (default: 1)")
     _add_normal_flag(add)
@@ -202,7 +202,7 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN",
         help="also read these topics, such as 'tele/{key}/SENSOR'; may be repeated",
     )
-    many("--time", metavar="FIELD", help="holds the device's time there (default: the time of arrival)")
+    many("--time", metavar="FIELD", help="holds the machine's time there (default: the time of arrival)")
     _add_ignore_flag(add)
     many("--keep", metavar="FIELD", help="watch a field, whatever it looks like")
     add(
@@ -210,7 +210,7 @@ def _add_service_flags(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="homeassistant",
         metavar="PREFIX",
-        help="show each key in Home Assistant",
+        help="show each machine in Home Assistant",
     )
     add("--max-loaded", type=_positive, default=1024, metavar="N", help="models held in RAM (default: 1024)")
     add("--max-keys", type=_positive, default=100_000, metavar="N", help="(default: 100000)")

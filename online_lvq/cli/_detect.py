@@ -59,7 +59,8 @@ def detect(options: Namespace) -> None:
         )
         announce_compilation()
         for batch in itertools.chain([first], batches):
-            kept += [batch] * bool(options.plot)
+            if options.plot:
+                kept.append(batch)
             watch.play(recording.timed(batch))
         concerns = watch.finish()
         roles = fleet.stats(LONE_KEY).fields if LONE_KEY in fleet else {}

@@ -104,7 +104,7 @@ def evaluate(options: Namespace) -> None:
 def _check_flags(options: Namespace) -> None:
     """Fail before the work, not after it."""
     if options.shared and not options.key:
-        raise ValueError("--shared needs --key, the column that names each row's device")
+        raise ValueError("--shared needs --key, the column that names each row's machine")
     if options.key and (options.plot or options.compare or (options.save and not options.shared)):
         raise ValueError("--key cannot go with --plot or --compare, and goes with --save only if --shared")
     check_outputs(options, save=options.save, plot=options.plot)
@@ -172,9 +172,7 @@ def _show_scores(scores: dict[str, Any], *, skewed: bool) -> None:
 
 def _show_keys(report: dict[str, Any]) -> None:
     score = percent(report["withheld"])
-    print(
-        f"\nWithheld: a device whose labels the fleet never saw gets {score}. Expect that of a new machine.\n"
-    )
+    print(f"\nWithheld: a machine whose labels the fleet never saw gets {score}. Expect that of a new one.\n")
     rows = [
         [k["key"], f"{k['samples']:,}", percent(k["accuracy"]), percent(k["withheld"])]
         for k in report["keys"]

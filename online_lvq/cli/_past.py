@@ -137,7 +137,8 @@ class Past:
         if n or self._replay.has_readings(lesson):
             self._met.add(entry)
             self._taught_at.setdefault(entry.label, entry.end)
-        record, done = [entry.start, entry.end, entry.label], self._done[lesson.key]
+        record = [entry.start, entry.end, entry.label]
+        done = self._done[lesson.key]
         if entry in self._met and entry.end <= self._latest[lesson.key] and record not in done:
             done.append(record)
 

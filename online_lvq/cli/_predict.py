@@ -67,13 +67,9 @@ def predict(options: Namespace) -> None:
             for batch in log or with_slow_channels_held(columns.batches(), None, windows=False)
         )
         if log and options.events:
-            header = [
-                "start",
-                "end",
-                "prediction",
-                "confidence",
-                *["start_time", "end_time"] * bool(log.clock),
-            ]
+            header = ["start", "end", "prediction", "confidence"]
+            if log.clock:
+                header += ["start_time", "end_time"]
             _write(header, _events(model, batches, log.clock), lines=options.json)
         else:
             answers = _window_answers(model, batches) if is_signal else _answers(engine, batches)

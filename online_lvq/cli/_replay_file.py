@@ -17,7 +17,7 @@ from online_lvq._ingest.tables.table import Table, find_column, names_a_key
 from online_lvq._ingest.times.log import Log
 from online_lvq._inputs.times import MICROSECONDS
 from online_lvq._service.recording import LAST_DATE, UNSET, WHEN, Recording, from_local
-from online_lvq._service.replay import MOST_KEYS
+from online_lvq._service.replay import check_key_count
 from online_lvq._signals.clock import DAY
 
 
@@ -91,8 +91,7 @@ class ReplayFile:
             key = self._options.machine if key is None else key
             own = batch.timing[WHEN][rows]
             self.spans[key] = self.spans.get(key, [own.item(0)])[0], own.item(-1)
-        if len(self.spans) > MOST_KEYS:
-            raise ValueError(f"--key has more than {MOST_KEYS:,} values; is it a measurement or a row's id?")
+        check_key_count(len(self.spans))
         pickle.dump(batch, self._spool)
         self.n, self._n_batches = self.n + batch.n, self._n_batches + 1
 

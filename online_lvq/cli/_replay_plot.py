@@ -37,7 +37,8 @@ def draw(tracks: dict[str, Track], recording: Recording, report: dict[str, Any],
             ax.barh([row + low for row in rows], widths, high - low, starts, **style)
     ax.set_yticks(range(len(keys)), [printable(key)[:40] for key in keys], parse_math=False)
     ax.set_ylim(len(keys) - 0.5, -0.5)
-    ax.set_title(f"The {len(keys)} machines with the most alarms and faults" * (len(keys) < len(tracks)))
+    if len(keys) < len(tracks):
+        ax.set_title(f"The {len(keys)} machines with the most alarms and faults")
     if ax.containers:
         above.legend(loc="outside upper center", ncols=len(BANDS), frameon=False)
     _draw_trials(below, report)
@@ -57,13 +58,14 @@ def _spans(track: Track) -> dict[str, list[Any]]:
 
 def _draw_trials(figure: Any, report: dict[str, Any]) -> None:
     trials = report["sensitivities"]
-    rate = "false_alarms" if report["false_alarms_per_month"] is None else "false_alarms_per_month"
-    panels = {rate: ("False alarms" + " for each machine-month" * (rate != "false_alarms"), "tab:red")}
+    if report["false_alarms_per_month"] is None:
+        panels = {"false_alarms": ("False alarms", "tab:red")}
+    else:
+        panels = {"false_alarms_per_month": ("False alarms for each machine-month", "tab:red")}
     if report["faults"]:
         panels |= {"caught": (f"Faults caught, of {report['faults']:,}", "tab:green")}
-    for ax, (name, (title, colour)) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
+    (axes,) = figure.subplots(1, len(panels), squeeze=False)
+    for ax, (name, (title, colour)) in zip(axes, panels.items(), strict=True):
         bars = ax.barh(
             [f"{each['sensitivity']:g}" for each in trials],
             [each[name] or 0 for each in trials],

@@ -1,6 +1,5 @@
 """What `replay` reports."""
 
-import re
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,7 +8,7 @@ from typing import Any
 from online_lvq._ingest.notices import flag
 from online_lvq._service.recording import Recording
 from online_lvq._signals.clock import DAY
-from online_lvq._text import printable
+from online_lvq._text import count, natural_order, printable
 from online_lvq.cli._output import percent, print_table
 from online_lvq.cli._tally import Counts, Fault, Track, total
 
@@ -22,7 +21,8 @@ def report_of(
 ) -> dict[str, Any]:
     counts = {key: track.counts() for key, track in tracks.items()}
     unit = recording.per_second
-    machines = [_machine(key, tracks[key], counts[key], recording) for key in sorted(tracks, key=_naturally)]
+    keys = sorted(tracks, key=natural_order)
+    machines = [_machine(key, tracks[key], counts[key], recording) for key in keys]
     summed = {name: sum(each[name] for each in machines) for name in ("readings", *NAMING, "drift", "silent")}
     trials = {sensitivity: total([*counts.values()])}
     trials |= {each: total([track.counts(i) for track in tracks.values()]) for i, each in enumerate(others)}
@@ -33,10 +33,6 @@ def report_of(
         "sensitivities": [{"sensitivity": each} | _figures(trials[each], unit) for each in sorted(trials)],
         "machines": machines,
     }
-
-
-def _naturally(key: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(30), key)
 
 
 def _figures(counts: Counts, per_second: float | None) -> dict[str, Any]:
@@ -95,32 +91,26 @@ def _fault(fault: Fault, track: Track, recording: Recording) -> dict[str, Any]:
 
 def show(report: dict[str, Any], options: Namespace) -> None:
     machines, has_log = report["machines"], options.labels is not None
-    print(f"Replayed {report['readings']:,} readings of {_counted(len(machines), 'machine')}.", end=" ")
+    print(f"Replayed {report['readings']:,} readings of {count(len(machines), 'machine')}.", end=" ")
     print(
         "A false alarm is one that is near no fault in the log."
         if has_log
         else "With no log, every alarm counts as false."
     )
     if report["readings"]:
-        rows = [[each["key"], *_cells(each)] for each in machines] + [["In all", *_cells(report)]] * (
-            len(machines) > 1
-        )
+        rows = [[each["key"], *_cells(each)] for each in machines]
+        if len(machines) > 1:
+            rows.append(["In all", *_cells(report)])
         _show_table("Machine", rows, has_log)
         _show_faults(report)
         if report["drift"] or report["silent"]:
-            wear, silent = _counted(report["drift"], "warning"), report["silent"]
+            wear, silent = count(report["drift"], "warning"), report["silent"]
             print(f"\nBeside the alarms: {wear} of slow wear, and {silent:,} of a channel that stopped.")
-        _show_table(
-            "Sensitivity",
-            [[f"{each['sensitivity']:g}", *_cells(each)] for each in report["sensitivities"]],
-            has_log,
-        )
+        trials = [[f"{each['sensitivity']:g}", *_cells(each)] for each in report["sensitivities"]]
+        _show_table("Sensitivity", trials, has_log)
     if options.database:
-        print(
-            printable(f"To go live: online-lvq serve {flag('database', str(options.database))}").join(
-                ["\n", ""]
-            )
-        )
+        print()
+        print(printable(f"To go live: online-lvq serve {flag('database', str(options.database))}"))
     print(end="", flush=True)
 
 
@@ -150,15 +140,8 @@ def _show_faults(report: dict[str, Any]) -> None:
             if fault["drift_delay"] is not None:
                 outcome += f"; wear {_lateness(fault['drift_delay'], is_timed)}"
             start = f"{start:%Y-%m-%d %H:%M %Z}".strip() if isinstance(start, datetime) else start
-            rows.append(
-                [
-                    machine["key"],
-                    start,
-                    fault["label"],
-                    outcome,
-                    "-" if fault["name"] is None else fault["name"],
-                ]
-            )
+            name = "-" if fault["name"] is None else fault["name"]
+            rows.append([machine["key"], start, fault["label"], outcome, name])
     if rows:
         print()
         print_table([["Machine", "Start", "Fault", "Alarm", "Its name"], *rows])
@@ -172,7 +155,3 @@ def _lateness(delay: float, in_seconds: bool) -> str:
     units = ((DAY, " days"), (3600, " h"), (60, " min"), (0, " s")) if in_seconds else ((0, ""),)
     size, unit = next((size or 1, unit) for size, unit in units if abs(delay) >= 2 * size)
     return f"{abs(delay) / size:,.0f}{unit} {'late' if delay > 0 else 'early'}"
-
-
-def _counted(n: int, thing: str) -> str:
-    return f"{n:,} {thing}{'s' * (n != 1)}"

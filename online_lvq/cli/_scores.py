@@ -4,6 +4,7 @@ A run is a series of turns. In each, a row may be asked about, and then may be t
 hold the label's code for each turn, or NOBODY.
 """
 
+import math
 from collections import Counter
 from statistics import fmean
 from typing import Any
@@ -93,15 +94,12 @@ class Peer(Scores):
 
     def play(self, batch: Batch, asked: Codes, taught: Codes) -> None:
         predicted, chances = np.full(batch.n, NOBODY), np.zeros(batch.n)
-        for i, (x, question, label) in enumerate(
-            zip(batch.dicts(), asked.tolist(), taught.tolist(), strict=True)
-        ):
+        turns = zip(batch.dicts(), asked.tolist(), taught.tolist(), strict=True)
+        for i, (x, question, label) in enumerate(turns):
             if question != NOBODY:
                 answer = self._model.predict_proba_one(x)
-                predicted[i], chances[i] = (
-                    max(answer, key=answer.get, default=NOBODY),
-                    answer.get(question, 0.0),
-                )
+                predicted[i] = max(answer, key=answer.get, default=NOBODY)
+                chances[i] = answer.get(question, 0.0)
             if label != NOBODY:
                 self._model.learn_one(x, label)
         self.add(asked, predicted, chances)
@@ -127,6 +125,5 @@ class Curve:
 
     @property
     def means(self) -> list[float]:
-        return (self._sums / np.where(self._counts, self._counts, np.nan))[
-            : -(-self._length // self.stretch)
-        ].tolist()
+        means = self._sums / np.where(self._counts, self._counts, np.nan)
+        return means[: math.ceil(self._length / self.stretch)].tolist()

@@ -20,7 +20,7 @@ from online_lvq.fleet._host import Host
 
 
 def serve(options: Namespace) -> None:
-    """Answer and learn sensors' messages from an MQTT broker."""
+    """Answer and learn machines' messages from an MQTT broker."""
     from online_lvq._service import broker, logs, metrics, service  # these need the extra
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

@@ -67,17 +67,16 @@ class Track:
             return
         if not self.watched or seen.n_breaks != self._n_breaks:
             self.break_off()
-            self._n_breaks, self._twins = (
-                seen.n_breaks,
-                self._twins or [(Timeline(), []) for _ in seen.other_scores],
-            )
+            self._n_breaks = seen.n_breaks
+            self._twins = self._twins or [(Timeline(), []) for _ in seen.other_scores]
             self.watched.append([seen.end, seen.end])
-        self.n_scored, self.watched[-1][1] = self.n_scored + 1, seen.end
+        self.n_scored += 1
+        self.watched[-1][1] = seen.end
         for (timeline, alarms), score in zip(self._twins, seen.other_scores, strict=True):
-            if (score > 1 or timeline.anomaly) and (
-                ended := timeline.see_score((seen.start, seen.end), score)
-            ):
-                alarms.append(Alarm(ended.start, ended.end))
+            if score > 1 or timeline.anomaly:
+                ended = timeline.see_score((seen.start, seen.end), score)
+                if ended:
+                    alarms.append(Alarm(ended.start, ended.end))
 
     def break_off(self) -> None:
         for timeline, alarms in self._twins:
@@ -109,7 +108,9 @@ class Track:
         return np.asarray(ends < zones[zones[:, 1].searchsorted(starts), 0])
 
     def counts(self, twin: int | None = None) -> Counts:
-        alarms, step, faults = self.alarms(twin), self.step, self.new_faults
+        alarms = self.alarms(twin)
+        step = self.step
+        faults = self.new_faults
         watched = sum(end - start + step for start, end in self.watched)
         spans = np.array(self.watched).reshape(-1, 2).T
         ill = sum(

@@ -52,9 +52,9 @@ class RowTrial:
 
     def _play(self, turns: Batch, asked: Codes, taught: Codes) -> None:
         predicted, answers = self._answer(turns, taught)
-        places = np.array([*map(self._place_of().get, self._labels, [NOBODY] * len(self._labels)), NOBODY])[
-            asked
-        ]
+        place_of = self._place_of()
+        by_code = [place_of.get(label, NOBODY) for label in self._labels]
+        places = np.array([*by_code, NOBODY])[asked]
         chances = np.pad(answers.probabilities, ((0, 0), (0, 1)))[np.arange(turns.n), places]
         self.cost.extend(answers.losses[taught != NOBODY])
         self._record(turns, asked, taught, predicted, chances)

@@ -54,7 +54,9 @@ class Alarms:
     def show(self, machine: Machine, sample: Sample, x: Features, reading: Reading) -> None:
         """To the study, if there is one: the sample that was just observed."""
         if (study := self.study) is not None:
-            detector, score, others = self._detector(machine), None, list[float]()
+            detector = self._detector(machine)
+            score = None
+            others = list[float]()
             if sample.score is not None:
                 has_any = self._cases.normal or self._cases.names(machine.model_name)
                 verdicts = self._held_verdicts(machine, detector) if has_any else None
@@ -119,13 +121,17 @@ class Alarms:
 
         To be excused, an alarm must have the label itself.
         """
-        normal, faults, unnamed, labelled = [], {}, {}, set()
+        normal = []
+        faults = {}
+        unnamed = {}
+        labelled = set()
         for event, text, is_own, n, data in self._store.cases.verdicts(machine.name, MOST_VERDICTS):
             name, footprint = label_from(text), np.frombuffer(data, FOOTPRINT)
             if name is None:
                 unnamed[event] = footprint
             elif name in self._cases.normal:
-                normal += [(footprint, n)] * is_own
+                if is_own:
+                    normal.append((footprint, n))
             elif is_own or name not in labelled:
                 faults[event] = footprint, is_own
             if is_own:

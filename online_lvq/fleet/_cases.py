@@ -95,7 +95,7 @@ class Cases:
         """After the tables have it. A class that is merged into another becomes what that one is."""
         if old in self.normal:
             kept = [y for y in self.normal if y not in {old}]
-            self.set_normal(list(dict.fromkeys(kept + [new] * (not merged))))
+            self.set_normal(kept if merged or new in kept else [*kept, new])
         self.rename_alarms(self._table.models())
 
     def rename_alarms(self, models: list[str]) -> None:

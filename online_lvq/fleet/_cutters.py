@@ -100,7 +100,9 @@ class Cutters:
 
     def waiting(self, machine: Machine) -> list[Waiting]:
         """The key's latest windows that have no label, as a signal's engine holds them."""
-        cutter, samples, found = self.engine(machine), self._store.samples, []
+        cutter = self.engine(machine)
+        samples = self._store.samples
+        found = []
         most = cutter.settings["max_waiting"]
         for sample in samples.within(machine.name, Span(machine.clock.era), most, backwards=True):
             values = samples.features(sample) if cutter.passing else sample.x if sample.names else b""

@@ -92,11 +92,11 @@ class EarlyLabels:
         others = self._table.early_stretches(machine.name)
         waits = y is not None and not machine.clock.has_reached(span.era, span.last)
         if waits and sum(other.id != id for other in others) >= MOST_STRETCHES:
-            raise ValueError(f"{MOST_STRETCHES} intervals of this key already wait for their readings")
+            raise ValueError(f"{MOST_STRETCHES} stretches of this key already wait for their readings")
         if self._store.samples.has_any(machine.name, span) or not (waits or replace):
             receipt = self._labels.give(machine, where, y, now, replace)
         else:
-            reason = None if waits else f"No whole sample lies in this interval. {latest_reading(machine)}"
+            reason = None if waits else f"No whole sample lies in this stretch. {latest_reading(machine)}"
             receipt = _unplaced(machine, where, y, reason)
         if waits:
             reason = f"{receipt.reason or ''} It waits for later readings. {latest_reading(machine)}"
@@ -115,7 +115,7 @@ class EarlyLabels:
             self._table.count_taught(label)
         if not machine.clock.has_reached(span.era, span.last):
             return None
-        return self._end(label, None if label.taught else "No unlabelled sample lay wholly in this interval.")
+        return self._end(label, None if label.taught else "No unlabelled sample lay wholly in this stretch.")
 
     def _end(self, label: Early, reason: str | None) -> Receipt:
         self._table.drop_early(label)

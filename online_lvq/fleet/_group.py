@@ -72,7 +72,9 @@ class Groups:
 
     def move(self, machine: Machine, group: str) -> int:
         """With the labels that the history holds. Returns how many samples those are."""
-        old, new, entries = machine.model_name, GROUP + group, self._store.log
+        old = machine.model_name
+        new = GROUP + group
+        entries = self._store.log
         self.classifiers.write_all()
         n_moved, first = entries.labels_of(old, machine.name)
         self._store.protect(machine)

@@ -48,7 +48,8 @@ class Labels:
 
     def span(self, machine: Machine, start: Any, end: Any) -> Span:
         """Counts that have started again mean the latest samples that have them."""
-        times.as_number(start), times.as_number(end)  # which refuses None
+        for time in (start, end):
+            times.as_number(time)  # which refuses None
         return self.choose(machine, machine.clock.spans(start, end))
 
     def choose(self, machine: Machine, spans: list[Span]) -> Span:
@@ -78,8 +79,8 @@ class Labels:
         if samples:
             return n, None
         if self._history.is_on or not machine.clock.has_reached(span.era, span.first):
-            return 0, f"No whole sample lies in this interval. {latest_reading(machine)}"
-        reason = "No window here awaits a label: the interval is too short or too old, or has one already."
+            return 0, f"No whole sample lies in this stretch. {latest_reading(machine)}"
+        reason = "No window here awaits a label: the stretch is too short or too old, or has one already."
         return 0, f"{reason} {HOW_TO_REPLACE} That needs the history."
 
     def label_of(self, machine: Machine, id: str) -> tuple[bool, Any]:

@@ -17,13 +17,14 @@ def start_sharing(store: Store, templates: Templates, keeps_history: bool) -> st
     """Teach the first group each key's kept samples and its log. Returns a report of what carried over."""
     own = Models(store, templates.classifier(store, shared=False), 1)
     together = Models(store, templates.classifier(store, shared=True), 1, CHECKPOINT_GAP)
-    names, group, n_samples = store.keys.names(), GROUP + FIRST_GROUP, 0
+    names = store.keys.names()
+    group = GROUP + FIRST_GROUP
+    n_samples = 0
     for turn, name in enumerate(names):
         for i, (x, y) in enumerate(own.oldest(name).run(sharing.examples, MOST_SAMPLES // len(names))):
             entry = to_entry(Change("teach", x, y, None, name), store.log.new_id(), name, store.packer)
-            store.log.put(
-                entry._replace(place=-1 - turn - i * len(names))
-            )  # the keys take turns, and go first
+            place = -1 - turn - i * len(names)  # the keys take turns, and go first
+            store.log.put(entry._replace(place=place))
         n_samples += store.log.labels_of(name, name)[0]
         store.log.move(name, name, group)
         store.cases.move(name, group)

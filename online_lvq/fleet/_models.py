@@ -133,7 +133,9 @@ class Models:
     def relearn(self, name: str, seconds: float, *, strictly: bool = True) -> bool:
         """For about so long. The file holds how far it got. Says whether the model is done."""
         self.write_all()
-        deadline, fresh, place = time.monotonic() + seconds, Model(name), None
+        deadline = time.monotonic() + seconds
+        fresh = Model(name)
+        place = None
         for place in self._rebuild(fresh, stale_too=False, strictly=strictly):
             is_late = time.monotonic() > deadline
             if is_late or fresh.gap >= self._gap:

@@ -43,12 +43,10 @@ class Stats:
     def see(self, answer: Assessment, now: float) -> None:
         self.seen_at = now
         self.n_seen = n = self.n_seen + 1
-        self.missing += (answer.missing - self.missing) / (n if n < READING_MEMORY else READING_MEMORY)
+        self.missing += (answer.missing - self.missing) / min(n, READING_MEMORY)
         if answer.n_compared >= FEWEST_COMPARED:
             self.n_ranked = n = self.n_ranked + 1
-            self.novel += ((answer.novelty > NOVEL) - self.novel) / (
-                n if n < READING_MEMORY else READING_MEMORY
-            )
+            self.novel += ((answer.novelty > NOVEL) - self.novel) / min(n, READING_MEMORY)
             drifting = self.novel > (SETTLED if self.drifting else DRIFTING) and n > 1 / SETTLED
             if drifting and not self.drifting:
                 self.drifted_at = now

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from online_lvq._ingest.tables.table import HEAD, Table
+from online_lvq._text import natural_order
 
 SUFFIXES = ".parquet", ".pq"
 
@@ -55,4 +56,4 @@ def _files_in(folder: Path) -> list[Path]:
     ]
     if not files:
         raise ValueError(f"{folder} is a folder with no .parquet file; name a file")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)))
+    return sorted(files, key=natural_order)

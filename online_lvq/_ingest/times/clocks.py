@@ -43,8 +43,10 @@ def guess_clock(
     samples = {name: _text(chunk[name][:50]) for (name,) in choices if roles[name] is Role.DATES}
     days = [name for name, text in samples.items() if not any(":" in cell for cell in text)]
     hours = [name for name, text in samples.items() if any(re.match(r"\d\d?:", cell) for cell in text)]
+    if days and hours:
+        choices.insert(0, [days[0], hours[0]])
     best, finest = None, 0
-    for names in [[*days[:1], *hours[:1]]] * bool(days and hours) + choices:
+    for names in choices:
         times = Clock(names, chunk, decimal, formats).read(chunk)[0]
         steps = steps_of(times, keys)
         in_order = 3 * min(np.sum(steps > 0), np.sum(steps < 0)) < np.count_nonzero(steps)

@@ -108,7 +108,9 @@ def _sorted(batch: Batch, direction: int) -> Batch:
 
 def _merged(pieces: list[_Piece], spool: IO[bytes], direction: int) -> Iterator[Batch]:
     """Whatever comes before the next piece's first row is ready."""
-    held, n_left, n_new = [], 0, 0
+    held = []
+    n_left = 0
+    n_new = 0
     for piece, following in zip(pieces, [*pieces[1:], None], strict=True):
         spool.seek(piece.offset)
         rows = pickle.load(spool)
@@ -117,7 +119,9 @@ def _merged(pieces: list[_Piece], spool: IO[bytes], direction: int) -> Iterator[
         n_new, length = n_new + rows.n, chunk_length(len(rows.columns))
         if following is None or n_new > max(n_left, length):
             rows = _sorted(joined(*held), direction)
-            eras, times, n_ready = rows.timing[ERA], rows.timing[TIME], rows.n
+            eras = rows.timing[ERA]
+            times = rows.timing[TIME]
+            n_ready = rows.n
             if following is not None:
                 n_ready = np.sum(
                     (eras < following.era) | ((eras == following.era) & (times < following.time))

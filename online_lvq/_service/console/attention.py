@@ -7,7 +7,8 @@ from typing import Any
 from online_lvq._service.console import wire
 from online_lvq._service.console.desk import Desk
 from online_lvq._service.console.machine import check_known, event_of
-from online_lvq._service.console.wire import ask, count
+from online_lvq._service.console.wire import ask
+from online_lvq._text import count
 from online_lvq.fleet import Fleet
 from online_lvq.fleet._host import Host, Trouble
 

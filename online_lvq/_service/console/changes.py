@@ -7,12 +7,12 @@ from werkzeug.exceptions import NotFound
 
 from online_lvq._service.console import wire
 from online_lvq._service.console.machine import axis_of, check_known
-from online_lvq._service.console.wire import ask, count, quoted
+from online_lvq._service.console.wire import DEFAULT_GROUP, ask, quoted
+from online_lvq._text import count
 from online_lvq.fleet import Fleet, Question
 from online_lvq.fleet._host import Host, Stretch
 
 Body = dict[str, Any]
-DEFAULT_GROUP = "default group"  # as the page calls None
 
 
 def label(fleet: Fleet, body: Body) -> str:
@@ -20,7 +20,7 @@ def label(fleet: Fleet, body: Body) -> str:
 
     A class that `isChosen` from the page's buttons must still exist.
     """
-    (key, stretch) = _stretch(fleet, body)
+    key, stretch = _stretch(fleet, body)
     y = wire.new_name(body, "label", optional=True)
     if not (samples := fleet.history(key, **stretch, thin_to=1)):
         raise ValueError("no whole reading or window lies in this stretch; select a longer one")
@@ -34,7 +34,7 @@ def label(fleet: Fleet, body: Body) -> str:
     before, known = fleet.normal_classes, _classes(fleet)
     if body.get("isChosen") is True and y not in known:
         raise NotFound(f"The class {quoted(y)} has been renamed or is gone, so nothing was labelled.")
-    normal = before + [y] * (body.get("normal") is True and y not in before)
+    normal = [*before, y] if body.get("normal") is True and y not in before else before
     warnings = _lookalikes(y, known)
     if n_others:
         warnings.append(f"This replaces another label on {count(n_others, noun)}.")
@@ -83,7 +83,8 @@ def normal(fleet: Fleet, body: Body) -> str:
     y = wire.new_name(body, "label")
     if not isinstance(is_normal := body.get("normal"), bool):
         raise ValueError("the request needs 'normal', as true or false")
-    fleet.normal_classes = [each for each in fleet.normal_classes if each not in {y}] + [y] * is_normal
+    others = [each for each in fleet.normal_classes if each not in {y}]
+    fleet.normal_classes = [*others, y] if is_normal else others
     return f"{quoted(y)} is {'now' if is_normal else 'no longer'} a normal class."
 
 

@@ -17,7 +17,7 @@ PAGE, CHUNK = 200, 1 << 18  # events, and bytes
 
 def labels(desk: Desk) -> Iterator[bytes]:
     keys = _keys(desk)
-    yield _csv([("key", "group", "start", "end", "label", "samples")], "utf-8-sig")
+    yield _heading("key", "group", "start", "end", "label", "samples")
     for key, group in keys:
         with desk.reading() as fleet:
             found = fleet.labelled_stretches(key)
@@ -27,9 +27,7 @@ def labels(desk: Desk) -> Iterator[bytes]:
 def events(desk: Desk) -> Iterator[bytes]:
     keys = _keys(desk)
     columns = ("key", "group", "start", "end", "kind", "ongoing", "prediction", "confidence", "label", "name")
-    yield _csv(
-        [(*columns, "acknowledged", "note")], "utf-8-sig"
-    )  # a spreadsheet needs that mark to read UTF-8
+    yield _heading(*columns, "acknowledged", "note")
     for key, group in keys:
         last = None
         while True:
@@ -66,6 +64,10 @@ def _time(t: Any) -> Any:
     if clock.date_unit(times.NUMBER, t):
         return times.as_time(times.AWARE, clock.in_microseconds(times.NUMBER, t)).isoformat()
     return t
+
+
+def _heading(*columns: str) -> bytes:
+    return _csv([columns], "utf-8-sig")  # a spreadsheet needs that mark to read UTF-8
 
 
 def _csv(rows: list[Any], encoding: str = "utf-8") -> bytes:

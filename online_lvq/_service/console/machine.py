@@ -32,10 +32,9 @@ def timeline(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
         first = wire.position(ends[0].start)
         last = wire.position(ends[-1].end)
         window, step = last - wire.position(ends[-1].start), _step(ends, axis)
-        for silence in (
-            fleet.events(key, kind="silent", limit=1, newest_first=True) if condition.silent else ()
-        ):
-            last = max(min(wire.position(silence.end), last + SILENCE_SHOWN * step), last)
+        if condition.silent:
+            for silence in fleet.events(key, kind="silent", limit=1, newest_first=True):
+                last = max(min(wire.position(silence.end), last + SILENCE_SHOWN * step), last)
         if "start" in query:
             start, end = wire.number(query, "start"), wire.number(query, "end")
             margin = wire.number(query, "context", 0) * max(end - start, 10 * step)
@@ -97,7 +96,7 @@ def alarm(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:
     """The latest that is going on, or has no name."""
     with desk.reading() as fleet:
         latest = fleet.events(wire.named(query, "key"), kind="anomaly", limit=MOST_MARKS, newest_first=True)
-    return _first([each for each in latest if each.ongoing or each.name is each.label is None])
+    return _first([each for each in latest if each.ongoing or (each.name is None and each.label is None)])
 
 
 def event(desk: Desk, query: Mapping[str, str]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What the pages of the whole fleet show: its keys and its questions."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from online_lvq._service.console import wire
 from online_lvq._service.console.desk import Desk
+from online_lvq._text import natural_order
 from online_lvq.fleet import Condition, Fleet
 
 # The most urgent first, each as the page shows it.
@@ -21,7 +21,6 @@ STATUSES = {
     "ok": "no problem",
 }
 PAGE = 50  # keys
-_NUMBER = re.compile("[0-9]+")
 
 
 class Row(NamedTuple):
@@ -88,16 +87,12 @@ def rows(fleet: Fleet) -> list[Row]:
     found = []
     for each in fleet.conditions():
         status, state = status_of(each), _state(fleet, each)[0]
-        shown_state = wire.shown(state) or ("unknown anomaly" if each.alarm else "not known")
-        words = wire.shown(each.key), wire.shown(each.group) or "default group", shown_state, STATUSES[status]
+        shown_state = wire.shown(state) or ("unnamed alarm" if each.alarm else "not known")
+        group = wire.shown(each.group) or wire.DEFAULT_GROUP
+        words = wire.shown(each.key), group, shown_state, STATUSES[status]
         found.append(Row(status, " ".join(words).casefold(), words[0].casefold(), each))
     ranks = {status: rank for rank, status in enumerate(STATUSES)}
-    return sorted(found, key=lambda row: (ranks[row.status], _NUMBER.sub(_padded, row.name)))
-
-
-def _padded(number: re.Match[str]) -> str:
-    """So that line-2 comes before line-10."""
-    return number[0].zfill(20)
+    return sorted(found, key=lambda row: (ranks[row.status], natural_order(row.name)))
 
 
 def _state(fleet: Fleet, key: Condition) -> tuple[Any, float | None]:

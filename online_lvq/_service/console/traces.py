@@ -52,12 +52,14 @@ def _line(times: Any, raw: list[Any]) -> dict[str, Any]:
         places = {name: float(place) for place, name in enumerate(categories)}
         values = [None if value is None else places[str(value)] for value in values]
     heights = np.array(values, float)
-    times, heights = times[present := ~np.isnan(heights)], heights[present]
+    present = ~np.isnan(heights)
+    times, heights = times[present], heights[present]
     if len(times) < 2:
         return {"t": times.tolist(), "y": heights.tolist(), "categories": categories}
     width = np.ptp(times) / COLUMNS or 1.0
     longest = max(GAP * np.median(np.diff(times)), 3 * width)
-    order = np.lexsort((heights, columns := (times - times[0]) // width))
+    columns = (times - times[0]) // width
+    order = np.lexsort((heights, columns))
     changes = np.diff(columns[order], prepend=-1, append=-1) != 0
     kept = np.sort(order[changes[:-1] | changes[1:]])
     breaks = np.flatnonzero(np.diff(times[kept]) > longest + 2 * width) + 1

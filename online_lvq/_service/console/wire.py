@@ -16,6 +16,7 @@ from online_lvq._signals import clock
 from online_lvq._storage import tagged
 from online_lvq.fleet import Event
 
+DEFAULT_GROUP = "default group"  # as the page calls None
 LONGEST_NAME = 200  # characters, of a class or a group
 
 
@@ -30,10 +31,6 @@ def shown(value: Any) -> str:
 
 def quoted(name: Any) -> str:
     return f"“{shown(name)}”"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def ask(body: Mapping[str, Any], question: str) -> None:

@@ -65,11 +65,8 @@ class Digest:
             elif kind is not None and not (event and event.ongoing):
                 if event is not None and kind.is_owed:
                     items.append(Item("end", event, cause=notice.cause))
-                kind.is_open, kind.is_owed, kind.longest = (
-                    False,
-                    False,
-                    max(kind.longest, now - kind.began_at),
-                )
+                kind.is_open = kind.is_owed = False
+                kind.longest = max(kind.longest, now - kind.began_at)
         return [*items, *self._sum_up(now)]
 
     def _begin(self, event: Event, now: float) -> list[Item]:

@@ -58,12 +58,12 @@ class Pool:
         if len(labelled) > N_WITNESSES:
             for i in labelled:
                 probe, answer = self._probes[i], self._answers[i]
-                witnesses = [j for j in labelled[self._space.distances[i, labelled].argsort()] if j != i][
-                    :N_WITNESSES
-                ]
+                nearest = labelled[self._space.distances[i, labelled].argsort()]
+                witnesses = nearest[nearest != i][:N_WITNESSES]
                 agreed = {self._probes[j].y for j in witnesses} == {answer.prediction}
                 if agreed and answer.prediction not in {probe.y} and answer.probability > CONTRADICTED:
-                    reason = f"It is labelled {probe.y!r}, but the stretches most like it are {answer.prediction!r}."
+                    rival = answer.prediction
+                    reason = f"It is labelled {probe.y!r}, but the stretches most like it are {rival!r}."
                     yield Candidate(probe.machine.name, probe.windows[0].start, probe.windows[-1].end, reason)
 
     def _answer(self, probe: Probe) -> Assessment:
@@ -93,7 +93,7 @@ class Pool:
         is_torn = len(ranked) > 1 and ranked[1][1] >= CLOSE_SECOND * ranked[0][1]
         is_strange = answer.novelty > NOVEL or answer.probability < ranked[0][1] / 2
         if not machine.stats.samples and (is_strange or not is_torn):
-            return "This device is unfamiliar: it has no label of its own."
+            return "This machine is unfamiliar: it has no label of its own."
         if is_torn:
             return f"It could be {ranked[0][0]!r} or {ranked[1][0]!r}."
         return f"It may be {ranked[0][0]!r}, but little that is like it has a label."

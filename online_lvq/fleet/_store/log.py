@@ -196,7 +196,8 @@ class Log:
             self.settle(model, latest.place)
 
     def _settle(self, model: str, place: int) -> None:
-        write, theirs = self._database.write, "entry IN (SELECT id FROM log WHERE model = ? AND place <= ?)"
+        write = self._database.write
+        theirs = "entry IN (SELECT id FROM log WHERE model = ? AND place <= ?)"
         spans = f"SELECT key, era, min(start), max(end) FROM samples WHERE {theirs} AND start NOT NULL"
         widened = "start = min(start, excluded.start), end = max(end, excluded.end)"
         write(

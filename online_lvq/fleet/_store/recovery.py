@@ -65,7 +65,8 @@ def _copy(damaged: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> 
 
     def read(where: str, *bounds: int) -> tuple[int | None, bool]:
         """The last row that it copied, and whether it got to the end."""
-        last, query = None, f'SELECT rowid, * FROM "{table}" NOT INDEXED WHERE {where}'
+        last = None
+        query = f'SELECT rowid, * FROM "{table}" NOT INDEXED WHERE {where}'
         try:
             for row in damaged.execute(query, bounds):
                 copy.execute(insert, row[1:])

@@ -62,7 +62,7 @@ def test_the_fleet_is_ranked_searched_paged_and_kept_up_to_date(console, visit, 
     expect(column(page, "Machine")).to_have_text(["pump", *(f"fan {i:02}" for i in range(49))])
     expect(page.get_by_role("row").nth(1)).to_contain_text("2 to name")
     play(fleet, "zeta", (20, "leak"), first=300)
-    expect(page.get_by_role("row").nth(1)).to_contain_text(re.compile("zeta.*Alarm.*unknown anomaly"))
+    expect(page.get_by_role("row").nth(1)).to_contain_text(re.compile("zeta.*Alarm.*unnamed alarm"))
     press(page, "Next")
     expect(column(page, "Machine")).to_have_count(12)
     page.get_by_role("button", name="1 To name").click()
@@ -77,7 +77,7 @@ def test_the_fleet_is_ranked_searched_paged_and_kept_up_to_date(console, visit, 
 
 def test_a_stretch_is_labelled_by_dragging_changed_and_taken_back(console, visit, fleet):
     page = visit(console(fleet), "pump")
-    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    expect(page.locator("aside")).to_contain_text("Unnamed alarm")
     drag(page, 100.5 / 600, 200.5 / 600)
     type_class(page, " runing ")
     told(page, "Learned 100 readings as “runing”.")
@@ -134,7 +134,7 @@ def test_a_keyboard_alone_can_label(console, visit, fleet):
     while page.evaluate("document.activeElement.textContent") != "pump":
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    expect(page.locator("aside")).to_contain_text("Unnamed alarm")
     for key in ("Escape", "Shift+ArrowRight", "Shift+ArrowLeft", "[", "[", "l", *"nap", "Enter"):
         page.keyboard.press(key)
     told(page, "Learned 213 readings as “nap”.")
@@ -336,7 +336,7 @@ def test_the_demo_names_another_pumps_fault(console, visit, tmp_path):
         try:
             page = visit(re.search(r"http://\S+", demo.stdout.readline())[0])
             expect(page.locator("#made-up")).to_contain_text("This plant is made up.")
-            firsts = ["Alarmpump-3Unknown anomaly", "Silentpump-2No readings", "Wearfan-4Slow wear"]
+            firsts = ["Alarmpump-3Unnamed alarm", "Silentpump-2No readings", "Wearfan-4Slow wear"]
             expect(page.locator(".troubles h2")).to_contain_text(firsts)
             page.locator(".troubles a").first.click()
             type_class(page, "gravel")

@@ -47,7 +47,7 @@ def test_a_search_gives_the_exact_name_first_and_numbers_in_order(console, visit
 def test_a_search_finds_what_a_row_shows_and_outlasts_a_reload(console, visit, fleet):
     play(fleet, "fan", (300, None), (20, "leak"))
     page = visit(console(fleet) + "#/fleet")
-    for words, key in (("unknown anomaly", "fan"), ("to name default group", "pump")):
+    for words, key in (("unnamed alarm", "fan"), ("to name default group", "pump")):
         page.get_by_label("Search").fill(words)
         expect(column(page, "Machine")).to_have_text([key])
     page.reload()
@@ -58,7 +58,7 @@ def test_a_search_finds_what_a_row_shows_and_outlasts_a_reload(console, visit, f
 def test_the_tick_for_normal_does_not_outlast_its_stretch(console, visit, fleet):
     fleet.label_between("pump", at(0), at(9), "ok")
     page = visit(console(fleet), "pump")
-    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    expect(page.locator("aside")).to_contain_text("Unnamed alarm")
     drag(page, 0.1, 0.2)
     page.get_by_role("checkbox", name="is normal").check()
     chips(page).click()
@@ -71,7 +71,7 @@ def test_the_tick_for_normal_does_not_outlast_its_stretch(console, visit, fleet)
 
 def test_a_second_label_waits_for_a_service_that_hangs(console, visit, fleet):
     page, held = visit(console(fleet), "pump"), []
-    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    expect(page.locator("aside")).to_contain_text("Unnamed alarm")
     page.route("**/api/label", lambda route: route.continue_() if held else held.append(route))
     for first, y in ((0.1, "one"), (0.3, "two")):
         drag(page, first, first + 0.1)
@@ -154,7 +154,7 @@ def test_on_a_phone_the_buttons_are_in_view_among_many_classes(console, visit, f
 def test_a_label_that_is_taken_back_stops_waiting_for_later_readings(console, visit, fleet):
     Host(fleet).label("pump", Stretch(at(550), at(900)), "idle", may_wait=True)
     page = visit(console(fleet), "pump")
-    expect(page.locator("aside")).to_contain_text("Unknown anomaly")
+    expect(page.locator("aside")).to_contain_text("Unnamed alarm")
     page.keyboard.press("End")
     page.get_by_role("group", name="Labels").get_by_role("button").click()
     press(page, "Take back the label")

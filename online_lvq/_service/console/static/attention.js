@@ -10,7 +10,9 @@ import { watch } from "./service.js";
 const BADGES = { anomaly: "alarm", class: "fault", drift: "wear", silent: "silent" };
 
 export function attentionPage(_, signal) {
-  const [total, all, list] = [el("p.muted"), el("div.actions"), el("div", {}, el("p.muted", {}, "Loading…"))];
+  const total = el("p.muted");
+  const all = el("div.actions");
+  const list = el("div", {}, el("p.muted", {}, "Loading…"));
   const refresh = watch("attention", () => ({}), ifChanged(show), signal);
   const act = (text, id, action) =>
     button(text, () => action().then(refresh), { "data-id": `${text} ${id}` });

@@ -23,7 +23,8 @@ function load(src) {
 
 export class Chart {
   constructor() {
-    [this.element, this.shown] = [el("div.chart"), []];
+    this.element = el("div.chart");
+    this.shown = [];
     loading ??= load("bokeh/bokeh.min.js").then(() => load("bokeh/bokeh-api.min.js"));
     this.loaded = loading;
   }
@@ -53,8 +54,10 @@ export class Chart {
 /** One feature, or the score. */
 class Strip {
   constructor(isScore) {
-    [this.isScore, this.figure] = [isScore, newFigure(isScore)];
-    [this.title, this.reading] = [el("div.title"), el("span.reading")];
+    this.isScore = isScore;
+    this.figure = newFigure(isScore);
+    this.title = el("div.title");
+    this.reading = el("span.reading");
     this.plot = el("div.plot", { inert: true });
     this.element = el("div", {}, this.title, this.plot);
     const color = isScore ? RED : BLUE;

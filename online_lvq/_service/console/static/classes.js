@@ -8,12 +8,11 @@ const DOWNLOADS = { "labels.csv": "Labels (CSV)", "events.csv": "Events (CSV)", 
 const HEADINGS = ["Class", "Labels", "Recognised", "Confused with", "Normal", "Change"];
 
 export function classesPage(_, signal) {
-  let [groups, keys] = [[], []];
-  const [list, keyOptions, groupOptions] = [
-    el("div", {}, el("p.muted", {}, "Loading…")),
-    el("datalist", { id: "keys" }),
-    el("datalist", { id: "groups" }),
-  ];
+  let groups = [];
+  let keys = [];
+  const list = el("div", {}, el("p.muted", {}, "Loading…"));
+  const keyOptions = el("datalist", { id: "keys" });
+  const groupOptions = el("datalist", { id: "groups" });
   const refresh = watch("classes", () => ({}), ifChanged(show), signal);
   const options = (tags) => tags.map((tag) => el("option", { value: nameOf(tag) }));
   const groupTags = () => groups.map((each) => each.group).filter(Boolean);
@@ -102,21 +101,15 @@ export function classesPage(_, signal) {
   }
 
   async function suggestKeys() {
-    keys = (await get("keys", { search: key.value }).catch(() => ({ rows: [] }))).rows.map(
-      (each) => each.key,
-    );
+    const { rows } = await get("keys", { search: key.value }).catch(() => ({ rows: [] }));
+    keys = rows.map((each) => each.key);
     fill(keyOptions, options(keys));
   }
 
   async function move() {
     await suggestKeys();
-    if (
-      await apply("move", {
-        key: tagOf(key.value, keys),
-        group: group.value.trim() ? tagOf(group.value, groupTags()) : null,
-      })
-    )
-      moving.reset();
+    const target = group.value.trim() ? tagOf(group.value, groupTags()) : null;
+    if (await apply("move", { key: tagOf(key.value, keys), group: target })) moving.reset();
   }
 
   const key = el("input", {

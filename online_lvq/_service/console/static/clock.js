@@ -40,7 +40,7 @@ function formatOf(options) {
   return formats.get(name);
 }
 
-export function duration(seconds) {
+function duration(seconds) {
   const [size, unit] = UNITS.find(([size]) => seconds >= 2 * size) ?? UNITS.at(-1);
   return `${seconds < 10 ? Number(seconds.toPrecision(2)) : Math.round(seconds / size)} ${unit}`;
 }
@@ -64,7 +64,7 @@ export function clockOf({ perSecond, hasZone }) {
   if (!perSecond) {
     const moment = (t) => Number(t.toPrecision(12)).toLocaleString("en", { maximumFractionDigits: 6 });
     return {
-      zone: "Times are the device's own count, not dates",
+      zone: "Times are the machine's own count, not dates",
       moment,
       stretch: ({ start, end }) => `${moment(start)} to ${moment(end)}`,
       ticks: (view, most) =>
@@ -80,7 +80,7 @@ export function clockOf({ perSecond, hasZone }) {
   return {
     zone: hasZone
       ? `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`
-      : "Times are as the device wrote them, with no zone",
+      : "Times are as the machine wrote them, with no zone",
     moment: (t) => `${day(t)}, ${time(t)}`,
     fromInput: (text) => (new Date(hasZone ? text : `${text}Z`) / 1000) * perSecond,
     stretch({ start, end }) {

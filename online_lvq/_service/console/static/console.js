@@ -46,7 +46,8 @@ function showTrouble(sign, text = "") {
 
 const showDemo = ifChanged((story) => {
   madeUp.hidden = false;
-  const [key, name] = [machineLink(JSON.stringify(story.key)), el("bdi", {}, story.name)];
+  const key = machineLink(JSON.stringify(story.key));
+  const name = el("bdi", {}, story.name);
   const next = {
     alarm: ["Open ", key, " and name its alarm. Another pump will then have the same fault."],
     named: ["You have named the alarm. Now watch ", key, "."],

@@ -1,11 +1,12 @@
-// What became of each field of a device's messages.
+// What became of each field of a machine's messages.
 
 import { el, fill, ifChanged, table } from "./dom.js";
 import { watch } from "./service.js";
 
 /** It stays hidden for a machine whose readings come in the service's own form. */
 export function fieldsCard(key, signal) {
-  const [summary, list] = [el("summary"), el("div")];
+  const summary = el("summary");
+  const list = el("div");
   const card = el("details.card.fields", { hidden: true }, summary, list);
 
   function show({ fields }) {

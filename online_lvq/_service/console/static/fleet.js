@@ -7,7 +7,9 @@ import { get, watch } from "./service.js";
 
 export function fleetPage(address, signal) {
   const query = { search: "", status: "", page: "", ...Object.fromEntries(address) };
-  const [total, tiles, list] = [el("p.muted"), el("div.tiles"), el("div")];
+  const total = el("p.muted");
+  const tiles = el("div.tiles");
+  const list = el("div");
   const search = el("input", {
     type: "search",
     value: query.search,
@@ -56,7 +58,8 @@ export function fleetPage(address, signal) {
   }
 
   function pager({ page, pageSize, found }) {
-    const [first, last] = [page * pageSize + 1, Math.min((page + 1) * pageSize, found)];
+    const first = page * pageSize + 1;
+    const last = Math.min((page + 1) * pageSize, found);
     const turn = (text, step, disabled) =>
       button(text, () => narrow({ page: page + step }), { disabled, "data-id": text });
     const place = el("span.muted", {}, `${first} to ${last} of ${found.toLocaleString("en")}`);

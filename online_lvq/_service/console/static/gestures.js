@@ -20,7 +20,8 @@ export function attachGestures(timeline, viewport, select) {
     (event) => {
       if (!timeline.view) return;
       event.preventDefault();
-      const [t, pixels] = [timeline.timeAt(event.clientX), event.deltaMode ? 30 : 1];
+      const t = timeline.timeAt(event.clientX);
+      const pixels = event.deltaMode ? 30 : 1;
       const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
       if (Math.abs(sideways) >= Math.abs(event.deltaY))
         pin(t + (viewport.length * sideways * pixels) / 1000, event.clientX);

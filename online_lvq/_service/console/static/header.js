@@ -7,7 +7,8 @@ import { badge, groupName, nameOf, stateOf } from "./names.js";
 
 /** `onChange` asks for the machine's condition again. */
 export function machineHeader(key, onChange) {
-  const [facts, actions] = [el("div.facts"), el("div.actions")];
+  const facts = el("div.facts");
+  const actions = el("div.actions");
   const act = (text, action) => button(text, () => action(key).then(onChange));
   const removal = button("Remove", async () => (await remove(key)) && location.replace("#/fleet"));
   const [muting, unmuting, overhauling] = [
@@ -25,7 +26,8 @@ export function machineHeader(key, onChange) {
     };
     const fact = ([name, value]) => el("span", {}, el("span.muted", {}, `${name} `), value);
     fill(facts, badge(condition.status), Object.entries(known).map(fact));
-    [muting.hidden, unmuting.hidden] = [Boolean(condition.mutedUntil), !condition.mutedUntil];
+    muting.hidden = Boolean(condition.mutedUntil);
+    unmuting.hidden = !condition.mutedUntil;
     if (!actions.children.length) fill(actions, muting, unmuting, overhauling, removal);
   }
 

@@ -33,7 +33,8 @@ export function machinePage(address, signal) {
   const viewport = new Viewport(timeline, firstView, showRange, rest);
   const panel = new SelectionPanel(key, timeline, rest, showFeature, signal);
 
-  const [range, chooser] = [el("p.range"), el("div.options")];
+  const range = el("p.range");
+  const chooser = el("div.options");
   const date = el("input", { type: "datetime-local", required: true, "aria-label": "Date" });
   const dating = form(
     goToDate,
@@ -120,7 +121,8 @@ export function machinePage(address, signal) {
   const showChooser = ifChanged(({ all, drawn, most }) => {
     const option = (tag) => {
       const checked = drawn.includes(tag);
-      const [disabled, onchange] = [!checked && drawn.length >= most, () => showFeature(tag, !checked)];
+      const disabled = !checked && drawn.length >= most;
+      const onchange = () => showFeature(tag, !checked);
       return el(
         "label.check",
         {},

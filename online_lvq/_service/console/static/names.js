@@ -46,7 +46,7 @@ export function titleOf(mark) {
   if (mark.kind === "drift") return "Slow wear";
   if (mark.kind === "silent") return isSilence(mark) ? "No readings" : "Channel missing";
   const name = mark.kind === "class" ? mark.prediction : (mark.label ?? mark.name);
-  return name === null ? "Unknown anomaly" : nameOf(name);
+  return name === null ? "Unnamed alarm" : nameOf(name);
 }
 
 export function badge(status) {
@@ -56,7 +56,7 @@ export function badge(status) {
 
 export function stateOf(row) {
   if (row.state !== null) return named(row.state);
-  return el("span.muted", {}, row.status === "alarm" ? "unknown anomaly" : "not known");
+  return el("span.muted", {}, row.status === "alarm" ? "unnamed alarm" : "not known");
 }
 
 export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;

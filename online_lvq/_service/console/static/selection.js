@@ -64,7 +64,8 @@ export class SelectionPanel {
     this.timeline.select(chosen);
     if (!isSame(chosen, before)) this.picker.clear();
     if (chosen?.kind || before?.kind) this.timeline.redraw();
-    [this.help.hidden, this.editor.hidden] = [Boolean(chosen), !chosen];
+    this.help.hidden = Boolean(chosen);
+    this.editor.hidden = !chosen;
     if (!chosen || JSON.stringify(chosen) === JSON.stringify(before)) return;
     if (chosen.kind && !isSame(chosen, before)) this.onChange();
     // On a narrow screen the panel lies over the lower part of the page.

@@ -49,7 +49,8 @@ export class Timeline {
   }
 
   show(data, view = data.view) {
-    [this.data, this.clock] = [data, clockOf(data.axis)];
+    this.data = data;
+    this.clock = clockOf(data.axis);
     this.look(view);
   }
 
@@ -108,13 +109,15 @@ export class Timeline {
   }
 
   extent({ start, end }) {
-    const [left, right] = [Math.max(this.place(start), -0.003), Math.min(this.place(end), 1.003)];
+    const left = Math.max(this.place(start), -0.003);
+    const right = Math.min(this.place(end), 1.003);
     return { left: `${100 * left}%`, width: `${100 * Math.max(right - left, 0)}%` };
   }
 
   mark(mark) {
     if (mark.end < this.view.start || mark.start > this.view.end) return null;
-    const [isAlarm, title] = [mark.kind === "anomaly", titleOf(mark)];
+    const isAlarm = mark.kind === "anomaly";
+    const title = titleOf(mark);
     const own = isAlarm ? "#c0262d" : CONCERNS[mark.kind];
     const colour = own || colourOf(mark.kind ? mark.prediction : mark.label, this.data.normal);
     return button(el("bdi", {}, isAlarm && "▲ ", title, mark.acknowledged && " ✓"), () => this.onMark(mark), {
