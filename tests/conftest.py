@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sqlite3
 import threading
 import time
@@ -16,6 +17,10 @@ CLASSIFIERS = {
     "glvq-textbook": GLVQClassifier.textbook,
     "lmlvq-textbook": LMLVQClassifier.textbook,
 }
+
+
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # since a test of the service mostly waits
 
 
 @pytest.fixture(params=CLASSIFIERS.values(), ids=CLASSIFIERS.keys())

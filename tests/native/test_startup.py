@@ -158,5 +158,6 @@ sys.exit(pytest.main(["-n0", "kernels/test_twin.py", "storage/test_formats.py", 
 """
 
 
+@pytest.mark.slow  # it compiles everything again, the plain way
 def test_unknown_internals_of_numba_and_python_give_the_same_models():
     assert " passed" in run_python("-c", UNKNOWN_INTERNALS, cwd=ROOT / "tests").stdout
