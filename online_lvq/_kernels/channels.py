@@ -31,6 +31,7 @@ CATEGORY_UNIT = 0.5
 LIVELY, OVERDUE = 10, 20.0
 CATEGORY_PATIENCE = 100.0  # readings for each known category, after which a new one is an alarm
 TURN = 360.0  # degrees
+ROAMING = 45.0  # a direction with this deviation has no side that it keeps to, so it is read as it comes
 N_VISITS = 2  # of a new category, after which it is expected
 
 SPREAD = np.dtype(
@@ -90,7 +91,7 @@ def measure_channels(m: Channels) -> None:
         spread = m.spreads[j]
         value = m.incoming[j]
         oddity = 0.0
-        if m.is_direction[j] and spread.n_seen and abs(value) <= TURN:
+        if m.is_direction[j] and spread.n_seen and abs(value) <= TURN and spread.least_variance < ROAMING**2:
             value += TURN * math.floor((spread.mean - value) / TURN + 0.5)  # so after 359, 1 is 361
         m.reading[j] = value = clipped(value, GREATEST) if math.isfinite(value) else np.nan
         if m.is_nominal[j]:

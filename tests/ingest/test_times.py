@@ -222,16 +222,17 @@ def with_late_rows(frame):
         (lambda frame: frame[::-1], "run backwards"),
         (lambda frame: frame.sample(frac=1, random_state=0), "in no order"),
         (with_late_rows, ""),
-        (lambda frame: pd.concat([frame[:900], frame[2000:], frame[900:2000]]), None),
+        (lambda frame: pd.concat([frame[:900], frame[2000:], frame[900:2000]]), ""),
+        (lambda frame: pd.concat([frame[:9000], frame[20_000:], frame[9000:20_000]]), ""),
     ],
-    ids=["backwards", "shuffled", "late", "parts"],
+    ids=["backwards", "shuffled", "late", "parts", "late parts"],
 )
 def test_rows_are_learned_oldest_first(run, disorder, said):
     frame = log(40_000, run_length=1000)
     expected = learned(run, frame, "--window", "64")
-    _, err = run(disorder(frame), "evaluate", "--window", "64", *["--time", "time"] * (said is None))
+    _, err = run(disorder(frame), "evaluate", "--window", "64")
     assert Path("m.lvq").read_bytes() == expected
-    assert (said or "") in err and "restart" not in err and "gap" not in err
+    assert said in err and "restart" not in err and "gap" not in err
 
 
 def test_rows_that_share_a_time_are_reversed_too(run):

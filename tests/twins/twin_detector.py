@@ -44,7 +44,7 @@ class Channel:
         return max(np.sqrt(max(self.variance, self.least_variance)), self.grain)
 
     def unwrapped(self, value):
-        if self.is_direction and self.n_seen and abs(value) <= 360:
+        if self.is_direction and self.n_seen and abs(value) <= 360 and self.least_variance**0.5 < 45:
             return np.unwrap([self.mean, value], period=360)[1]
         return value
 
