@@ -148,12 +148,13 @@ def test_the_examples_that_draw(script, magic, tmp_path):
     assert {picture.read_bytes()[: len(magic)] for picture in tmp_path.iterdir()} == {magic}
 
 
+NEED_A_SERVER = "spark", "service", "broker", "console", "notifications"
 WITH_CODE = [page for page in PAGES if re.search("```py|\nonline-lvq ", page.read_text(encoding="utf-8"))]
 
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in WITH_CODE if p.name not in ("spark.md", "service.md", "broker.md", "console.md")],
+    [page for page in WITH_CODE if page.stem not in NEED_A_SERVER],
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

@@ -74,12 +74,18 @@ def test_detect_says_when_it_has_learned_a_fault(run):
     assert "labelled as faults" in run("detect", "log.csv", "--target", "state", "--learn", "1100")[2]
 
 
+@pytest.mark.parametrize("command", ["detect", "replay"])
+def test_a_sensitivity_must_be_above_0(run, capsys, command):
+    with pytest.raises(SystemExit):
+        run(command, "log.csv", "--sensitivity", "nan")
+    assert "'nan' is not a number above 0" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("flags", "cure"),
     [
         (["--learn", "1500"], "lower --learn"),
         (["--learn", "10"], "at least 100"),
-        (["--sensitivity", "nan"], "sensitivity"),
         (["--normal", "ok"], "needs --target"),
         (["--target", "state", "--normal", "fine"], "not among the labels"),
         (["--window", "16"], "must be numbers"),

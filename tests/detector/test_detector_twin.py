@@ -87,13 +87,13 @@ def test_they_agree_on_an_excuse_that_lapses():
 
 
 def test_they_agree_on_a_direction_that_passes_north_has_a_glitch_and_then_roams():
-    turning = 350 + np.cumsum(np.where(np.arange(2000) < 700, 0.04, 0.4))
-    values = (turning + np.random.default_rng(0).normal(0, 5, 2000)) % 360
+    turning = 350 + np.cumsum(np.where(np.arange(3000) < 700, 0.04, 0.4))
+    values = (turning + np.random.default_rng(0).normal(0, 5, 3000)) % 360
     values[500] = 9999
     detector, twin = LVQDetector(), TwinDetector([False])
     twin.channels[0].is_direction = True
     scores = [detector.observe_one({"heading": value}) for value in values.tolist()]
-    assert scores == pytest.approx([twin.step(values[[t]], np.nan, False) for t in range(2000)], rel=1e-6)
+    assert scores == pytest.approx([twin.step(values[[t]], np.nan, False) for t in range(3000)], rel=1e-6)
     assert twin.channels[0].least_variance > 45**2 and scores[500] > 1
 
 
