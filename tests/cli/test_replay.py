@@ -100,6 +100,12 @@ def test_an_alarm_that_never_ends_catches_only_the_first_fault(report):
     assert [each["caught"] for each in report(broken, log)["machines"][0]["log"]] == [True, False]
 
 
+def test_a_short_fault_inside_a_long_one_makes_no_alarm_false(report):
+    log = pd.DataFrame({"key": "pump-2", "start": TIMES[[300, 400]], "end": TIMES[[1300, 410]], "label": "x"})
+    both, long = (report(READINGS, each)["machines"][1] for each in (log, log[:1]))
+    assert both["false_alarms"] == long["false_alarms"] == 0
+
+
 def test_the_other_sensitivities_are_what_a_replay_with_them_gives(report):
     noisy = READINGS.assign(power=1500 + 20 * np.random.default_rng(0).standard_t(3, 2 * N).round(2))
     trials = report(noisy, None)["sensitivities"]
@@ -323,7 +329,7 @@ def test_the_same_export_again_changes_nothing_but_takes_a_new_row_of_the_log(re
 
 def test_an_interrupted_replay_goes_on(run, report, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Replay, "finish", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Replay, "finish", lambda _: signal.default_int_handler(signal.SIGINT, None))
         assert run(READINGS[:2200], LOG, "--database", "fleet.db")[0] == 130
     later = report(READINGS, LOG, "--database", "fleet.db")
     assert (later["readings"], later["alarms"], later["unmatched"]) == (800, 1, [])

@@ -32,7 +32,7 @@ def dated(stamps):
 
 
 @each_form
-@pytest.mark.parametrize("wild", [4102444800, 12])
+@pytest.mark.parametrize("wild", [4102444800, 946684800, 12])
 def test_a_wild_stamp_costs_only_its_own_reading(form, wild):
     fleet, dates = dated(map(form, [T0, T0 + 600, wild, T0 + 1200]))
     assert dates[:2] + dates[3:] == [T0, T0 + 600, T0 + 1200] and dates[1] <= dates[2] < dates[3]

@@ -69,3 +69,21 @@ def test_one_keys_early_labels_evict_only_its_own():
         send_label(fleet, "noisy", Stretch(1.7e9, 1.7e9 + i), "ok")
     with pytest.raises(ValueError, match="already wait"):
         send_label(fleet, "noisy", Stretch(1.7e9 + 1, 1.7e9 + 1), "ok")
+    assert send_label(fleet, "noisy", Stretch(1.7e9, 1.7e9), "ok").is_waiting, "a repeat needs no room"
+
+
+def test_a_replacement_ends_only_the_waiting_stretches_that_it_touches():
+    fleet = Fleet(GLVQClassifier(), history=True)
+    for start, y in enumerate(["before", "typo", "after"]):
+        send_label(fleet, "k", Stretch(1.7e9 + start, 1.7e9 + start), y)
+    send_label(fleet, "k", Stretch(1.7e9 + 1, 1.7e9 + 1), "leak", replace=True)
+    for second in range(3):
+        fleet.predict_one("k", {"a": float(second)}, t=1.7e9 + second)
+    assert [record.label for record in fleet.history("k")] == ["before", "leak", "after"]
+
+
+def test_a_stretch_that_ends_at_the_latest_reading_does_not_wait():
+    fleet = Fleet(GLVQClassifier(), history=True)
+    fleet.predict_one("k", {"a": 1.0}, t=1.7e9)
+    receipt = send_label(fleet, "k", Stretch(1.7e9 - 5, 1.7e9), "ok")
+    assert (receipt.n_changed, receipt.is_waiting) == (1, False)

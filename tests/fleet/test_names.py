@@ -32,6 +32,7 @@ def test_a_name_is_less_sure_on_few_readings_far_from_its_prototype_or_beside_a_
         for key, state, n in (("b", LEAK, 40), ("c", LEAK, 2), ("d", {"flow": 5.0}, 40))
     )
     assert 1 > sure.confidence > max(brief.confidence + 0.05, far.confidence + 0.05, 0.9)
+    assert brief.confidence < 0.8
     hall.fleet.label_between("b", sure.start, sure.end, "valve")
     torn = hall.event(hall.visit("e", LEAK))
     assert torn.prediction in ("leak", "valve") and torn.confidence < sure.confidence

@@ -38,6 +38,19 @@ def test_a_machine_is_silent_by_its_own_pace(clock, pace, patience):
     assert is_silent_after(fleet, clock, 2)
 
 
+def test_one_long_absence_barely_slows_the_pace(clock):
+    live(fleet := watched(), clock, readings(80))
+    live(fleet, clock, readings(1), pace=DAY)
+    assert is_silent_after(fleet, clock, 600)
+
+
+def test_the_pause_after_a_mute_is_no_usual_one(clock):
+    live(fleet := watched(), clock, readings(80))
+    fleet.mute("pump", date(clock.now + HOUR))
+    live(fleet, clock, readings(1), pace=HOUR + 290)
+    assert is_silent_after(fleet, clock, 301)
+
+
 def test_silence_ends_an_alarm_and_a_reading_ends_the_silence(clock, path):
     heard = []
     with watched(path=path, on_event=heard.append) as fleet:

@@ -1,5 +1,6 @@
 """Notifications: through a real broker to receivers on loopback, and their rules under a stopped clock."""
 
+import dataclasses
 import email
 import email.policy
 import json
@@ -16,9 +17,10 @@ from rig import MINUTE, ROOMY, free_port
 from webhook import SECRET, Webhook
 
 from online_lvq.cli import main
-from online_lvq.fleet._host import Host
+from online_lvq.fleet._host import Host, Notice
 
 pytest.importorskip("apprise", reason="Apprise, the extra 'notify', is not installed")
+from online_lvq._service.notifications.digest import Digest
 from online_lvq._service.notifications.notifier import Notifiers
 from online_lvq._service.notifications.receivers import receivers
 
@@ -201,6 +203,19 @@ def test_a_kind_that_keeps_returning_is_told_once_and_then_summed_up(plant, hook
     plant.run(3000)
     counts = re.findall(r"\(leak\) has come back (\d+) times", "".join(b["message"] for b in hook.bodies))
     assert sum(map(int, counts)) == 31
+
+
+def test_a_kind_that_returns_for_days_is_still_summed_up_daily(plant, hook):
+    plant.run(20, "leak"), plant.run(70)
+    (alarm,) = plant.fleet.events(kind="anomaly")
+    digest = Digest({}, lambda id: dataclasses.replace(alarm, id=id))
+    told = [hour for hour in range(150) if digest.take([Notice(hour, hour, True, "")], hour * HOUR)]
+    assert told == [0, 1, 3, 7, 15, 31, 55, 79, 103, 127]
+
+
+def test_an_alarm_to_the_other_side_is_news(plant, hook):
+    plant.run(20, "leak"), plant.run(70), plant.run(20, "flood")
+    assert hook.titles == ["Alarm on pump", "Alarm ended on pump", "Alarm on pump"]
 
 
 def test_a_return_that_lasts_is_told_and_so_is_its_end(plant, hook):

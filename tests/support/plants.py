@@ -8,7 +8,7 @@ from online_lvq import Fleet, GLVQClassifier, LVQDetector, SignalClassifier
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
 WINDOW, HOP = 32, 8
-FAULTS = {None: (0, 0, 0), "leak": (-12, 0, 0), "hot": (0, 12, 0), "boost": (0, 0, 12)}
+FAULTS = {None: (0, 0, 0), "leak": (-12, 0, 0), "flood": (12, 0, 0), "hot": (0, 12, 0), "boost": (0, 0, 12)}
 
 
 def signal(**settings):

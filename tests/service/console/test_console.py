@@ -324,3 +324,10 @@ def test_it_stops_cleanly_even_if_an_answer_has_just_woken_its_loop(fleet, monke
         thread.join(30)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", urlsplit(server.url).port))
+
+
+def test_acknowledging_an_alarm_leaves_a_later_one_that_was_not_seen(console):
+    play(fleet := watched(), "pump", (400, None), *[(20, "leak"), (100, None)] * 2)
+    seen = fleet.events(kind="anomaly")[0]
+    assert change(console(fleet), "acknowledge", event=seen.id) == (200, "Acknowledged 1 event.")
+    assert [bool(event.acknowledged) for event in fleet.events(kind="anomaly")] == [True, False]
