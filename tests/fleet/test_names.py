@@ -9,6 +9,8 @@ from plants import at, feed, readings, watched
 from pump_hall import CLEANING, HOT, LEAK, Hall
 
 from online_lvq import Fleet, GLVQClassifier
+from online_lvq.fleet._departures import Departure
+from online_lvq.fleet._names import Names, Prototype
 
 
 def alarm_questions(fleet):
@@ -32,10 +34,16 @@ def test_a_name_is_less_sure_on_few_readings_far_from_its_prototype_or_beside_a_
         for key, state, n in (("b", LEAK, 40), ("c", LEAK, 2), ("d", {"flow": 5.0}, 40))
     )
     assert 1 > sure.confidence > max(brief.confidence + 0.05, far.confidence + 0.05, 0.9)
-    assert brief.confidence < 0.8
     hall.fleet.label_between("b", sure.start, sure.end, "valve")
     torn = hall.event(hall.visit("e", LEAK))
     assert torn.prediction in ("leak", "valve") and torn.confidence < sure.confidence
+
+
+def test_the_very_same_departure_is_less_sure_on_fewer_readings():
+    leak = Departure(("flow",), np.array([[-2.0], [0.0], [0.0]]), radius=0.5, n=40)
+    names = Names([Prototype("leak", leak, is_alarm=True)], normal=[])
+    found = names.identify([leak._replace(n=n) for n in (1, 2, 40)])
+    assert [name.chance for name in found] == pytest.approx([2 / 3, 4 / 5, 80 / 81])
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "leak"), ("typo", "leak"), ("typo", None)])
