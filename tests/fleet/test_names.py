@@ -174,3 +174,15 @@ def test_another_site_starts_with_this_ones_knowledge_and_none_of_its_history(pa
             away.fleet.backup(path, history=False)
     with pytest.raises(ValueError, match="shared=True"):
         Fleet(GLVQClassifier()).backup(path, history=False)
+
+
+def test_a_label_takes_no_more_work_after_many_labelled_stretches():
+    fleet, steps, counts = Fleet(GLVQClassifier(), shared=True, history=True), [], []
+    connection = fleet._lvq_core.store.connection
+    connection.set_progress_handler(lambda: steps.append(1), 10)
+    for second, x in enumerate(readings(1500)):
+        fleet.predict_one("pump", x, t=at(second))
+        steps.clear()
+        fleet.label_between("pump", at(second), at(second), second % 2)
+        counts.append(len(steps))
+    assert 0 < np.median(counts[-100:]) < 1.05 * np.median(counts[600:700])

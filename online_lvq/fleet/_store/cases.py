@@ -64,7 +64,8 @@ class CaseTable:
     def alarms_of(self, model: str) -> list[tuple[Case, str]]:
         """Each with its event's name."""
         columns = ", ".join(f"cases.{name}" for name in Case._fields[:-1])
-        query = f"SELECT {columns}, name FROM cases JOIN events ON id = event WHERE model = ?"
+        where = "model = ? AND event NOT NULL"  # so that its index passes over the stretches
+        query = f"SELECT {columns}, name FROM cases JOIN events ON id = event WHERE {where}"
         return [(Case(*row), name) for *row, name in self._database.rows(query, model)]
 
     def verdicts(self, key: str, most: int) -> list[tuple[int, str, bool, int, bytes]]:

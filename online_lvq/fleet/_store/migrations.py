@@ -103,6 +103,7 @@ UPDATE machines SET heard = seen_at, patience = max(3600, iif(json_valid(clock),
 ALTER TABLE events ADD COLUMN acknowledged_at REAL;
 ALTER TABLE events ADD COLUMN note TEXT NOT NULL DEFAULT '""';
 CREATE TABLE notices (id INTEGER PRIMARY KEY, event INTEGER, is_trouble INTEGER, cause TEXT);
+CREATE INDEX cases_of_events ON cases (model) WHERE event NOT NULL;
 """
 VERSION = 8
 
