@@ -35,9 +35,9 @@ def life(random):
 @pytest.mark.parametrize(
     ("seed", "sensitivity", "pace", "expected"),
     [
-        (0, 1.0, np.nan, {"twice"}),
+        pytest.param(0, 1.0, np.nan, {"twice"}, marks=pytest.mark.slow),
         (1, 0.7, 3000.0, {"accepted", "still"}),
-        (2, 1.5, 400.0, {"crept"}),
+        pytest.param(2, 1.5, 400.0, {"crept"}, marks=pytest.mark.slow),
     ],
 )
 def test_the_kernels_agree_with_their_numpy_twin(seed, sensitivity, pace, expected):

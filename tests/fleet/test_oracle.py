@@ -154,7 +154,7 @@ class Trial:
                 assert (state.clock, set(state.class_labels)) == (taught.total(), set(taught))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 @pytest.mark.parametrize("window", [1, 4], ids=["readings", "windows"])
 @pytest.mark.parametrize("settings", [{}, {"shared": True, "detector": LVQDetector()}], ids=["own", "shared"])
 def test_a_fleet_agrees_with_the_oracle(tmp_path, clock, seed, window, settings):

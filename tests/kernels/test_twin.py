@@ -72,7 +72,10 @@ def compare_with_twin(model, stream):
         yield twin
 
 
-@pytest.mark.parametrize(("budget", "spread", "weights"), [(12, 0.8, None), ("auto", 1.6, "balanced")])
+@pytest.mark.parametrize(
+    ("budget", "spread", "weights"),
+    [(12, 0.8, None), pytest.param("auto", 1.6, "balanced", marks=pytest.mark.slow)],
+)
 def test_the_default_model_matches_its_twin(kind, budget, spread, weights):
     model = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"], class_weight=weights)
     seen = set()

@@ -346,6 +346,7 @@ def test_normal_classes_from_the_flag_join_the_stored_ones(rig):
         assert fleet.normal_classes == ["idle", "washing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plug", ["zigbee2mqtt", "tasmota"])
 def test_two_weeks_of_a_household(plug, tmp_path):
     pytest.importorskip("paho.mqtt.client")

@@ -131,6 +131,7 @@ def test_a_hundred_machines_that_fall_silent_together_are_one_message(rig, hook)
     assert not json.loads(rig.retained()["sensors/freezer-7/condition"])["problem"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outage", ["the broker dies", "the broker hangs", "the service hangs"])
 def test_an_outage_makes_no_machine_silent(rig, outage):
     rig.start_broker(ROOMY)
