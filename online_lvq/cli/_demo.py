@@ -36,10 +36,11 @@ def demo(options: Namespace) -> None:
 
 
 def _race() -> None:
-    first = GLVQClassifier()  # so that compiling is not timed
-    first.learn_one({}, "compiled")
-    first.predict_one({})
     stream = list(datasets.ImageSegments())
+    first = GLVQClassifier()  # so that compiling is not timed
+    for x, y in stream:
+        first.predict_one(x)
+        first.learn_one(x, y)
     gc.collect()  # nor clearing up after it
     table = [["Classifier", "Accuracy", "Samples a second"]]
     for model in (
