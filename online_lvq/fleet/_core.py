@@ -12,9 +12,8 @@ from typing import Any, TypeVar
 
 from online_lvq._signals.clock import log
 from online_lvq._storage.part import CheckpointError
-from online_lvq.fleet import _merging
+from online_lvq.fleet import _merging, _upkeep
 from online_lvq.fleet._events import as_event
-from online_lvq.fleet._group import STEP
 from online_lvq.fleet._history import DEFAULT_MEGABYTES
 from online_lvq.fleet._knowledge import write_knowledge
 from online_lvq.fleet._pipeline import Pipeline
@@ -110,7 +109,7 @@ class Core:
             if self._is_busy:
                 self._commit_in_mid_call()
                 return
-            self.run(self._commit, self.pipeline.sweep)
+            self.run(self._commit, functools.partial(_upkeep.sweep, self.pipeline))
             if self.store.samples.next_id >= self.pipeline.history.due_at:
                 with contextlib.suppress(RepairedError):
                     self.run(self._commit, self.pipeline.trim)
@@ -119,8 +118,7 @@ class Core:
             self.relearn()
 
     def relearn(self) -> bool:
-        """Take one short step in any correction that is not learned yet. Says whether there was one."""
-        return self.run(self.pipeline.relearn, STEP)
+        return self.run(_upkeep.relearn, self.pipeline)
 
     def finish_relearning(self) -> None:
         while self.relearn():
@@ -158,7 +156,7 @@ class Core:
     def _commit(self, first: Callable[[], None] | None = None) -> None:
         if first is not None:
             first()
-        self.pipeline.write_all()
+        _upkeep.write_all(self.pipeline)
         self.store.commit()
 
     def _commit_in_mid_call(self) -> None:
@@ -231,7 +229,7 @@ class Core:
 
     def _store_every_model(self) -> None:
         for count, name in enumerate(self.run(self.store.log.models_with_tails), 1):
-            self.run(self.pipeline.models_of(name).store_whole, name)
+            self.run(_upkeep.models_of(self.pipeline, name).store_whole, name)
             if count % _MODELS_IN_A_COMMIT == 0:
                 self.run(self._commit)
         self.run(self._commit)

@@ -17,6 +17,7 @@ from online_lvq.fleet._records import Question
 from online_lvq.fleet._stats import Stats
 from online_lvq.fleet._store.text import identifier, to_text
 from online_lvq.fleet._templates import split
+from online_lvq.fleet._upkeep import models_of, write_all
 
 # What is noted under a key's own text: its first topic, its channels that await the others, and the last row
 # and the log's rows that a replay has given it.
@@ -61,7 +62,7 @@ def delete(pipeline: Pipeline, key: Any) -> None:
     name = pipeline.machines.known(key)
     pipeline.groups.classifiers.write_all()
     for model in (name, CUTTER + name, DETECTOR + name):
-        pipeline.models_of(model).replace(model, None)
+        models_of(pipeline, model).replace(model, None)
     if pipeline.groups.are_shared:
         pipeline.store.log.forget_key(name)
     pipeline.store.keys.delete(name)
@@ -131,10 +132,10 @@ def dismiss(pipeline: Pipeline, question: Question) -> None:
 def rename_class(pipeline: Pipeline, old: Any, new: Any) -> None:
     """In the log, and in each checkpoint when it is next opened, so that no model has to be stored again."""
     store, groups = pipeline.store, pipeline.groups
-    pipeline.write_all()
+    write_all(pipeline)
     classes = set(pipeline.cases.normal)
     for name in store.log.models():
-        if pipeline.models_of(name) is groups.classifiers:
+        if models_of(pipeline, name) is groups.classifiers:
             classes.update(groups.classifiers.get(name).engine.summary().labels)
     if old in set(groups.classifiers.template.summary().labels):
         store.protect(groups.classifiers)

@@ -1,7 +1,6 @@
 """A reading's whole way through the fleet, from top to bottom, and then a label's."""
 
 import copy
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,11 +9,9 @@ from online_lvq._inputs.readings import check_names, flattened
 from online_lvq._inputs.roles import Role
 from online_lvq._model.engine import Assessment
 from online_lvq._model.records import Explanation
-from online_lvq._signals.clock import log
 from online_lvq._signals.waiting import Window
 from online_lvq._storage import tagged
-from online_lvq._storage.part import CheckpointError
-from online_lvq.fleet._alarms import DETECTOR, Alarms
+from online_lvq.fleet._alarms import Alarms
 from online_lvq.fleet._cases import Cases
 from online_lvq.fleet._cutters import CUTTER, Cutters
 from online_lvq.fleet._early import EarlyLabels
@@ -24,7 +21,6 @@ from online_lvq.fleet._history import History
 from online_lvq.fleet._labels import Labels
 from online_lvq.fleet._machine import FIRST_GROUP, Machine, Machines
 from online_lvq.fleet._messages import Outcome, Reading, Receipt, Reply, Stretch
-from online_lvq.fleet._models import Models
 from online_lvq.fleet._repeats import Repeats
 from online_lvq.fleet._store import Store
 from online_lvq.fleet._store.packing import Features
@@ -338,36 +334,6 @@ class Pipeline:
         if machine.is_signal:
             self.cutters.models.enrol(CUTTER + machine.name)
         self.machines.enrol(machine)
-
-    def sweep(self) -> None:
-        """For a fleet that no service hosts."""
-        if self.history.is_on and not self.watch.is_hosted:
-            self.watch.sweep(time.time())
-
-    def relearn(self, seconds: float) -> bool:
-        names = self.store.log.stale_models()
-        for name in names[:1]:
-            try:
-                is_done = self.groups.classifiers.relearn(name, seconds, strictly=False)
-            except CheckpointError as error:
-                log.error("the model %.300s cannot unlearn a corrected label: %.300s", name, error)
-                self.store.log.keep_latest_checkpoint(name)
-                self.groups.classifiers.forget_all()
-                break
-            if is_done and not self.groups.are_shared:
-                self.machines.edit(name).stats.follow(self.groups.classifiers.get(name).engine)
-        return bool(names)
-
-    def models_of(self, name: str) -> Models:
-        if name.startswith(DETECTOR):
-            return self.alarms.detectors
-        return self.cutters.models if name.startswith(CUTTER) else self.groups.classifiers
-
-    def write_all(self) -> None:
-        """Put all that has changed in RAM into the open transaction."""
-        for models in self.models:
-            models.write_all()
-        self.machines.write_all()
 
     def trim(self) -> None:
         if self.history.trim_cases():

@@ -19,6 +19,7 @@ from online_lvq.fleet._store.events import EventRow
 from online_lvq.fleet._store.samples import DATES, Span
 from online_lvq.fleet._store.text import from_text, label_from
 from online_lvq.fleet._timeline import Timeline
+from online_lvq.fleet._upkeep import sweep
 
 MOST_OWN_MODELS = 64  # that are looked at
 SILENCE = 86_400  # seconds behind the fleet's latest reading at which a key counts as wholly lost
@@ -63,7 +64,7 @@ def conditions(pipeline: Pipeline, name: str | None) -> list[Condition]:
     store = pipeline.store
     normal = frozenset(pipeline.cases.normal)
     found = []
-    pipeline.sweep()
+    sweep(pipeline)
     pipeline.machines.write_all()
     unnamed = store.events.count_unnamed(name)
     for key, group, seen_at, timeline, muted_until in store.keys.states(name):
@@ -92,7 +93,7 @@ class EventQuery(NamedTuple):
 
 
 def events(pipeline: Pipeline, query: EventQuery) -> list[Event]:
-    pipeline.sweep()
+    sweep(pipeline)
     machine_of = functools.cache(pipeline.machines.get)
 
     @functools.cache
@@ -132,7 +133,7 @@ class Trouble(NamedTuple):
 
 
 def troubles(pipeline: Pipeline, name: str | None) -> list[Trouble]:
-    pipeline.sweep()
+    sweep(pipeline)
     pipeline.machines.write_all()
     found = defaultdict(list)
     for row in filter(pipeline.events.is_trouble, pipeline.store.events.open(name)):
