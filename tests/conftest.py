@@ -19,6 +19,10 @@ CLASSIFIERS = {
 }
 
 
+def pytest_configure():
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, which fill the cores as it is
+
+
 def pytest_xdist_auto_num_workers():
     return os.cpu_count() + 1  # since a test of the service mostly waits
 

@@ -77,6 +77,12 @@ def test_only_the_store_has_sql_and_the_service_reaches_only_the_host():
         assert "_service" not in path.parts or not re.search(r"\b[fF]leet\._(?!host )", text), path
 
 
+def test_the_command_starts_without_what_few_of_its_runs_need():
+    loaded = run_python("-c", "import sys, online_lvq.cli; print(*sys.modules)").stdout.split()
+    assert "online_lvq.cli._serve" in loaded
+    assert not {"river.forest", "scipy.stats", "pandas", "duckdb", "bokeh", "matplotlib"} & set(loaded)
+
+
 def test_the_demo_needs_no_extra():
     printed = run_python(
         "-c", WITHOUT_EXTRAS + "from online_lvq.cli import main; sys.exit(main(['demo']))"

@@ -5,8 +5,6 @@ import threading
 import time
 from argparse import Namespace
 
-from river import datasets, forest, tree
-
 from online_lvq import Fleet, GLVQClassifier, LMLVQClassifier, LVQDetector
 from online_lvq.cli._console import console_of
 from online_lvq.cli._output import announce_compilation, print_table
@@ -36,6 +34,8 @@ def demo(options: Namespace) -> None:
 
 
 def _race() -> None:
+    from river import datasets, forest, tree  # here, or every command would wait for them
+
     stream = list(datasets.ImageSegments())
     first = GLVQClassifier()  # so that compiling is not timed
     for x, y in stream:

@@ -8,8 +8,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from river import forest, tree
-
 from online_lvq import GLVQClassifier, LMLVQClassifier, SignalClassifier
 from online_lvq._ingest.notices import notice
 from online_lvq._ingest.tables.columns import Columns
@@ -121,12 +119,16 @@ def _build_model(options: Namespace, codes: list[str], *, sparse: bool) -> Any:
 
 
 def _rivals(options: Namespace, codes: list[Any]) -> dict[str, Any]:
+    baselines = {"last_label": LastLabel(), "majority": Majority()}
+    if not options.compare:
+        return baselines
+    from river import forest, tree  # here, or every command would wait for them
+
     peers = (
         tree.HoeffdingTreeClassifier(nominal_attributes=codes),
         forest.ARFClassifier(seed=1, nominal_attributes=codes),
     )
-    baselines = {"last_label": LastLabel(), "majority": Majority()}
-    return baselines | {type(peer).__name__: Peer(peer) for peer in peers if options.compare}
+    return baselines | {type(peer).__name__: Peer(peer) for peer in peers}
 
 
 def _show(report: dict[str, Any], name: str, *, as_json: bool) -> None:

@@ -1,5 +1,7 @@
 """`online-lvq replay`: its report, its log, and the database that it leaves."""
 
+import contextlib
+import io
 import json
 import signal
 import time
@@ -46,6 +48,15 @@ def report(run):
         return json.loads(out)
 
     return report
+
+
+@pytest.fixture(scope="module")
+def clean_report(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("clean")), contextlib.redirect_stdout(io.StringIO()) as out:
+        write("readings.csv", READINGS)
+        write("log.csv", LOG)
+        assert main(["replay", "readings.csv", "--labels", "log.csv", "--json"]) == 0
+    return json.loads(out.getvalue())
 
 
 @pytest.fixture
@@ -190,13 +201,13 @@ SAME_LOG = {
 
 
 @pytest.mark.parametrize("form", SAME_READINGS)
-def test_each_form_of_the_readings_gives_the_same_report(report, form):
-    assert report(SAME_READINGS[form]) == report()
+def test_each_form_of_the_readings_gives_the_same_report(report, clean_report, form):
+    assert report(SAME_READINGS[form]) == clean_report
 
 
 @pytest.mark.parametrize("form", SAME_LOG)
-def test_each_form_of_the_log_gives_the_same_report(report, form):
-    assert report(READINGS, SAME_LOG[form]) == report()
+def test_each_form_of_the_log_gives_the_same_report(report, clean_report, form):
+    assert report(READINGS, SAME_LOG[form]) == clean_report
 
 
 def test_other_columns_one_machine_and_whole_days(report):

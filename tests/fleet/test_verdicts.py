@@ -20,7 +20,9 @@ def parts(visit, n):
     return [Visit(visit.key, at(first + int(each[0])), at(first + int(each[-1])), 0) for each in seconds]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]
+)
 def test_any_order_of_verdicts_with_the_same_end_gives_the_same_later_alarms(seed):
     choose, classes = random.Random(seed), ["ok", "leak", "hot", "cleaning", None]
     script = [

@@ -62,7 +62,7 @@ class Stamps:
     def __init__(self, formats: Sequence[str] = ()) -> None:
         """With `formats`, as `strptime` takes them, nothing is guessed."""
         self._formats = list(formats)
-        self._database = require("duckdb", "cli").connect(config={"threads": 1})
+        self._database = _empty_database().cursor()
         self.have_dates = any("%y" in each.lower() for each in formats)
         self.have_zones = any("%z" in each for each in formats)
         self._has_days = self.have_dates or any("%d" in each for each in formats)
@@ -145,6 +145,12 @@ class Stamps:
             return dict(self._database.execute(query, [text, *others]).fetchnumpy())
         except require("duckdb", "cli").Error as error:
             raise ValueError(f"check --time-format: {str(error).splitlines()[0]}") from error
+
+
+@functools.cache
+def _empty_database() -> Any:
+    """One serves every column, since it takes longer to start than to read a short file."""
+    return require("duckdb", "cli").connect(config={"threads": 1})
 
 
 def _meanings(text: str) -> set[float]:
