@@ -24,7 +24,11 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    return os.cpu_count() + 1  # since a test of the service mostly waits
+    return os.cpu_count() + 2  # since a test of the service mostly waits
+
+
+def pytest_testnodeready():
+    warmup()  # once, while the workers collect, and not in each of them
 
 
 @pytest.fixture(params=CLASSIFIERS.values(), ids=CLASSIFIERS.keys())

@@ -146,7 +146,7 @@ def test_the_story_of_an_alarm(tmp_path):
     ("script", "magic"),
     [
         *((f"{name}.py", b"\x89PNG") for name in ("explain_and_plot", "machine_vibration", "mechanism")),
-        ("drift_animation.py", b"GIF8"),
+        pytest.param("drift_animation.py", b"GIF8", marks=pytest.mark.slow),
     ],
 )
 def test_the_examples_that_draw(script, magic, tmp_path):

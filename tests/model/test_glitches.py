@@ -70,7 +70,7 @@ def accuracy(model, glitch=float, classes=tuple(CLASSES)):
 
 @each_glitch
 @pytest.mark.parametrize("label", ["ok", "sensor fault"])
-@pytest.mark.parametrize("length", [20, 2500])
+@pytest.mark.parametrize("length", [20, pytest.param(2500, marks=pytest.mark.slow)])
 def test_a_glitch_with_one_label_blurs_nothing(model, glitch, label, length):
     teach(model, 800)
     teach_as(model, label, length, glitch)

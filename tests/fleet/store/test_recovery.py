@@ -100,7 +100,13 @@ online_lvq.Fleet(online_lvq.GLVQClassifier(), path=sys.argv[1])
 """
 
 
-@pytest.mark.parametrize("name", ["fleet-1.db", "fleet-2-journals.db", "fleet-4.db"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fleet-1.db",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("fleet-2-journals.db", "fleet-4.db")),
+    ],
+)
 def test_kills_during_a_migration_lose_nothing(name, tmp_path):
     def contents(folder):
         with Fleet(GLVQClassifier(), path=folder / name) as fleet:
