@@ -204,7 +204,7 @@ def test_an_interrupted_change_is_made_wholly_or_not_at_all(shared, correct):
     assert all(outcome in (outcomes[0], outcomes[-1]) for outcome in outcomes)
 
 
-@pytest.mark.parametrize("every", [1, 20])
+@pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 20])
 def test_the_file_stops_growing_and_labels_outlive_the_rest(shared, every, tmp_path):
     path, sizes, template = tmp_path / "f.db", [], windowed()
     with Fleet(template, path=path, shared=shared, history=True, history_mb=2) as fleet:

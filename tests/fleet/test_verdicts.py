@@ -62,7 +62,7 @@ def test_any_order_of_verdicts_with_the_same_end_gives_the_same_later_alarms(see
 
 
 @pytest.mark.parametrize("state", STATES.values(), ids=STATES)
-@pytest.mark.parametrize("n_unanswered", [0, 5])
+@pytest.mark.parametrize("n_unanswered", [0, pytest.param(5, marks=pytest.mark.slow)])
 def test_a_named_fault_alarms_every_time_on_every_machine(state, n_unanswered):
     hall = Hall()
     first = hall.visit("a", state)

@@ -5,11 +5,15 @@ import pytest
 from helpers import as_stream, blobs, state_of, tiles
 from twin_parts import twin_of
 
-from online_lvq import GLVQClassifier
+from online_lvq import GLVQClassifier, LMLVQClassifier
 from online_lvq._model import growth
 
 # Counts that the twin holds as lengths, the reservoir's packing, and the trial, which has its own tests.
 UNCOMPARED = {"n_prototypes", "n_kept", "kept_origin", "kept_unit", "kept_log_weights", "errors_before_trial"}
+
+long_for_each_kind = pytest.mark.parametrize(
+    "kind", [GLVQClassifier, pytest.param(LMLVQClassifier, marks=pytest.mark.slow)]
+)
 
 
 def eventful_stream(spread, n=1500):
@@ -76,6 +80,7 @@ def compare_with_twin(model, stream):
     ("budget", "spread", "weights"),
     [(12, 0.8, None), pytest.param("auto", 1.6, "balanced", marks=pytest.mark.slow)],
 )
+@long_for_each_kind
 def test_the_default_model_matches_its_twin(kind, budget, spread, weights):
     model = kind(max_prototypes=budget, rehearsal=100, nominal_attributes=["mode"], class_weight=weights)
     seen = set()
@@ -100,6 +105,7 @@ def glitching_stream():
     return as_stream(X, y)
 
 
+@long_for_each_kind
 def test_far_clusters_match_the_twin(kind):
     twins = list(compare_with_twin(kind(challenger=False), glitching_stream()))
     assert {reason for twin in twins for reason in twin.moves} >= {"cut", "elsewhere", "return"}

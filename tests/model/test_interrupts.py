@@ -35,7 +35,11 @@ def interrupt():
 
 
 @pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES.keys())
-@pytest.mark.parametrize("settings", [{"absent": "zero"}, {"relevance": "local-matrix"}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [{"absent": "zero"}, pytest.param({"relevance": "local-matrix"}, marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_a_sample_is_learned_wholly_or_not_at_all(settings, sample):
     before = trained(GLVQClassifier(**settings), STREAM).to_bytes()
     (whole := from_bytes(before)).learn_one(*sample)

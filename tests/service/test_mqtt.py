@@ -18,6 +18,7 @@ from online_lvq.cli._arguments import parse_arguments
 from online_lvq.cli._serve import _tls_context
 
 
+@pytest.mark.slow
 def test_three_kills_in_20_000_messages_change_nothing(rig):
     rig.start_broker(
         re.search(r"```conf\n(.*?)```", (ROOT / "docs/service.md").read_text(), re.S)[1].replace(

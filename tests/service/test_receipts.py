@@ -155,6 +155,7 @@ def test_a_broker_that_is_unavailable_is_tried_again(rig):
     assert service.poll() is None
 
 
+@pytest.mark.slow
 def test_a_backlog_loses_no_answer_and_does_not_hold_up_another_key(rig):
     rig.stop(start_with_signals(rig, window=4, hop=1, broker=ROOMY)).close()
     for i in range(70):
