@@ -90,9 +90,8 @@ def test_matrices_and_sharing_are_loaded_only_for_the_models_that_use_them(tmp_p
 @pytest.fixture
 def kernels(tmp_path):
     """A copy of the package with the toy in it."""
-    ignored = shutil.ignore_patterns("*.nb[ic]", "*.sha256")
+    ignored = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(Path(online_lvq.__file__).parent, tmp_path / "online_lvq", ignore=ignored)
-    shutil.rmtree(package / "_kernels" / "__pycache__", ignore_errors=True)
     (package / "_kernels" / "toy.py").write_text(TOY)
     (package / "_kernels" / "deep").mkdir()
     (package / "_kernels" / "deep" / "__init__.py").touch()
