@@ -172,14 +172,13 @@ def test_no_finite_input_leaves_nan(make, relevance, scaling, step):
     rng = np.random.default_rng(0)
     extremes = [1.79e308, -1.79e308, 1e200, -1e155, 5e-324, 1e-300, 1e-170, 0.0, 1.0, 10**400]
     model = make(relevance=relevance, scaling=scaling, step=step)
-    for i in range(300):
+    for _ in range(300):
         x = {j: extremes[rng.integers(4 * (j == 2), 8 if j == 2 else len(extremes))] for j in range(3)}
         y = int(rng.integers(3))
         model.learn_one(x, y, w=[1.0, 1e308, 1e-308][rng.integers(3)])
         assert sum(model.predict_proba_one(x).values()) == pytest.approx(1)
         assert 0 <= model.novelty_one(x) <= 1
-        if i < 20 or i % 10 == 0:  # an explanation costs more than all the rest
-            assert math.isfinite(model.explain_one(x).margin)
+        assert math.isfinite(model.explain_one(x).margin)
     assert math.isfinite(model.loss_one(x, y))
     assert np.isfinite(positions(from_bytes(model.to_bytes()))).all()
     assert sum(model.relevances.values()) == pytest.approx(1)

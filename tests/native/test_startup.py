@@ -154,7 +154,8 @@ with pytest.MonkeyPatch.context() as patch:
     patch.setattr(ctypes, "c_double", ctypes.c_float)  # so that a float seems to be laid out otherwise
     from online_lvq._native import cpython, jit
 assert jit.pipeline is None and not cpython.KNOWN_LAYOUT
-sys.exit(pytest.main(["-n0", "kernels/test_twin.py", "storage/test_formats.py", "signals/test_signals.py"]))
+files = ["kernels/test_twin.py", "storage/test_formats.py", "signals/test_signals.py"]
+sys.exit(pytest.main(["-n0", "-m", "", *files]))
 """
 
 
