@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 from argparse import Namespace
+from typing import Any
 
 from online_lvq import Fleet, GLVQClassifier, LMLVQClassifier, LVQDetector
 from online_lvq.cli._console import console_of
@@ -37,10 +38,7 @@ def _race() -> None:
     from river import datasets, forest, tree  # here, or every command would wait for them
 
     stream = list(datasets.ImageSegments())
-    first = GLVQClassifier()  # so that compiling is not timed
-    for x, y in stream:
-        first.predict_one(x)
-        first.learn_one(x, y)
+    _count_right(GLVQClassifier(), stream)  # so that compiling is not timed
     gc.collect()  # nor clearing up after it
     table = [["Classifier", "Accuracy", "Samples a second"]]
     for model in (
@@ -49,11 +47,18 @@ def _race() -> None:
         tree.HoeffdingTreeClassifier(),
         forest.ARFClassifier(seed=1),
     ):
-        right, start = 0, time.perf_counter()
-        for x, y in stream:
-            right += model.predict_one(x) == y
-            model.learn_one(x, y)
+        start = time.perf_counter()
+        right = _count_right(model, stream)
         rate = len(stream) / (time.perf_counter() - start)
         table.append([type(model).__name__, f"{right / len(stream):.1%}", f"{rate:,.0f}"])
     print(f"UCI image segments: {len(stream):,} samples, each predicted and then learned.\n")
     print_table(table)
+
+
+def _count_right(model: Any, stream: list[Any]) -> int:
+    """Each sample is predicted, and then learned."""
+    right = 0
+    for x, y in stream:
+        right += model.predict_one(x) == y
+        model.learn_one(x, y)
+    return right

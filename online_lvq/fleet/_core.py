@@ -1,7 +1,6 @@
 """An open fleet: sole use of it, calls that take effect wholly or not at all, and commits."""
 
 import contextlib
-import functools
 import os
 import sqlite3
 import threading
@@ -109,7 +108,7 @@ class Core:
             if self._is_busy:
                 self._commit_in_mid_call()
                 return
-            self.run(self._commit, functools.partial(_upkeep.sweep, self.pipeline))
+            self.run(self._commit, _upkeep.sweep, self.pipeline)
             if self.store.samples.next_id >= self.pipeline.history.due_at:
                 with contextlib.suppress(RepairedError):
                     self.run(self._commit, self.pipeline.trim)
@@ -153,9 +152,9 @@ class Core:
             for models in self.pipeline.models:
                 models.forget_all()
 
-    def _commit(self, first: Callable[[], None] | None = None) -> None:
+    def _commit(self, first: Callable[..., None] | None = None, *arguments: Any) -> None:
         if first is not None:
-            first()
+            first(*arguments)
         _upkeep.write_all(self.pipeline)
         self.store.commit()
 
@@ -222,7 +221,7 @@ class Core:
                         log.exception("on_event failed for the event %d", row.id)
                 if self._is_closed:
                     return
-                self.run(self._commit, functools.partial(table.drop_news, news[-1][0]))
+                self.run(self._commit, table.drop_news, news[-1][0])
             events.has_news = False
         finally:
             self._is_telling = False
